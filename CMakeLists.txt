@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.25)
+project(embank VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(simdutf REQUIRED)
+
+# GCC 14 sees array-bounds errors in nlohmann_json that are not there.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-array-bounds)
+add_link_options(LINKER:--as-needed)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# Programs that only the tests and benchmarks need.
+add_custom_target(test-programs)
+
+add_subdirectory(base)
+add_subdirectory(proto)
+add_subdirectory(storage)
+add_subdirectory(model)
+add_subdirectory(encoder)
+add_subdirectory(worker)
+add_subdirectory(server)
+add_subdirectory(corpus)
+add_subdirectory(client/cpp)
+add_subdirectory(cli)
+add_subdirectory(bench EXCLUDE_FROM_ALL)
+add_subdirectory(tests EXCLUDE_FROM_ALL)

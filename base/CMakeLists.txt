@@ -1,0 +1,12 @@
+add_library(embank_base entry.cc file.cc input.cc log.cc text.cc view.cc)
+target_link_libraries(embank_base
+  PUBLIC absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::status absl::statusor
+         absl::str_format absl::strings absl::synchronization absl::time
+  PRIVATE simdutf::simdutf)
+target_compile_definitions(embank_base PUBLIC EMBANK_VERSION="${PROJECT_VERSION}")
+
+add_library(embank_sha256 sha256.cc)
+target_link_libraries(embank_sha256 PUBLIC OpenSSL::Crypto PRIVATE absl::strings)
+
+add_library(embank_json json.cc safetensors.cc)
+target_link_libraries(embank_json PUBLIC embank_base nlohmann_json::nlohmann_json)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/options.h"
+
+namespace embank {
+
+// All that is needed of a model to resolve its views. A store keeps it, so that hits need neither
+// the model's files nor a worker.
+struct ModelDescription {
+  std::string fingerprint;
+  std::string worker = "native";  // The kind of worker that computes it.
+  std::string architecture;
+  int layers = 0;  // Not counting the embeddings.
+  int width = 0;
+  bool has_pooler = false;
+
+  // Limits in tokens, with the special ones.
+  int max_positions = 0;        // What the weights can take.
+  int max_tokens = 0;           // The default at token and word level.
+  int max_sentence_tokens = 0;  // The default at sentence level.
+
+  // The defaults at sentence level, from the sentence-transformers pipeline.
+  std::vector<Pool> pools = {Pool::kMean};  // Several are concatenated.
+  int head_width = 0;                       // After the Dense modules; 0 if there are none.
+  bool normalize = false;
+  int dimensions = 0;  // 0: all.
+  std::string prompt;
+  std::map<std::string, std::string> named_prompts;
+
+  bool operator==(const ModelDescription&) const = default;
+};
+
+}  // namespace embank

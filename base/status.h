@@ -1,0 +1,55 @@
+// Helpers for passing absl::Status upwards.
+
+#pragma once
+
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+
+#define EMBANK_RETURN_IF_ERROR(expression)                                \
+  do {                                                                    \
+    if (absl::Status embank_status = (expression); !embank_status.ok()) { \
+      return embank_status;                                               \
+    }                                                                     \
+  } while (false)
+
+#define EMBANK_ASSIGN_OR_RETURN(target, expression) \
+  EMBANK_ASSIGN_THROUGH(EMBANK_JOIN(embank_result_, __LINE__), target, expression)
+
+#define EMBANK_JOIN_TOKENS(left, right) left##right
+#define EMBANK_JOIN(left, right) EMBANK_JOIN_TOKENS(left, right)
+// NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
+#define EMBANK_ASSIGN_THROUGH(result, target, expression) \
+  auto result = (expression);                             \
+  if (!result.ok()) return std::move(result).status();    \
+  target = *std::move(result)
+// NOLINTEND(bugprone-macro-parentheses)
+
+namespace embank {
+
+// Returns `status` with "context: " before its message. OK stays OK.
+inline absl::Status Within(std::string_view context, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(context, ": ", status.message())};
+}
+
+template <typename T>
+absl::StatusOr<T> Within(std::string_view context, absl::StatusOr<T> result) {
+  if (result.ok()) return result;
+  return Within(context, result.status());
+}
+
+template <typename... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+template <typename... Parts>
+absl::Status Unsupported(const Parts&... parts) {
+  return absl::UnimplementedError(absl::StrCat(parts...));
+}
+
+}  // namespace embank

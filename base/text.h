@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace embank {
+
+// The error gives the first bad byte and its position.
+absl::Status CheckUtf8(std::string_view text);
+
+// Quotes text from outside for a message: escaped, so that it stays one line of valid UTF-8, and
+// shortened if it is long.
+std::string Quote(std::string_view text);
+
+// Returns `text` with each byte that is not part of valid UTF-8 replaced by '?'.
+std::string ScrubUtf8(std::string_view text);
+
+bool IsLowerHex(std::string_view text, size_t digits);
+
+// "512 B", "1.5 MiB".
+std::string FormatBytes(uint64_t bytes);
+
+}  // namespace embank

@@ -1,0 +1,22 @@
+# Compilers and libraries for the C++ programs. LibTorch, and the gRPC that solves with it, are in
+# libtorch-cpu.yml.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - gxx=14.3
+  - gcc=14.3
+  - rust=1.95.0
+  - cmake=4.*
+  - ninja=1.*
+  - ccache=4.*
+  - pkg-config=0.29.*
+  - rocksdb=11.8.1
+  - libcurl=8.*
+  - openssl=3.*
+  - xxhash=0.8.*
+  - zlib=1.*
+  - simdutf=8.2.0
+  - nlohmann_json=3.12.*
+  - cli11=2.7.2
+  - indicators=2.3
+  - gtest=1.17.0
+  - gmock=1.17.0
