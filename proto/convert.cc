@@ -1,0 +1,139 @@
+#include "proto/convert.h"
+
+#include <iterator>
+#include <utility>
+
+#include "base/text.h"
+
+namespace embank {
+namespace {
+
+template <typename Wire, typename Enum>
+Wire OptionToProto(std::optional<Enum> value) {
+  return static_cast<Wire>(value ? static_cast<int>(*value) : 0);
+}
+
+template <typename Enum>
+absl::Status OptionFromProto(std::string_view field, int number, std::optional<Enum>& value) {
+  if (number == 0) return absl::OkStatus();
+  EMBANK_ASSIGN_OR_RETURN(value, EnumFromProto<Enum>(field, number));
+  return absl::OkStatus();
+}
+
+// Keeps a message within gRPC's limit on metadata, and fit for a string field.
+std::string WireMessage(const absl::Status& status) {
+  return ScrubUtf8(status.message().substr(0, 2000));
+}
+
+}  // namespace
+
+grpc::Status ToGrpc(const absl::Status& status) {
+  return {static_cast<grpc::StatusCode>(status.code()), WireMessage(status)};
+}
+
+absl::Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+v1::Error ToProto(const absl::Status& status) {
+  v1::Error error;
+  error.set_code(static_cast<int>(status.code()));
+  error.set_message(WireMessage(status));
+  return error;
+}
+
+absl::Status FromProto(const v1::Error& error) {
+  const auto code = static_cast<absl::StatusCode>(error.code());
+  return {code == absl::StatusCode::kOk ? absl::StatusCode::kUnknown : code, error.message()};
+}
+
+v1::Input ToProto(const Input& input) {
+  v1::Input message;
+  if (const auto* words = std::get_if<Words>(&input)) {
+    message.mutable_words()->mutable_words()->Assign(words->begin(), words->end());
+  } else {
+    message.set_text(std::get<std::string>(input));
+  }
+  return message;
+}
+
+Input FromProto(v1::Input&& input) {
+  if (!input.has_words()) return std::move(*input.mutable_text());
+  auto& words = *input.mutable_words()->mutable_words();
+  return Words(std::make_move_iterator(words.begin()), std::make_move_iterator(words.end()));
+}
+
+v1::View ToProto(const ViewOptions& options) {
+  v1::View view;
+  view.set_model(options.model);
+  view.set_level(OptionToProto<v1::Level>(options.level));
+  view.mutable_layers()->Assign(options.layers.begin(), options.layers.end());
+  view.set_all_layers(options.all_layers);
+  view.set_combine(OptionToProto<v1::Combine>(options.combine));
+  view.set_pool(OptionToProto<v1::Pool>(options.pool));
+  if (options.normalize) view.set_normalize(*options.normalize);
+  if (options.prompt) view.set_prompt(*options.prompt);
+  if (options.prompt_name) view.set_prompt_name(*options.prompt_name);
+  if (options.dimensions) view.set_dimensions(*options.dimensions);
+  if (options.max_tokens) view.set_max_tokens(*options.max_tokens);
+  view.set_overflow(OptionToProto<v1::Overflow>(options.overflow));
+  view.set_dtype(OptionToProto<v1::Dtype>(options.dtype));
+  view.set_precision(OptionToProto<v1::Precision>(options.precision));
+  return view;
+}
+
+absl::StatusOr<ViewOptions> FromProto(const v1::View& view) {
+  // Passing over an option of a newer client would give it other vectors than it asked for.
+  if (!view.unknown_fields().empty()) {
+    return Invalid("the view has an option that embank " EMBANK_VERSION " does not know (field ",
+                   view.unknown_fields().field(0).number(), "). Upgrade the daemon.");
+  }
+  ViewOptions options{.model = view.model(),
+                      .layers = {view.layers().begin(), view.layers().end()},
+                      .all_layers = view.all_layers()};
+  EMBANK_RETURN_IF_ERROR(OptionFromProto("level", view.level(), options.level));
+  EMBANK_RETURN_IF_ERROR(OptionFromProto("combine", view.combine(), options.combine));
+  EMBANK_RETURN_IF_ERROR(OptionFromProto("pool", view.pool(), options.pool));
+  EMBANK_RETURN_IF_ERROR(OptionFromProto("overflow", view.overflow(), options.overflow));
+  EMBANK_RETURN_IF_ERROR(OptionFromProto("dtype", view.dtype(), options.dtype));
+  EMBANK_RETURN_IF_ERROR(OptionFromProto("precision", view.precision(), options.precision));
+  if (view.has_normalize()) options.normalize = view.normalize();
+  if (view.has_prompt()) options.prompt = view.prompt();
+  if (view.has_prompt_name()) options.prompt_name = view.prompt_name();
+  if (view.has_dimensions()) options.dimensions = view.dimensions();
+  if (view.has_max_tokens()) options.max_tokens = view.max_tokens();
+  return options;
+}
+
+v1::RowFormat ToProto(const RowFormat& format) {
+  v1::RowFormat message;
+  message.set_level(static_cast<v1::Level>(format.level));
+  message.set_dtype(static_cast<v1::Dtype>(format.dtype));
+  message.set_width(format.width);
+  return message;
+}
+
+absl::StatusOr<RowFormat> FromProto(const v1::RowFormat& format) {
+  EMBANK_ASSIGN_OR_RETURN(const Level level, EnumFromProto<Level>("level", format.level()));
+  EMBANK_ASSIGN_OR_RETURN(const DType dtype, EnumFromProto<DType>("dtype", format.dtype()));
+  return RowFormat{.level = level, .dtype = dtype, .width = format.width()};
+}
+
+v1::ResolveViewResponse ToProto(const ViewInfo& info) {
+  v1::ResolveViewResponse response;
+  response.set_model(info.model);
+  response.set_id(info.id);
+  response.set_canonical_text(info.canonical_text);
+  *response.mutable_format() = ToProto(info.format);
+  return response;
+}
+
+absl::StatusOr<ViewInfo> FromProto(const v1::ResolveViewResponse& response) {
+  EMBANK_ASSIGN_OR_RETURN(const RowFormat format, FromProto(response.format()));
+  return ViewInfo{.model = response.model(),
+                  .id = response.id(),
+                  .canonical_text = response.canonical_text(),
+                  .format = format};
+}
+
+}  // namespace embank

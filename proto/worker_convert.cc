@@ -1,0 +1,76 @@
+#include "proto/worker_convert.h"
+
+#include <utility>
+
+#include "base/status.h"
+#include "proto/convert.h"
+
+namespace embank {
+namespace {
+
+std::string* Field(worker::v1::Entry& message, Column column) {
+  return column == kValues ? message.mutable_values() : MutableColumn(message, column);
+}
+
+}  // namespace
+
+worker::v1::ResolvedView ToProto(const View& view) {
+  worker::v1::ResolvedView message;
+  *message.mutable_format() = ToProto(view.format);
+  message.mutable_layers()->Assign(view.layers.begin(), view.layers.end());
+  message.set_combine(static_cast<v1::Combine>(view.combine));
+  for (const Pool pool : view.pools) message.add_pools(static_cast<v1::Pool>(pool));
+  message.set_head(view.head);
+  message.set_normalize(static_cast<worker::v1::Normalize>(view.normalize));
+  message.set_prompt(view.prompt);
+  message.set_max_tokens(view.max_tokens);
+  message.set_overflow(static_cast<v1::Overflow>(view.overflow));
+  message.set_precision(static_cast<v1::Precision>(view.precision));
+  return message;
+}
+
+absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message) {
+  View view{.layers = {message.layers().begin(), message.layers().end()},
+            .head = message.head(),
+            .prompt = message.prompt(),
+            .max_tokens = message.max_tokens()};
+  EMBANK_ASSIGN_OR_RETURN(view.format, FromProto(message.format()));
+  EMBANK_ASSIGN_OR_RETURN(view.combine, EnumFromProto<Combine>("combine", message.combine()));
+  for (const int pool : message.pools()) {
+    EMBANK_ASSIGN_OR_RETURN(view.pools.emplace_back(), EnumFromProto<Pool>("pools", pool));
+  }
+  EMBANK_ASSIGN_OR_RETURN(view.normalize,
+                          EnumFromProto<Normalize>("normalize", message.normalize()));
+  EMBANK_ASSIGN_OR_RETURN(view.overflow, EnumFromProto<Overflow>("overflow", message.overflow()));
+  EMBANK_ASSIGN_OR_RETURN(view.precision,
+                          EnumFromProto<Precision>("precision", message.precision()));
+  return view;
+}
+
+worker::v1::Entry ToProto(const absl::StatusOr<Entry>& entry) {
+  worker::v1::Entry message;
+  if (!entry.ok()) {
+    *message.mutable_error() = ToProto(entry.status());
+    return message;
+  }
+  message.set_rows(entry->rows);
+  message.set_truncated(entry->truncated);
+  message.set_computed_in(static_cast<v1::Dtype>(entry->computed_in));
+  for (const Column column : kColumns) *Field(message, column) = entry->columns[column];
+  return message;
+}
+
+absl::StatusOr<Entry> FromProto(worker::v1::Entry&& message, const RowFormat& format) {
+  if (message.has_error()) return FromProto(message.error());
+  Entry entry{.format = format, .rows = message.rows(), .truncated = message.truncated()};
+  EMBANK_ASSIGN_OR_RETURN(entry.computed_in,
+                          EnumFromProto<DType>("computed_in", message.computed_in()));
+  PerColumn<std::string> columns;
+  for (const Column column : kColumns) columns[column] = std::move(*Field(message, column));
+  entry.Adopt(std::move(columns));
+  if (!entry.IsWellFormed())
+    return absl::InternalError("the worker sent an entry of the wrong size");
+  return entry;
+}
+
+}  // namespace embank

@@ -1,0 +1,23 @@
+// Between the messages of the worker protocol and the plain types of base/.
+
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "base/entry.h"
+#include "base/view.h"
+#include "embank/worker/v1/worker.pb.h"
+
+namespace embank {
+
+inline constexpr uint32_t kWorkerProtocolVersion = 1;
+// A worker sends its results in messages of about this size.
+inline constexpr size_t kResultMessageBytes = 1 << 20;
+
+worker::v1::ResolvedView ToProto(const View& view);
+absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message);
+
+worker::v1::Entry ToProto(const absl::StatusOr<Entry>& entry);
+// Fails unless the message is a well-formed entry of `format`.
+absl::StatusOr<Entry> FromProto(worker::v1::Entry&& message, const RowFormat& format);
+
+}  // namespace embank

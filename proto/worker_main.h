@@ -1,0 +1,13 @@
+#pragma once
+
+#include <grpcpp/impl/service_type.h>
+
+#include <string>
+
+namespace embank {
+
+// A worker's life, as embank/worker/v1/worker.proto describes it: listens on `address`, says so,
+// and exits when standard input ends.
+[[noreturn]] void ServeAsWorker(const std::string& address, grpc::Service& service);
+
+}  // namespace embank
