@@ -1,0 +1,14 @@
+find_package(RocksDB CONFIG REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+add_library(embank_storage
+  catalog.cc checksum.cc entry_cache.cc keys.cc record.cc rocksdb_options.cc store.cc store_folder.cc
+  write_pacer.cc)
+target_link_libraries(embank_storage
+  PUBLIC embank_base
+  PRIVATE embank_sha256 nlohmann_json::nlohmann_json PkgConfig::xxhash RocksDB::rocksdb-shared)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_sources(embank_storage PRIVATE checksum_avx2.cc)
+  set_source_files_properties(checksum_avx2.cc PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()

@@ -1,0 +1,69 @@
+#include "storage/keys.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/sha256.h"
+
+namespace embank {
+namespace {
+
+Key Hash(std::string_view bytes) {
+  thread_local Sha256 hasher;
+  Key key;
+  std::copy_n(hasher.Add(bytes).Finish().begin(), key.size(), key.begin());
+  return key;
+}
+
+void AppendField(std::string& message, std::string_view field) {
+  const auto size = static_cast<uint32_t>(field.size());
+  message.append(reinterpret_cast<const char*>(&size), sizeof(size)).append(field);
+}
+
+}  // namespace
+
+Key InputKey(const Input& input) {
+  thread_local std::string message;
+  message.clear();
+  if (const auto* words = std::get_if<Words>(&input)) {
+    AppendField(message, "words");
+    for (const std::string& word : *words) AppendField(message, word);
+  } else {
+    AppendField(message, "text");
+    AppendField(message, std::get<std::string>(input));
+  }
+  return Hash(message);
+}
+
+std::string ViewId::Hex() const { return embank::Hex(hash); }
+
+// An option that is added later must write no line at the value that keeps today's vectors.
+ViewId IdentifyView(const View& view, const ModelDescription& model, int revision) {
+  std::string text = "embank-view 1\n";
+  const auto line = [&text](std::string_view name, const auto& value) {
+    absl::StrAppend(&text, name, "=", value, "\n");
+  };
+  const auto append_name = [](std::string* out, Pool pool) { out->append(Name(pool)); };
+
+  line("model", model.fingerprint);
+  line("worker", model.worker);
+  line("architecture", model.architecture);
+  line("revision", revision);
+  line("level", Name(view.format.level));
+  line("layers", absl::StrJoin(view.layers, ","));
+  if (view.layers.size() > 1) line("combine", Name(view.combine));
+  if (!view.pools.empty()) line("pool", absl::StrJoin(view.pools, ",", append_name));
+  if (view.head) line("head", "yes");
+  line("normalize", Name(view.normalize));
+  if (!view.prompt.empty()) line("prompt", absl::StrCat(view.prompt.size(), ":", view.prompt));
+  line("width", view.format.width);
+  line("max_tokens", view.max_tokens);
+  line("overflow", Name(view.overflow));
+  line("dtype", Name(view.format.dtype));
+  line("precision", Name(view.precision));
+  return {.hash = Hash(text), .canonical_text = std::move(text)};
+}
+
+}  // namespace embank

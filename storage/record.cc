@@ -1,0 +1,116 @@
+#include "storage/record.h"
+
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "storage/checksum.h"
+
+namespace embank {
+namespace {
+
+constexpr uint16_t kVersion = 1;
+constexpr uint16_t kTruncatedFlag = 1;
+constexpr size_t kAlignment = 16;
+
+struct Header {
+  uint64_t checksum;
+  uint16_t version;
+  uint16_t flags;
+  uint8_t level;
+  uint8_t dtype;
+  uint8_t computed_in;
+  uint8_t unused;
+  uint32_t rows;
+  uint32_t width;
+  uint64_t reserved;
+};
+
+struct SectionHeader {
+  uint64_t tag;
+  uint64_t size;
+};
+static_assert(sizeof(Header) == 2 * kAlignment && sizeof(SectionHeader) == kAlignment);
+
+size_t Aligned(size_t size) { return (size + kAlignment - 1) / kAlignment * kAlignment; }
+
+uint64_t Checksum(const EntryKey& key, std::string_view record) {
+  record.remove_prefix(sizeof(Header::checksum));
+  return Xxh3(record.data(), record.size(), Xxh3(key.Bytes().data(), key.Bytes().size(), 0));
+}
+
+template <typename T>
+void Append(std::string& record, const T& value) {
+  record.append(reinterpret_cast<const char*>(&value), sizeof(value));
+}
+
+template <typename T>
+std::optional<T> Take(std::string_view& bytes) {
+  if (bytes.size() < sizeof(T)) return std::nullopt;
+  T value;
+  std::memcpy(&value, bytes.data(), sizeof(T));
+  bytes.remove_prefix(sizeof(T));
+  return value;
+}
+
+absl::Status Damaged(std::string_view how) {
+  return absl::DataLossError(absl::StrCat("the record ", how));
+}
+
+}  // namespace
+
+std::string EncodeRecord(const EntryKey& key, const Entry& entry) {
+  std::string record;
+  record.reserve(sizeof(Header) + (kColumns.size() * 2 * kAlignment) +
+                 (entry.rows * entry.format.BytesPerRow()));
+  Append(record, Header{.version = kVersion,
+                        .flags = entry.truncated ? kTruncatedFlag : uint16_t{0},
+                        .level = static_cast<uint8_t>(entry.format.level),
+                        .dtype = static_cast<uint8_t>(entry.format.dtype),
+                        .computed_in = static_cast<uint8_t>(entry.computed_in),
+                        .rows = entry.rows,
+                        .width = entry.format.width});
+  for (const Column column : kColumns) {
+    const std::string_view bytes = entry.columns[column];
+    if (bytes.empty()) continue;
+    Append(record, SectionHeader{.tag = column, .size = bytes.size()});
+    record.append(bytes);
+    record.resize(Aligned(record.size()));
+  }
+  const uint64_t checksum = Checksum(key, record);
+  std::memcpy(record.data(), &checksum, sizeof(checksum));
+  return record;
+}
+
+absl::StatusOr<Entry> DecodeRecord(const EntryKey& key, std::string_view record,
+                                   std::shared_ptr<const void> storage) {
+  std::string_view rest = record;
+  const std::optional header = Take<Header>(rest);
+  if (!header) return Damaged("is cut short");
+  if (header->checksum != Checksum(key, record)) return Damaged("fails its checksum");
+
+  const std::optional level = FromNumber<Level>(header->level);
+  const std::optional dtype = FromNumber<DType>(header->dtype);
+  const std::optional computed_in = FromNumber<DType>(header->computed_in);
+  if (header->version != kVersion || !level || !dtype || !computed_in) {
+    return Damaged("is of an unknown kind");
+  }
+  Entry entry{.format = {.level = *level, .dtype = *dtype, .width = header->width},
+              .rows = header->rows,
+              .truncated = (header->flags & kTruncatedFlag) != 0,
+              .computed_in = *computed_in,
+              .storage = std::move(storage)};
+  while (!rest.empty()) {
+    const std::optional section = Take<SectionHeader>(rest);
+    if (!section || section->size > rest.size() || Aligned(section->size) > rest.size()) {
+      return Damaged("has a section that is cut short");
+    }
+    if (section->tag < kColumns.size()) entry.columns[section->tag] = rest.substr(0, section->size);
+    rest.remove_prefix(Aligned(section->size));
+  }
+  if (!entry.IsWellFormed()) return Damaged("has a section of the wrong size");
+  return entry;
+}
+
+}  // namespace embank

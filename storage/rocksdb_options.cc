@@ -1,0 +1,72 @@
+#include "storage/rocksdb_options.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/table.h>
+#include <rocksdb/write_buffer_manager.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+namespace embank {
+namespace {
+
+constexpr size_t kMiB = 1 << 20;
+
+// Half of the descriptors that this process may have; clients get the others.
+int MaxOpenFiles() {
+  rlimit limit{.rlim_cur = 1024};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int>(std::min<rlim_t>(limit.rlim_cur / 2, 1 << 15));
+}
+
+std::shared_ptr<rocksdb::TableFactory> PartitionedTables(std::shared_ptr<rocksdb::Cache> cache) {
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = std::move(cache);
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+  table.cache_index_and_filter_blocks = true;
+  table.pin_l0_filter_and_index_blocks_in_cache = true;
+  return std::shared_ptr<rocksdb::TableFactory>(rocksdb::NewBlockBasedTableFactory(table));
+}
+
+}  // namespace
+
+RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
+  RocksDbOptions options;
+
+  // Entries go in at the bottom priority, so that they can't push out the blocks that find them.
+  rocksdb::LRUCacheOptions cache(cache_bytes, /*_num_shard_bits=*/3, false,
+                                 /*_high_pri_pool_ratio=*/0.2);
+  cache.low_pri_pool_ratio = 0.3;
+  options.cache = cache.MakeSharedCache();
+
+  const size_t write_bytes = std::clamp(cache_bytes / 4, 16 * kMiB, 512 * kMiB);
+  rocksdb::DBOptions& database = options.database;
+  database.create_if_missing = true;
+  database.write_buffer_manager = std::make_shared<rocksdb::WriteBufferManager>(
+      write_bytes, options.cache, /*allow_stall=*/true);
+  database.max_total_wal_size = 2 * write_bytes;
+  database.max_open_files = MaxOpenFiles();
+  database.max_background_jobs = 4;
+  database.bytes_per_sync = 4 * kMiB;
+  database.allow_fallocate = false;
+  database.info_log_level = rocksdb::WARN_LEVEL;
+  database.keep_log_file_num = 3;
+  database.max_log_file_size = 4 * kMiB;
+  database.stats_dump_period_sec = 0;
+  database.stats_persist_period_sec = 0;
+
+  options.catalog.compression = rocksdb::kNoCompression;
+  options.catalog.table_factory = PartitionedTables(options.cache);
+
+  options.view = options.catalog;
+  options.view.write_buffer_size = write_bytes / 3;
+  options.view.max_write_buffer_number = 4;
+  options.view.enable_blob_files = true;
+  options.view.min_blob_size = kMinBlobBytes;
+  return options;
+}
+
+}  // namespace embank
