@@ -1,0 +1,77 @@
+#include "encoder/checkpoint.h"
+
+#include <ATen/ops/empty.h>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <stdexcept>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "base/text.h"
+
+namespace embank {
+namespace {
+
+template <typename... Parts>
+[[noreturn]] void Fail(const Parts&... parts) {
+  throw std::runtime_error(absl::StrCat(parts...));
+}
+
+template <typename T>
+T OrThrow(absl::StatusOr<T> result) {
+  if (!result.ok()) Fail(result.status().message());
+  return *std::move(result);
+}
+
+at::ScalarType ScalarTypeOf(const std::string& name, const StoredTensor& tensor) {
+  if (tensor.dtype == "F32") return at::kFloat;
+  if (tensor.dtype == "F16") return at::kHalf;
+  if (tensor.dtype == "BF16") return at::kBFloat16;
+  if (tensor.dtype == "F64") return at::kDouble;
+  Fail("tensor ", name, " has the type ", Quote(tensor.dtype),
+       "; embank reads F32, F16, BF16 and F64.");
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(const std::vector<fs::path>& paths) {
+  for (const fs::path& path : paths) {
+    for (auto& [name, tensor] : OrThrow(ReadTensorIndex(path))) {
+      // Checkpoints converted from TensorFlow have other names for a norm's weights.
+      tensors_[absl::StrReplaceAll(name, {{".gamma", ".weight"}, {".beta", ".bias"}})] = {
+          files_.size(), std::move(tensor)};
+    }
+    files_.push_back(OrThrow(OpenFile(path, O_RDONLY)));
+  }
+}
+
+at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>& shape) const {
+  const auto found = tensors_.find(name);
+  if (found == tensors_.end()) Fail("its weights lack the tensor ", name, ".");
+  const auto& [file, stored] = found->second;
+  const auto matches = [](int64_t size, int64_t wanted) {
+    return size > 0 && (size == wanted || wanted < 0);
+  };
+  if (!std::ranges::equal(stored.shape, shape, matches)) {
+    Fail("tensor ", name, " has the shape [", absl::StrJoin(stored.shape, ", "),
+         "], but its configuration calls for [", absl::StrJoin(shape, ", "), "].");
+  }
+  const at::ScalarType type = ScalarTypeOf(name, stored);
+  const double bytes =
+      std::accumulate(stored.shape.begin(), stored.shape.end(),
+                      static_cast<double>(at::elementSize(type)), std::multiplies());
+  if (bytes != static_cast<double>(stored.bytes))
+    Fail("tensor ", name, " has the wrong number of bytes.");
+
+  at::Tensor tensor = at::empty(stored.shape, type);
+  const absl::Status status = ReadAt(files_[file].get(), stored.offset,
+                                     {static_cast<char*>(tensor.data_ptr()), stored.bytes});
+  if (!status.ok()) Fail("tensor ", name, ": ", status.message());
+  return tensor;
+}
+
+}  // namespace embank

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "base/safetensors.h"
+#include "encoder/layers.h"
+
+namespace embank {
+
+// The tensors of one or more safetensors files. Throws std::runtime_error.
+//
+// Tensors are copied out rather than mapped, so that a file which is overwritten in place can't
+// change a loaded model.
+class Checkpoint final : public WeightSource {
+ public:
+  explicit Checkpoint(const std::vector<fs::path>& paths);
+
+  at::Tensor Read(const std::string& name, const std::vector<int64_t>& shape) const override;
+
+ private:
+  struct Located {
+    size_t file;
+    StoredTensor tensor;
+  };
+
+  std::vector<Fd> files_;
+  std::map<std::string, Located> tensors_;
+};
+
+}  // namespace embank

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "base/model_spec.h"
+#include "base/view.h"
+#include "encoder/layers.h"
+
+namespace embank {
+
+// What follows pooling, in float32: BERT's pooler, Dense modules, the cut to `dimensions`, and
+// normalizing. Like LibTorch, it reports errors by throwing.
+class Head {
+ public:
+  Head(const ModelSpec& model, const WeightSource& weights, at::Device device);
+
+  at::Tensor operator()(at::Tensor rows, const View& view) const;
+
+ private:
+  std::optional<Linear> pooler_;
+  std::vector<std::function<at::Tensor(const at::Tensor&)>> steps_;
+};
+
+}  // namespace embank

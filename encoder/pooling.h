@@ -1,0 +1,31 @@
+// From hidden states to a view's rows, in float32. Like LibTorch, it reports errors by throwing.
+
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/view.h"
+#include "encoder/prepare.h"
+#include "encoder/transformer.h"
+
+namespace embank {
+
+// The tokens of a batch that make one row. Without any, the row is zeros.
+struct TokenRange {
+  int64_t begin = 0;
+  int64_t end = 0;
+  int64_t sequence_start = 0;
+};
+
+// The rows of `sequence` at `level`, given where in the batch it starts.
+std::vector<TokenRange> RowRanges(const Sequence& sequence, Level level, int64_t start);
+
+// Combines the view's layers and pools them: one row for each range.
+at::Tensor PoolRows(const HiddenStates& states, const View& view,
+                    std::span<const TokenRange> ranges);
+
+}  // namespace embank

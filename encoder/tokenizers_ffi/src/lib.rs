@@ -1,0 +1,220 @@
+//! A thin C ABI over the `tokenizers` crate. `tokenizers_ffi.h` states each function's contract.
+
+use std::ffi::{c_char, CString};
+use std::panic::{catch_unwind, AssertUnwindSafe};
+use std::{ptr, slice, str};
+
+use tokenizers::normalizers::{BertNormalizer, Lowercase, Sequence};
+use tokenizers::pre_tokenizers::sequence::Sequence as PreTokenizerSequence;
+use tokenizers::{
+    EncodeInput, NormalizerWrapper, PostProcessorWrapper, PreTokenizerWrapper, Result, Tokenizer,
+};
+
+#[repr(C)]
+pub struct Str {
+    data: *const u8,
+    size: usize,
+}
+
+#[repr(C)]
+pub struct Overrides {
+    rebuild_bert_normalizer: bool,
+    bert_lowercase: bool,
+    bert_split_chinese: bool,
+    bert_strip_accents: i8,
+    add_prefix_space: i8,
+    lowercase_first: bool,
+}
+
+#[repr(C)]
+pub struct Token {
+    id: i32,
+    type_id: i32,
+    word: i32,
+    begin: i32,
+    end: i32,
+}
+
+pub struct Tokenizers {
+    text: Tokenizer,
+    /// Present when word lists need other settings than text.
+    words: Option<Tokenizer>,
+}
+
+pub struct Encoding(Vec<Token>);
+
+unsafe fn items<'a, T>(data: *const T, count: usize) -> &'a [T] {
+    if count == 0 {
+        &[]
+    } else {
+        slice::from_raw_parts(data, count)
+    }
+}
+
+impl Str {
+    unsafe fn as_str(&self) -> Result<&str> {
+        Ok(str::from_utf8(items(self.data, self.size))?)
+    }
+}
+
+/// Boxes what `body` returns, or reports its error or panic through `error`.
+unsafe fn guarded<T>(error: *mut *mut c_char, body: impl FnOnce() -> Result<T>) -> *mut T {
+    let message = match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(value)) => return Box::into_raw(Box::new(value)),
+        Ok(Err(cause)) => cause.to_string(),
+        Err(_) => "the tokenizers library panicked".to_owned(),
+    };
+    *error = CString::new(message.replace('\0', " "))
+        .unwrap_or_default()
+        .into_raw();
+    ptr::null_mut()
+}
+
+/// Returns `None` if `step` has no byte-level part.
+fn with_prefix_space(step: &PreTokenizerWrapper, enabled: bool) -> Option<PreTokenizerWrapper> {
+    match step {
+        PreTokenizerWrapper::ByteLevel(level) => Some(level.add_prefix_space(enabled).into()),
+        // A byte-level step after a split would put a space before every piece, not every word.
+        PreTokenizerWrapper::Sequence(sequence) => {
+            let mut steps = sequence.as_ref().to_vec();
+            let first = with_prefix_space(steps.first()?, enabled)?;
+            steps[0] = first;
+            Some(PreTokenizerSequence::new(steps).into())
+        }
+        _ => None,
+    }
+}
+
+fn set_prefix_space(tokenizer: &mut Tokenizer, step: PreTokenizerWrapper, enabled: bool) {
+    tokenizer.with_pre_tokenizer(Some(step));
+    // The post-processor must know of the space to leave it out of the offsets.
+    if let Some(PostProcessorWrapper::Roberta(processor)) = tokenizer.get_post_processor() {
+        let processor = processor.clone().add_prefix_space(enabled);
+        tokenizer.with_post_processor(Some(processor));
+    }
+}
+
+fn lowercases(normalizer: &NormalizerWrapper) -> bool {
+    match normalizer {
+        NormalizerWrapper::Lowercase(_) => true,
+        NormalizerWrapper::Sequence(steps) => steps.as_ref().iter().any(lowercases),
+        _ => false,
+    }
+}
+
+fn load(json: &str, overrides: &Overrides) -> Result<Tokenizers> {
+    let optional = |flag: i8| (flag >= 0).then_some(flag > 0);
+    let mut text: Tokenizer = json.parse()?;
+    text.with_padding(None).with_truncation(None)?;
+
+    if overrides.rebuild_bert_normalizer {
+        if let Some(NormalizerWrapper::BertNormalizer(_)) = text.get_normalizer() {
+            text.with_normalizer(Some(BertNormalizer::new(
+                true,
+                overrides.bert_split_chinese,
+                optional(overrides.bert_strip_accents),
+                overrides.bert_lowercase,
+            )))?;
+        }
+    }
+    if overrides.lowercase_first && !text.get_normalizer().is_some_and(lowercases) {
+        let mut steps = vec![Lowercase.into()];
+        steps.extend(text.get_normalizer().cloned());
+        text.with_normalizer(Some(Sequence::new(steps)))?;
+    }
+
+    let step = text.get_pre_tokenizer().cloned();
+    let prefixed = |enabled| with_prefix_space(step.as_ref()?, enabled);
+    if let Some(enabled) = optional(overrides.add_prefix_space) {
+        if let Some(step) = prefixed(enabled) {
+            set_prefix_space(&mut text, step, enabled);
+        }
+    }
+    let words = prefixed(true).map(|step| {
+        let mut words = text.clone();
+        set_prefix_space(&mut words, step, true);
+        words
+    });
+    Ok(Tokenizers { text, words })
+}
+
+fn encode<'a>(tokenizer: &Tokenizer, input: impl Into<EncodeInput<'a>>) -> Result<Encoding> {
+    let encoding = tokenizer.encode_char_offsets(input, true)?;
+    let token = |index: usize| -> Result<Token> {
+        let (begin, end) = encoding.get_offsets()[index];
+        Ok(Token {
+            id: encoding.get_ids()[index].try_into()?,
+            type_id: encoding.get_type_ids()[index].try_into()?,
+            word: encoding.get_word_ids()[index].map_or(Ok(-1), i32::try_from)?,
+            begin: begin.try_into()?,
+            end: end.try_into()?,
+        })
+    };
+    let tokens = (0..encoding.len()).map(token).collect::<Result<_>>()?;
+    Ok(Encoding(tokens))
+}
+
+/// # Safety
+/// `json` must describe readable memory, and `error` must be writable.
+#[no_mangle]
+pub unsafe extern "C" fn embank_tokenizer_new(
+    json: Str,
+    overrides: Overrides,
+    error: *mut *mut c_char,
+) -> *mut Tokenizers {
+    guarded(error, || load(json.as_str()?, &overrides))
+}
+
+/// # Safety
+/// `tokenizer` must come from `embank_tokenizer_new`, and not be used again.
+#[no_mangle]
+pub unsafe extern "C" fn embank_tokenizer_free(tokenizer: *mut Tokenizers) {
+    drop(Box::from_raw(tokenizer));
+}
+
+/// # Safety
+/// `text` must describe readable memory, and `error` must be writable.
+#[no_mangle]
+pub unsafe extern "C" fn embank_encode_text(
+    tokenizer: &Tokenizers,
+    text: Str,
+    error: *mut *mut c_char,
+) -> *mut Encoding {
+    guarded(error, || encode(&tokenizer.text, text.as_str()?))
+}
+
+/// # Safety
+/// `words` must point to `count` readable strings, and `error` must be writable.
+#[no_mangle]
+pub unsafe extern "C" fn embank_encode_words(
+    tokenizer: &Tokenizers,
+    words: *const Str,
+    count: usize,
+    error: *mut *mut c_char,
+) -> *mut Encoding {
+    guarded(error, || {
+        let words = items(words, count).iter().map(|word| word.as_str());
+        let words = words.collect::<Result<Vec<_>>>()?;
+        encode(tokenizer.words.as_ref().unwrap_or(&tokenizer.text), words)
+    })
+}
+
+#[no_mangle]
+pub extern "C" fn embank_encoding_tokens(encoding: &Encoding, count: &mut usize) -> *const Token {
+    *count = encoding.0.len();
+    encoding.0.as_ptr()
+}
+
+/// # Safety
+/// `encoding` must come from an `embank_encode_` function, and not be used again.
+#[no_mangle]
+pub unsafe extern "C" fn embank_encoding_free(encoding: *mut Encoding) {
+    drop(Box::from_raw(encoding));
+}
+
+/// # Safety
+/// `error` must have been set by a function of this library, and not be used again.
+#[no_mangle]
+pub unsafe extern "C" fn embank_error_free(error: *mut c_char) {
+    drop(CString::from_raw(error));
+}

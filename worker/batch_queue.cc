@@ -1,0 +1,33 @@
+#include "worker/batch_queue.h"
+
+#include <algorithm>
+
+namespace embank {
+
+void BatchQueue::Push(JobBatch jobs) {
+  const absl::MutexLock lock(mutex_);
+  for (size_t i = 0; i < jobs.ids.size(); ++i)
+    jobs_.emplace_back(jobs.ids[i], std::move(jobs.inputs[i]));
+}
+
+void BatchQueue::Close() {
+  const absl::MutexLock lock(mutex_);
+  closed_ = true;
+}
+
+JobBatch BatchQueue::Take() {
+  const auto ready = [this]()
+                         ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return closed_ || !jobs_.empty(); };
+  const absl::MutexLock lock(mutex_, absl::Condition(&ready));
+  JobBatch batch;
+  for (size_t tokens = 0; !jobs_.empty(); jobs_.pop_front()) {
+    auto& [id, input] = jobs_.front();
+    tokens += std::max<size_t>(input.TokenCount(), 1);
+    if (tokens > batch_tokens_ && !batch.ids.empty()) break;
+    batch.ids.push_back(id);
+    batch.inputs.push_back(std::move(input));
+  }
+  return batch;
+}
+
+}  // namespace embank

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+#include "encoder/prepare.h"
+
+namespace embank {
+
+struct JobBatch {
+  std::vector<uint64_t> ids;
+  std::vector<PreparedInput> inputs;
+};
+
+// Gathers tokenized jobs, whoever sent them, into batches of about `batch_tokens`. The credit that
+// the worker grants bounds it. Thread-safe.
+class BatchQueue {
+ public:
+  explicit BatchQueue(size_t batch_tokens) : batch_tokens_(batch_tokens) {}
+
+  void Push(JobBatch jobs);
+  void Close();
+
+  // Waits for a job, but not for a batch to fill. A job past the budget runs alone. Returns no jobs
+  // once the queue is closed and empty.
+  JobBatch Take();
+
+ private:
+  const size_t batch_tokens_;
+  absl::Mutex mutex_;
+  std::deque<std::pair<uint64_t, PreparedInput>> jobs_ ABSL_GUARDED_BY(mutex_);
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+}  // namespace embank

@@ -1,0 +1,111 @@
+#include "worker/service.h"
+
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "base/status.h"
+#include "encoder/encoder.h"
+#include "model/architectures.h"
+#include "model/inspect.h"
+#include "proto/convert.h"
+#include "proto/worker_convert.h"
+#include "worker/batch_queue.h"
+
+namespace embank {
+namespace {
+
+// Several batches' worth, so that the device never waits, yet little that a cancelled call wastes.
+constexpr size_t kCreditBytesPerBatchToken = 48;
+
+absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream,
+                                                   const Device& device) {
+  worker::v1::EncodeRequest request;
+  if (!stream.Read(&request) || request.load().protocol_version() != kWorkerProtocolVersion) {
+    return absl::FailedPreconditionError(absl::StrCat("this worker speaks protocol ",
+                                                      kWorkerProtocolVersion, ", not ",
+                                                      request.load().protocol_version(), "."));
+  }
+  const std::string& folder = request.load().directory();
+  EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(folder));
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, Encoder::Load(spec, device));
+  EMBANK_ASSIGN_OR_RETURN(const ModelSpec after, InspectFolder(folder));
+  if (after.description != spec.description) {
+    return absl::FailedPreconditionError("its files changed while they were loaded.");
+  }
+
+  EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture,
+                          FindArchitecture(spec.description.architecture));
+  worker::v1::EncodeResponse response;
+  worker::v1::Loaded& loaded = *response.mutable_loaded();
+  loaded.set_protocol_version(kWorkerProtocolVersion);
+  loaded.set_fingerprint(spec.description.fingerprint);
+  loaded.set_revision(architecture->revision);
+  loaded.set_device(device.description);
+  loaded.set_credit_bytes(kCreditBytesPerBatchToken * device.batch_tokens);
+  stream.Write(response);
+  return encoder;
+}
+
+absl::Status ReadJobs(WorkerService::Stream& stream, const Encoder& encoder, BatchQueue& queue) {
+  for (worker::v1::EncodeRequest request; stream.Read(&request);) {
+    JobBatch jobs;
+    for (worker::v1::Job& job : *request.mutable_jobs()) {
+      std::vector<View> views;
+      for (const worker::v1::ResolvedView& view : job.views()) {
+        EMBANK_ASSIGN_OR_RETURN(views.emplace_back(), FromProto(view));
+      }
+      jobs.ids.push_back(job.id());
+      jobs.inputs.push_back(
+          encoder.Prepare(FromProto(std::move(*job.mutable_input())), std::move(views)));
+    }
+    queue.Push(std::move(jobs));
+  }
+  return absl::OkStatus();
+}
+
+void WriteResults(WorkerService::Stream& stream, const std::vector<uint64_t>& ids,
+                  const std::vector<std::vector<absl::StatusOr<Entry>>>& results) {
+  worker::v1::EncodeResponse response;
+  size_t bytes = 0;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    worker::v1::Result& result = *response.add_results();
+    result.set_id(ids[i]);
+    for (const absl::StatusOr<Entry>& entry : results[i]) *result.add_entries() = ToProto(entry);
+    bytes += result.ByteSizeLong();
+    if (bytes >= kResultMessageBytes || i + 1 == ids.size()) {
+      stream.Write(response);
+      response.Clear();
+      bytes = 0;
+    }
+  }
+}
+
+}  // namespace
+
+grpc::Status WorkerService::Encode(grpc::ServerContext* context, Stream* stream) {
+  return ToGrpc(Serve(*context, *stream));
+}
+
+absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& stream) {
+  EMBANK_RETURN_IF_ERROR(device_.status());
+  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder, Handshake(stream, *device_));
+
+  BatchQueue queue(device_->batch_tokens);
+  absl::Status status;
+  std::jthread reader([&] {
+    status = ReadJobs(stream, *encoder, queue);
+    queue.Close();
+  });
+  for (JobBatch batch = queue.Take(); !batch.ids.empty() && !context.IsCancelled();
+       batch = queue.Take()) {
+    absl::ReleasableMutexLock turn(device_turn_);
+    const auto results = encoder->Encode(batch.inputs);
+    turn.Release();
+    WriteResults(stream, batch.ids, results);
+  }
+  reader.join();
+  return status;
+}
+
+}  // namespace embank

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "embank/worker/v1/worker.grpc.pb.h"
+#include "encoder/device.h"
+
+namespace embank {
+
+// The encoder behind the worker protocol.
+class WorkerService final : public worker::v1::WorkerService::Service {
+ public:
+  using Stream = grpc::ServerReaderWriter<worker::v1::EncodeResponse, worker::v1::EncodeRequest>;
+
+  // A device that failed to open fails each stream, which is how its error reaches the user.
+  explicit WorkerService(absl::StatusOr<Device> device) : device_(std::move(device)) {}
+
+  grpc::Status Encode(grpc::ServerContext* context, Stream* stream) override;
+
+ private:
+  absl::Status Serve(const grpc::ServerContext& context, Stream& stream);
+
+  const absl::StatusOr<Device> device_;
+  absl::Mutex device_turn_;  // Models take turns, a batch at a time.
+};
+
+}  // namespace embank
