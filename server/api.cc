@@ -1,0 +1,88 @@
+#include "server/api.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "absl/random/random.h"
+#include "base/status.h"
+#include "proto/convert.h"
+
+namespace embank {
+
+std::shared_ptr<void> Usage::Hold() {
+  ++holds_;
+  return {nullptr, [this](void*) {
+            last_release_nanos_ = absl::GetCurrentTimeNanos();
+            --holds_;
+          }};
+}
+
+absl::Duration Usage::UnusedFor() const {
+  return holds_ > 0 ? absl::ZeroDuration() : absl::Now() - absl::FromUnixNanos(last_release_nanos_);
+}
+
+Api::Api(Bank& bank, Models& models, std::string local_socket)
+    : bank_(bank),
+      models_(models),
+      local_socket_(std::move(local_socket)),
+      instance_(
+          absl::StrCat(absl::Hex(absl::Uniform<uint64_t>(absl::BitGen()), absl::kZeroPad16))) {}
+
+absl::StatusOr<BoundView> Api::Resolve(const v1::View& view) {
+  EMBANK_ASSIGN_OR_RETURN(const ViewOptions options, FromProto(view));
+  return bank_.Resolve(options);
+}
+
+absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRequest& request) {
+  EMBANK_ASSIGN_OR_RETURN(const BoundView bound, Resolve(request.view()));
+  return ToProto(ViewInfo{.model = bound.model->PinnedName(),
+                          .id = bound.id.Hex(),
+                          .canonical_text = bound.id.canonical_text,
+                          .format = bound.view.format});
+}
+
+absl::StatusOr<Bank::Request> Api::Accept(v1::GetRequest&& request) {
+  if (request.views().empty() || std::cmp_greater(request.views_size(), Bank::kMaxViews)) {
+    return Invalid("a request takes 1 to ", Bank::kMaxViews, " views, and this one has ",
+                   request.views_size(), ".");
+  }
+  Bank::Request accepted{.reuse = request.omit_columns() ? Store::Reuse::kUnlikely
+                                                         : Store::Reuse::kLikely};
+  for (const v1::View& view : request.views()) {
+    EMBANK_ASSIGN_OR_RETURN(accepted.views.emplace_back(), Resolve(view));
+  }
+  accepted.inputs.reserve(request.inputs_size());
+  for (v1::Input& input : *request.mutable_inputs())
+    accepted.inputs.push_back(FromProto(std::move(input)));
+  return accepted;
+}
+
+v1::GetStatusResponse Api::GetStatus() const {
+  v1::GetStatusResponse status;
+  status.set_version(EMBANK_VERSION);
+  status.set_instance(instance_);
+  status.set_pid(getpid());
+  for (const std::string& name : models_.PinnedNames()) status.add_models(name);
+  status.set_worker_pid(bank_.workers().worker_pid());
+  status.set_worker_starts(bank_.workers().worker_starts());
+  status.set_hits(bank_.counters().hits);
+  status.set_misses(bank_.counters().misses);
+  status.set_computed(bank_.counters().computed);
+  status.set_damaged(bank_.counters().damaged);
+  status.set_local_socket(local_socket_);
+  return status;
+}
+
+absl::StatusOr<v1::AddModelResponse> Api::AddModel(const v1::AddModelRequest& request) {
+  const absl::StatusOr<ModelPtr> model = models_.Add(request.model(), request.working_directory());
+  // To a client, UNAVAILABLE would mean that the daemon is gone, not that the Hub is.
+  if (absl::IsUnavailable(model.status()))
+    return absl::FailedPreconditionError(model.status().message());
+  EMBANK_RETURN_IF_ERROR(model.status());
+  v1::AddModelResponse response;
+  response.set_model((*model)->PinnedName());
+  return response;
+}
+
+}  // namespace embank

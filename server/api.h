@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "embank/v1/admin.pb.h"
+#include "embank/v1/embank.pb.h"
+#include "server/bank.h"
+#include "server/models.h"
+
+namespace embank {
+
+// Tells for how long a daemon has had no client. Thread-safe.
+class Usage {
+ public:
+  // The daemon is in use for as long as the result lives.
+  std::shared_ptr<void> Hold();
+  absl::Duration UnusedFor() const;
+
+ private:
+  std::atomic<int> holds_ = 0;
+  std::atomic<int64_t> last_release_nanos_ = absl::GetCurrentTimeNanos();
+};
+
+// The calls of embank.v1, whichever way they arrive. Thread-safe.
+class Api {
+ public:
+  Api(Bank& bank, Models& models, std::string local_socket);
+
+  absl::StatusOr<v1::ResolveViewResponse> ResolveView(const v1::ResolveViewRequest& request);
+  // Resolves the views and takes the inputs, for Bank::Get.
+  absl::StatusOr<Bank::Request> Accept(v1::GetRequest&& request);
+  v1::GetStatusResponse GetStatus() const;
+  absl::StatusOr<v1::AddModelResponse> AddModel(const v1::AddModelRequest& request);
+
+  Bank& bank() { return bank_; }
+  Usage& usage() { return usage_; }
+
+ private:
+  absl::StatusOr<BoundView> Resolve(const v1::View& view);
+
+  Bank& bank_;
+  Models& models_;
+  Usage usage_;
+  const std::string local_socket_;
+  const std::string instance_;
+};
+
+}  // namespace embank

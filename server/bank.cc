@@ -1,0 +1,195 @@
+#include "server/bank.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace embank {
+namespace {
+
+constexpr size_t kPageBytes = size_t{64} << 20;
+constexpr size_t kPageInputs = 4096;
+constexpr size_t kMissBudgetBytes = size_t{512} << 20;
+
+// About the most memory that `input` takes under `view`, before anything is known of its tokens.
+size_t EstimateBytes(const View& view, const Input& input) {
+  const size_t input_bytes = InputBytes(input);
+  size_t rows = 1;
+  if (view.format.level == Level::kToken) {
+    rows = std::min<size_t>(input_bytes + 2, view.max_tokens);
+  } else if (const auto* words = std::get_if<Words>(&input);
+             words != nullptr && view.format.level == Level::kWord) {
+    rows = words->size();
+  }
+  return input_bytes + (rows * view.format.BytesPerRow());
+}
+
+size_t PageLength(std::span<const BoundView> views, std::span<const Input> inputs) {
+  size_t length = 0;
+  for (size_t bytes = 0; length < std::min(inputs.size(), kPageInputs) && bytes < kPageBytes;
+       ++length) {
+    for (const BoundView& bound : views) bytes += EstimateBytes(bound.view, inputs[length]);
+  }
+  return length;
+}
+
+absl::Status CheckInputFor(const View& view, const Input& input) {
+  if (view.format.level == Level::kWord && !std::holds_alternative<Words>(input)) {
+    return Invalid(
+        "word level takes a list of words, not a text. Split the text, or use token level.");
+  }
+  return CheckInput(input);
+}
+
+absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
+
+}  // namespace
+
+Bank::Bank(Store& store, Models& models, WorkerOptions worker, fs::path worker_socket)
+    : store_(store),
+      models_(models),
+      miss_budget_(kMissBudgetBytes),
+      workers_(models, std::move(worker), std::move(worker_socket)) {}
+
+absl::StatusOr<BoundView> Bank::Resolve(const ViewOptions& options) {
+  EMBANK_ASSIGN_OR_RETURN(ModelPtr model, models_.Find(options.model));
+  absl::StatusOr<View> view = ResolveView(options, model->description);
+  if (!view.ok()) return Within(absl::StrCat("model ", Quote(model->name)), view.status());
+  ViewId id = IdentifyView(*view, model->description, model->revision);
+  return BoundView{.model = std::move(model), .view = *std::move(view), .id = std::move(id)};
+}
+
+absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
+                       const std::function<absl::Status(Page)>& on_page) {
+  size_t first = 0;
+  do {
+    const std::span rest = std::span(request.inputs).subspan(first);
+    Lookup lookup = LookUp(request, rest.first(PageLength(request.views, rest)));
+    if (!lookup.misses.empty()) EMBANK_RETURN_IF_ERROR(Compute(request.views, lookup, cancelled));
+    EMBANK_RETURN_IF_ERROR(on_page({.first_input = first, .by_view = std::move(lookup.by_view)}));
+    first += lookup.inputs.size();
+    if (first < request.inputs.size() && cancelled()) return Cancelled();
+  } while (first < request.inputs.size());
+  return absl::OkStatus();
+}
+
+Bank::Lookup Bank::LookUp(const Request& request, std::span<const Input> inputs) {
+  Lookup lookup{.inputs = inputs, .keys = std::vector<Key>(inputs.size())};
+  std::ranges::transform(inputs, lookup.keys.begin(), InputKey);
+  for (size_t view = 0; view < request.views.size(); ++view) {
+    std::vector<Outcome>& outcomes = lookup.by_view.emplace_back();
+    outcomes.reserve(inputs.size());
+    for (absl::StatusOr<Entry>& entry :
+         store_.Find(request.views[view].id, lookup.keys, request.reuse)) {
+      const size_t input = outcomes.size();
+      const bool hit = entry.ok();
+      if (absl::IsDataLoss(entry.status())) ++counters_.damaged;
+      if (absl::IsDataLoss(entry.status()) || absl::IsNotFound(entry.status())) {
+        // What is stored has passed this check, so hits skip it.
+        if (absl::Status refusal = CheckInputFor(request.views[view].view, inputs[input]);
+            refusal.ok()) {
+          lookup.misses.push_back({.view = view, .input = input});
+        } else {
+          entry = std::move(refusal);
+        }
+      }
+      outcomes.push_back({.entry = std::move(entry), .hit = hit});
+    }
+    counters_.hits += std::ranges::count(outcomes, true, &Outcome::hit);
+  }
+  counters_.misses += std::ssize(lookup.misses);
+  return lookup;
+}
+
+absl::Status Bank::Compute(const Views& views, Lookup& lookup, const IsCancelled& cancelled) {
+  size_t bytes = 0;
+  for (const Miss& miss : lookup.misses)
+    bytes += EstimateBytes(views[miss.view].view, lookup.inputs[miss.input]);
+  if (!miss_budget_.Acquire(bytes, cancelled)) return Cancelled();
+  const absl::Cleanup release = [&] { miss_budget_.Release(bytes); };
+
+  SubmitJobs(views, lookup, JoinFlights(views, lookup));
+  absl::Time next_check = absl::Now() + kCancelCheckInterval;
+  for (const Miss& miss : lookup.misses) {
+    const Flight& flight = *miss.ticket.flight;
+    while (!flight.landed.WaitForNotificationWithDeadline(next_check)) {
+      if (cancelled()) return Cancelled();
+      next_check = absl::Now() + kCancelCheckInterval;
+    }
+    lookup.by_view[miss.view][miss.input].entry = flight.entry;
+  }
+  return absl::OkStatus();
+}
+
+std::vector<const Bank::Miss*> Bank::JoinFlights(const Views& views, Lookup& lookup) {
+  std::vector<const Miss*> led;
+  for (Miss& miss : lookup.misses) {
+    const ViewId& view = views[miss.view].id;
+    const EntryKey key{view.hash, lookup.keys[miss.input]};
+    miss.ticket = flights_.Join(key);
+    if (!miss.ticket.leads) continue;
+    // An earlier flight may have landed since the look-up.
+    absl::StatusOr<Entry> entry =
+        std::move(store_.Find(view, {&key.input, 1}, Store::Reuse::kUnlikely).front());
+    if (absl::IsNotFound(entry.status()) || absl::IsDataLoss(entry.status())) {
+      led.push_back(&miss);
+    } else {
+      flights_.Land(key, std::move(entry));
+    }
+  }
+  return led;
+}
+
+void Bank::SubmitJobs(const Views& views, const Lookup& lookup, std::vector<const Miss*> led) {
+  // The views of one model share a job, and so a forward pass.
+  const auto job_of = [&views](const Miss* miss) {
+    return std::tie(views[miss->view].model->description.fingerprint, miss->input);
+  };
+  std::ranges::stable_sort(led, {}, job_of);
+
+  const auto shared_views = std::make_shared<const Views>(views);
+  std::vector<Job> jobs;
+  for (auto first = led.begin(); first != led.end();) {
+    const Miss& miss = **first;
+    std::vector<size_t> wanted;
+    for (; first != led.end() && job_of(*first) == job_of(&miss); ++first)
+      wanted.push_back((*first)->view);
+    jobs.push_back(MakeJob(shared_views, std::move(wanted), lookup.inputs[miss.input],
+                           lookup.keys[miss.input]));
+    if (first == led.end() || std::get<0>(job_of(*first)) != std::get<0>(job_of(&miss))) {
+      workers_.Submit(views[miss.view].model, std::exchange(jobs, {}));
+    }
+  }
+}
+
+Job Bank::MakeJob(const std::shared_ptr<const Views>& views, std::vector<size_t> wanted,
+                  const Input& input, const Key& key) {
+  Job job{.input = input};
+  std::vector<EntryKey> keys;
+  for (const size_t view : wanted) {
+    job.views.push_back((*views)[view].view);
+    keys.push_back({(*views)[view].id.hash, key});
+  }
+  job.abandon_if_unwanted = [this, keys = std::move(keys)] {
+    return flights_.AbandonIfUnwanted(keys);
+  };
+  job.done = [this, views, wanted = std::move(wanted),
+              key](std::vector<absl::StatusOr<Entry>> entries) {
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const ViewId& view = (*views)[wanted[i]].id;
+      // Nobody gets an entry that the store does not have.
+      const absl::Status stored =
+          entries[i].ok() ? store_.Put(view, key, *entries[i]) : entries[i].status();
+      if (stored.ok()) ++counters_.computed;
+      flights_.Land({view.hash, key}, stored.ok() ? std::move(entries[i]) : stored);
+    }
+  };
+  return job;
+}
+
+}  // namespace embank

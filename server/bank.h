@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/entry.h"
+#include "base/input.h"
+#include "base/view.h"
+#include "server/byte_budget.h"
+#include "server/flights.h"
+#include "server/models.h"
+#include "server/worker_pool.h"
+#include "storage/keys.h"
+#include "storage/store.h"
+
+namespace embank {
+
+struct BoundView {
+  ModelPtr model;
+  View view;
+  ViewId id;
+};
+
+// The outcomes of consecutive inputs of a request.
+struct Page {
+  size_t first_input = 0;
+  std::vector<std::vector<Outcome>> by_view;
+};
+
+// The core that every way in shares: it finds entries in the store, and has each missing one
+// computed once and stored. Thread-safe.
+class Bank {
+ public:
+  static constexpr size_t kMaxViews = 64;
+
+  struct Request {
+    std::vector<BoundView> views;
+    std::vector<Input> inputs;
+    Store::Reuse reuse = Store::Reuse::kLikely;
+  };
+
+  struct Counters {
+    std::atomic<int64_t> hits = 0;
+    std::atomic<int64_t> misses = 0;
+    std::atomic<int64_t> computed = 0;
+    std::atomic<int64_t> damaged = 0;
+  };
+
+  Bank(Store& store, Models& models, WorkerOptions worker, fs::path worker_socket);
+
+  absl::StatusOr<BoundView> Resolve(const ViewOptions& options);
+
+  // Passes on every outcome in order, in one or more pages of bounded size. It fails only if
+  // `on_page` does, or when cancelled.
+  absl::Status Get(const Request& request, const IsCancelled& cancelled,
+                   const std::function<absl::Status(Page)>& on_page);
+
+  const Counters& counters() const { return counters_; }
+  const WorkerPool& workers() const { return workers_; }
+
+ private:
+  using Views = std::vector<BoundView>;
+
+  struct Miss {
+    size_t view;
+    size_t input;
+    Flights::Ticket ticket;
+  };
+
+  struct Lookup {
+    std::span<const Input> inputs;
+    std::vector<Key> keys;
+    std::vector<std::vector<Outcome>> by_view;
+    std::vector<Miss> misses;
+  };
+
+  Lookup LookUp(const Request& request, std::span<const Input> inputs);
+  absl::Status Compute(const Views& views, Lookup& lookup, const IsCancelled& cancelled);
+  // Returns the misses that this call must have computed.
+  std::vector<const Miss*> JoinFlights(const Views& views, Lookup& lookup);
+  void SubmitJobs(const Views& views, const Lookup& lookup, std::vector<const Miss*> led);
+  Job MakeJob(const std::shared_ptr<const Views>& views, std::vector<size_t> wanted,
+              const Input& input, const Key& key);
+
+  Store& store_;
+  Models& models_;
+  Counters counters_;
+  Flights flights_;
+  ByteBudget miss_budget_;
+  WorkerPool workers_;  // Last, because its jobs use the rest.
+};
+
+}  // namespace embank

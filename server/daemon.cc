@@ -1,0 +1,121 @@
+#include "server/daemon.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <thread>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "base/sha256.h"
+#include "base/status.h"
+#include "proto/frames.h"
+#include "server/api.h"
+#include "server/bank.h"
+#include "server/listener.h"
+#include "server/models.h"
+
+namespace embank {
+namespace {
+
+constexpr std::string_view kOwnSocket = "embank.sock";
+constexpr absl::Duration kDrainTime = absl::Seconds(5);
+
+// The store's own folder, unless that would make a socket's path too long.
+absl::StatusOr<fs::path> SocketFolder(const fs::path& store) {
+  if ((store / kOwnSocket).string().size() + kLocalSocketSuffix.size() <= kMaxSocketPath)
+    return store;
+  const fs::path folder = absl::StrCat("/tmp/embank-", geteuid(), "-",
+                                       Hex(Sha256().Add(store.string()).Finish()).substr(0, 16));
+  mkdir(folder.c_str(), S_IRWXU);
+  struct stat found{};
+  if (lstat(folder.c_str(), &found) != 0 || found.st_uid != geteuid() ||
+      found.st_mode != (S_IFDIR | S_IRWXU)) {
+    return absl::PermissionDeniedError(
+        absl::StrCat("cannot make the private folder ", folder.string(),
+                     " for sockets. Move the store to a shorter path."));
+  }
+  return folder;
+}
+
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+struct Daemon::Parts {
+  Parts(std::unique_ptr<Store> opened, fs::path sockets, const DaemonOptions& options)
+      : socket_folder(std::move(sockets)),
+        store(std::move(opened)),
+        models(*store, options.on_download),
+        bank(*store, models, options.worker, socket_folder / "worker.sock"),
+        api(bank, models, absl::StrCat((socket_folder / kOwnSocket).string(), kLocalSocketSuffix)) {
+  }
+
+  const fs::path socket_folder;
+  const std::unique_ptr<Store> store;
+  Models models;
+  Bank bank;
+  Api api;
+  std::vector<std::unique_ptr<Listener>> listeners;
+};
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
+  // Before a download that could take minutes.
+  for (const std::string& address : options.listen)
+    EMBANK_RETURN_IF_ERROR(Listener::CheckAddress(address));
+  RaiseDescriptorLimit();
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Store> store,
+                          Store::Open(options.store, options.cache_bytes));
+  EMBANK_ASSIGN_OR_RETURN(fs::path socket_folder, SocketFolder(store->folder().path()));
+  auto parts = std::make_unique<Parts>(std::move(store), std::move(socket_folder), options);
+
+  if (options.models.empty()) EMBANK_RETURN_IF_ERROR(parts->models.AddRemembered());
+  for (const std::string& model : options.models)
+    EMBANK_RETURN_IF_ERROR(parts->models.Add(model, AbsolutePath(".")).status());
+
+  const fs::path own_socket = parts->socket_folder / kOwnSocket;
+  for (const std::string& address : options.listen) {
+    if (AbsolutePath(UnixSocketPath(address).value_or(".")) == own_socket) continue;
+    EMBANK_ASSIGN_OR_RETURN(std::unique_ptr listener,
+                            Listener::Start(address, parts->api, Access::kClient));
+    parts->listeners.push_back(std::move(listener));
+  }
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr own, Listener::Start("unix:" + own_socket.string(),
+                                                               parts->api, Access::kOwner));
+  EMBANK_RETURN_IF_ERROR(parts->store->folder().Announce(own->address()));
+  parts->listeners.push_back(std::move(own));
+  parts->api.usage().Hold();  // Being unused starts now.
+  return std::unique_ptr<Daemon>(new Daemon(std::move(parts)));
+}
+
+Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Daemon::~Daemon() {
+  const absl::Time deadline = absl::Now() + kDrainTime;
+  {
+    std::vector<std::jthread> stopping;
+    stopping.reserve(parts_->listeners.size());
+    for (const auto& listener : parts_->listeners)
+      stopping.emplace_back(&Listener::Stop, listener.get(), deadline);
+  }
+  if (parts_->socket_folder != parts_->store->folder().path()) rmdir(parts_->socket_folder.c_str());
+}
+
+std::vector<std::string> Daemon::Addresses() const {
+  std::vector<std::string> addresses;
+  addresses.reserve(parts_->listeners.size());
+  for (const auto& listener : parts_->listeners) addresses.push_back(listener->address());
+  return addresses;
+}
+
+std::vector<std::string> Daemon::ModelNames() const { return parts_->models.PinnedNames(); }
+
+absl::Duration Daemon::UnusedFor() const { return parts_->api.usage().UnusedFor(); }
+
+}  // namespace embank

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/file.h"
+#include "model/hub.h"
+#include "server/worker_process.h"
+#include "storage/store.h"
+
+namespace embank {
+
+struct DaemonOptions {
+  fs::path store;
+  size_t cache_bytes = Store::kDefaultCacheBytes;
+  std::vector<std::string> models;  // None: those that the store remembers.
+  std::vector<std::string> listen;  // Besides the store's own socket.
+  WorkerOptions worker;
+  DownloadObserver on_download;
+};
+
+// An open store and everything that serves it. `embank serve` is one, and so is any other command
+// that finds the store free.
+class Daemon {
+ public:
+  // ABORTED if another process has the store open.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(const DaemonOptions& options);
+
+  // Gives the calls in progress a few seconds, stops the worker, and closes the store.
+  ~Daemon();
+
+  // The store's own socket comes last.
+  std::vector<std::string> Addresses() const;
+  std::vector<std::string> ModelNames() const;
+  absl::Duration UnusedFor() const;
+
+ private:
+  struct Parts;
+
+  explicit Daemon(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace embank

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <grpcpp/impl/service_type.h>
+#include <grpcpp/server.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/api.h"
+#include "server/local_server.h"
+
+namespace embank {
+
+// Serves one address: gRPC with health and reflection, and beside a Unix socket the local protocol.
+class Listener {
+ public:
+  // Fails unless `address` is unix:PATH or HOST:PORT, and free.
+  static absl::Status CheckAddress(const std::string& address);
+
+  static absl::StatusOr<std::unique_ptr<Listener>> Start(const std::string& address, Api& api,
+                                                         Access access);
+  ~Listener() { Stop(absl::InfinitePast()); }
+
+  // Lets the calls in progress go on until `deadline`, and then cancels them.
+  void Stop(absl::Time deadline);
+
+  // With the port that was chosen, if 0 was asked for.
+  const std::string& address() const { return address_; }
+
+ private:
+  Listener() = default;
+
+  std::string address_;
+  std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::unique_ptr<grpc::Server> grpc_;
+  std::unique_ptr<LocalServer> local_;
+  std::string local_path_;
+};
+
+}  // namespace embank

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "embank/worker/v1/worker.grpc.pb.h"
+#include "server/job.h"
+#include "server/models.h"
+#include "server/worker_process.h"
+
+namespace embank {
+
+// One model's jobs, and the stream that feeds them to a worker. The stream is opened at the first
+// job, closed when idle, and opened again if the worker dies. Thread-safe.
+class ModelQueue {
+ public:
+  using WorkerSource =
+      std::function<absl::StatusOr<std::shared_ptr<WorkerProcess>>(const IsCancelled&)>;
+
+  ModelQueue(const Models& models, WorkerSource worker_source, absl::Duration idle_timeout);
+  // Fails the jobs that are left.
+  ~ModelQueue();
+
+  void Submit(ModelPtr model, std::vector<Job> jobs);
+
+ private:
+  using Stream = grpc::ClientReaderWriter<worker::v1::EncodeRequest, worker::v1::EncodeResponse>;
+
+  struct Pending {
+    Job job;
+    int workers_lost = 0;  // How many died while they had it.
+    size_t bytes = 0;
+  };
+
+  void Run();
+  ModelPtr AwaitJobs();
+  // From loading the model until it is idle. UNAVAILABLE if the worker was lost.
+  absl::Status RunSession(const ServedModel& model);
+  void SendJobs(Stream& stream, size_t credit);
+  bool CanSend(size_t credit) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  void ReceiveResults(Stream& stream);
+  // Returns the jobs that will not be tried again.
+  std::vector<Job> Recover(const absl::Status& failure);
+
+  const Models& models_;
+  const WorkerSource worker_source_;
+  const absl::Duration idle_timeout_;
+
+  absl::Mutex mutex_;
+  ModelPtr model_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Pending> waiting_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint64_t, Pending> sent_ ABSL_GUARDED_BY(mutex_);
+  size_t sent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t next_id_ ABSL_GUARDED_BY(mutex_) = 1;
+  int losses_in_a_row_ ABSL_GUARDED_BY(mutex_) = 0;
+  grpc::ClientContext* call_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  bool stream_ended_ ABSL_GUARDED_BY(mutex_) = false;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::jthread thread_;
+};
+
+}  // namespace embank

@@ -1,0 +1,189 @@
+#include "server/models.h"
+
+#include <ranges>
+
+#include "absl/strings/str_join.h"
+#include "base/log.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "model/architectures.h"
+#include "model/inspect.h"
+
+namespace embank {
+namespace {
+
+bool IsFolder(std::string_view source) { return source.starts_with('/'); }
+
+absl::StatusOr<ModelPtr> MakeModel(std::string name, std::string source,
+                                   ModelDescription description) {
+  EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture,
+                          FindArchitecture(description.architecture));
+  return std::make_shared<const ServedModel>(ServedModel{.name = std::move(name),
+                                                         .source = std::move(source),
+                                                         .description = std::move(description),
+                                                         .revision = architecture->revision});
+}
+
+// Splits "NAME=SOURCE". Folders such as "lr=0.1" are common, so one that exists is never split.
+std::pair<std::string, std::string> SplitAlias(const std::string& text,
+                                               const fs::path& working_directory) {
+  const size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos || text.find('/') < equals ||
+      IsDirectory(working_directory / text)) {
+    return {"", text};
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+}  // namespace
+
+absl::StatusOr<ModelPtr> Models::Add(const std::string& argument,
+                                     const fs::path& working_directory) {
+  const PinnedName pinned = SplitFingerprint(argument);
+  const auto [alias, source] = SplitAlias(pinned.name, working_directory);
+  const fs::path folder = AbsolutePath(working_directory / source);
+  const std::string context = absl::StrCat("model ", Quote(pinned.name));
+  if (source.empty())
+    return Invalid(context, ": name a folder or a model on the Hugging Face Hub.");
+  EMBANK_RETURN_IF_ERROR(Within(context, CheckUtf8(alias + folder.string())));
+  if (IsFile(folder)) return Invalid(context, ": it is a file. Name the folder that holds it.");
+
+  const HubName hub_name = SplitRevision(source);
+  const bool is_folder =
+      IsDirectory(folder) || !hub_name.IsValid() || store_.FindName(folder.string()).ok();
+  const std::string name = !alias.empty() ? alias : is_folder ? folder.string() : source;
+  EMBANK_ASSIGN_OR_RETURN(ModelPtr model, Within(context, is_folder ? OpenFolder(name, folder)
+                                                                    : OpenHub(name, hub_name)));
+  if (alias.empty() && name != source) {
+    const absl::MutexLock lock(mutex_);
+    spellings_.try_emplace(source, name);
+  }
+  if (pinned.fingerprint.empty()) return model;
+  return FindPinned({.name = name, .fingerprint = pinned.fingerprint});
+}
+
+absl::Status Models::AddRemembered() {
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> names, store_.Names());
+  for (const std::string& name : names) EMBANK_RETURN_IF_ERROR(OpenRemembered(name).status());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ModelPtr> Models::OpenFolder(const std::string& name, const fs::path& folder) {
+  const absl::StatusOr<ModelSpec> spec = InspectFolder(folder);
+  if (spec.ok()) return Serve(name, folder, spec->description);
+  const bool remembered = store_.FindName(name).value_or(NameRecord{}).source == folder;
+  if (remembered && absl::IsNotFound(spec.status())) return OpenRemembered(name);
+  return spec.status();
+}
+
+absl::StatusOr<ModelPtr> Models::OpenHub(const std::string& name, const HubName& hub_name) {
+  const std::string source = store_.FindName(name).value_or(NameRecord{}).source;
+  const HubName last = SplitRevision(source);
+  // A name alone may be an alias that the store remembers.
+  const bool is_alias = !source.empty() && name == hub_name.repository && last.repository != name;
+  if (is_alias && IsFolder(source)) return OpenFolder(name, source);
+  if (is_alias) return OpenRemembered(name);
+  if (last.repository == hub_name.repository && name.starts_with(hub_name.repository)) {
+    // A warm store needs no download, and a running daemon keeps the commit that it has.
+    if (FindLatest(name).ok() || !FindInHubCache(hub_name).ok()) return OpenRemembered(name);
+  }
+  const absl::StatusOr<HubModel> fetched = FetchFromHub(hub_name, observer_);
+  if (fetched.ok())
+    return Serve(name, absl::StrCat(hub_name.repository, "@", fetched->commit),
+                 fetched->spec.description);
+  if (last.repository != hub_name.repository || absl::IsCancelled(fetched.status()))
+    return fetched.status();
+  LogWarning("serving ", Quote(name), " as the store remembers it, because ",
+             fetched.status().message());
+  return OpenRemembered(name);
+}
+
+absl::StatusOr<ModelPtr> Models::OpenRemembered(const std::string& name) {
+  EMBANK_ASSIGN_OR_RETURN(const NameRecord latest, store_.FindName(name));
+  EMBANK_ASSIGN_OR_RETURN(const ModelRecord record, store_.FindModel(latest.fingerprint));
+  return Serve(name, latest.source, record.description);
+}
+
+absl::StatusOr<ModelPtr> Models::Serve(const std::string& name, const std::string& source,
+                                       const ModelDescription& description) {
+  EMBANK_ASSIGN_OR_RETURN(ModelPtr model, MakeModel(name, source, description));
+  EMBANK_RETURN_IF_ERROR(store_.Remember(name, source, description));
+  const absl::MutexLock lock(mutex_);
+  return by_name_[name] = model;
+}
+
+absl::StatusOr<ModelPtr> Models::Find(std::string_view name) {
+  const PinnedName pinned = SplitFingerprint(name);
+  if (!pinned.fingerprint.empty()) return FindPinned(pinned);
+  EMBANK_ASSIGN_OR_RETURN(ModelPtr model, FindLatest(pinned.name));
+  if (!IsFolder(model->source)) return model;
+  return Within(absl::StrCat("model ", Quote(model->name)), OpenFolder(model->name, model->source));
+}
+
+absl::StatusOr<ModelPtr> Models::FindLatest(const std::string& name) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  if (name.empty() && by_name_.size() == 1) return by_name_.begin()->second;
+  auto found = by_name_.find(name);
+  if (found == by_name_.end() && spellings_.contains(name))
+    found = by_name_.find(spellings_.at(name));
+  if (found != by_name_.end()) return found->second;
+  const auto names = std::views::keys(by_name_);
+  return absl::NotFoundError(absl::StrCat(
+      "this daemon serves no model ", Quote(name),
+      " (it serves: ", names.empty() ? "none" : absl::StrJoin(names.begin(), names.end(), ", "),
+      "). Start it with --model to serve another."));
+}
+
+absl::StatusOr<ModelPtr> Models::FindPinned(const PinnedName& pinned) const {
+  const absl::StatusOr<ModelPtr> latest = FindLatest(pinned.name);
+  if (latest.ok() && (*latest)->description.fingerprint == pinned.fingerprint) return latest;
+  {
+    const absl::ReaderMutexLock lock(mutex_);
+    for (const auto& [name, model] : by_name_) {
+      if (model->description.fingerprint == pinned.fingerprint) return model;
+    }
+  }
+  EMBANK_RETURN_IF_ERROR(latest.status());
+  const ServedModel& now = **latest;
+  const absl::StatusOr<ModelRecord> earlier = store_.FindModel(pinned.fingerprint);
+  if (earlier.ok() && earlier->names.contains(now.name))
+    return MakeModel(now.name, "", earlier->description);
+  return absl::FailedPreconditionError(
+      absl::StrCat("model ", Quote(now.name), " has the fingerprint ", now.description.fingerprint,
+                   ", not ", pinned.fingerprint, "."));
+}
+
+std::vector<std::string> Models::PinnedNames() const {
+  const absl::ReaderMutexLock lock(mutex_);
+  std::vector<std::string> names;
+  names.reserve(by_name_.size());
+  for (const auto& [name, model] : by_name_) names.push_back(model->PinnedName());
+  return names;
+}
+
+absl::StatusOr<fs::path> Models::Locate(const ServedModel& model,
+                                        const std::function<bool()>& wanted) const {
+  if (model.source.empty()) return ModelHasChanged();
+  if (IsFolder(model.source)) {
+    if (IsDirectory(model.source)) return model.source;
+    return absl::NotFoundError(absl::StrCat("its folder ", model.source,
+                                            " is gone, so only what is stored can be served."));
+  }
+  const HubName name = SplitRevision(model.source);
+  absl::StatusOr<HubModel> found = FindInHubCache(name);
+  if (!found.ok()) {
+    found = FetchFromHub(name, [&](std::string_view file, uint64_t done, uint64_t total) {
+      return wanted() && (!observer_ || observer_(file, done, total));
+    });
+  }
+  EMBANK_RETURN_IF_ERROR(found.status());
+  return found->folder;
+}
+
+absl::Status ModelHasChanged() {
+  return absl::FailedPreconditionError(
+      "its files have changed since this view was made, so only what is stored can be served. Make "
+      "the view again to use the new files.");
+}
+
+}  // namespace embank

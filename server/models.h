@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "base/file.h"
+#include "base/model_description.h"
+#include "model/hub.h"
+#include "storage/store.h"
+
+namespace embank {
+
+struct ServedModel {
+  std::string name;
+  // An absolute path, or a Hub name with its commit. Empty once the name stands for other contents.
+  std::string source;
+  ModelDescription description;
+  int revision = 0;  // Of its architecture.
+
+  std::string PinnedName() const { return name + "@" + description.fingerprint; }
+};
+using ModelPtr = std::shared_ptr<const ServedModel>;
+
+// The error for a miss under a fingerprint that no files have any more.
+absl::Status ModelHasChanged();
+
+// The models that the operator has named: the only ones that clients can use. Thread-safe.
+class Models {
+ public:
+  Models(Store& store, DownloadObserver observer) : store_(store), observer_(std::move(observer)) {}
+
+  // `argument` is [NAME=]SOURCE[@FINGERPRINT], where SOURCE is a folder or a Hub name. A model
+  // whose files are gone is served as the store remembers it.
+  absl::StatusOr<ModelPtr> Add(const std::string& argument, const fs::path& working_directory);
+
+  // Adds every model that the store remembers.
+  absl::Status AddRemembered();
+
+  // Without a fingerprint, `name` stands for what its folder holds now.
+  absl::StatusOr<ModelPtr> Find(std::string_view name);
+
+  std::vector<std::string> PinnedNames() const;
+
+  // The folder to load `model` from. It is downloaded if need be, for as long as `wanted` holds.
+  absl::StatusOr<fs::path> Locate(const ServedModel& model,
+                                  const std::function<bool()>& wanted) const;
+
+ private:
+  absl::StatusOr<ModelPtr> OpenFolder(const std::string& name, const fs::path& folder);
+  absl::StatusOr<ModelPtr> OpenHub(const std::string& name, const HubName& hub_name);
+  absl::StatusOr<ModelPtr> OpenRemembered(const std::string& name);
+  absl::StatusOr<ModelPtr> Serve(const std::string& name, const std::string& source,
+                                 const ModelDescription& description);
+  absl::StatusOr<ModelPtr> FindLatest(const std::string& name) const;
+  absl::StatusOr<ModelPtr> FindPinned(const PinnedName& pinned) const;
+
+  Store& store_;
+  const DownloadObserver observer_;
+  mutable absl::Mutex mutex_;
+  std::map<std::string, ModelPtr> by_name_ ABSL_GUARDED_BY(mutex_);
+  // A folder's name is its absolute path; clients may also spell it as the operator did.
+  std::map<std::string, std::string> spellings_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace embank

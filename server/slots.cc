@@ -1,0 +1,38 @@
+#include "server/slots.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "base/status.h"
+
+namespace embank {
+
+absl::StatusOr<Slots::Space> Slots::Reserve(size_t slot, size_t bytes, bool replace) {
+  SharedMemory& memory = slots_.at(slot);
+  if (!replace && !memory.bytes().empty() && memory.bytes().size() >= bytes)
+    return Space{.memory = memory.bytes()};
+  memory = SharedMemory();
+
+  size_t room = kQuotaBytes;
+  for (const SharedMemory& other : slots_) room -= other.bytes().size();
+  if (bytes > room || room == 0)
+    return absl::ResourceExhaustedError("the connection's shared memory is used up");
+  // Room to grow costs nothing until it is written, and a new slot costs a fault for every page.
+  const size_t size = std::min(std::bit_ceil(std::max<size_t>(2 * bytes, 1 << 20)), room);
+
+  Fd fd(memfd_create("embank-batch", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  // Sealed, so that a client can't crash the daemon by shrinking it.
+  if (!fd.valid() || ftruncate(fd.get(), static_cast<off_t>(size)) != 0 ||
+      fcntl(fd.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    return ErrnoError("cannot make shared memory");
+  }
+  EMBANK_ASSIGN_OR_RETURN(memory, SharedMemory::Map(fd, size));
+  return Space{.memory = memory.bytes(), .new_memory = std::move(fd)};
+}
+
+}  // namespace embank

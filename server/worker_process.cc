@@ -1,0 +1,132 @@
+#include "server/worker_process.h"
+
+#include <fcntl.h>
+#include <grpcpp/create_channel_posix.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "proto/frames.h"
+
+namespace embank {
+namespace {
+
+struct Pipe {
+  Fd read;
+  Fd write;
+};
+
+absl::StatusOr<Pipe> MakePipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return ErrnoError("cannot make a pipe");
+  return Pipe{.read = Fd(ends[0]), .write = Fd(ends[1])};
+}
+
+absl::StatusOr<pid_t> Spawn(std::vector<std::string> arguments, int input, int output) {
+  std::vector<char*> argv;
+  argv.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) argv.push_back(argument.data());
+  argv.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  // In a session of its own, so that Ctrl-C reaches the daemon alone, and with no signal blocked.
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, argv.front(), &actions, &attributes, argv.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error == 0) return pid;
+  return absl::ErrnoToStatus(error, absl::StrCat("cannot start the worker ", arguments.front()));
+}
+
+// Returns whether the worker wrote its line before its output ended.
+absl::StatusOr<bool> AwaitFirstLine(int output, const IsCancelled& cancelled) {
+  // Loading LibTorch from a cold network file system is slow.
+  constexpr absl::Duration kPatience = absl::Minutes(5);
+  for (const absl::Time deadline = absl::Now() + kPatience; absl::Now() < deadline;) {
+    if (cancelled()) return absl::CancelledError("cancelled");
+    pollfd watched{.fd = output, .events = POLLIN};
+    if (poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(kCancelCheckInterval))) <= 0)
+      continue;
+    std::array<char, 256> line{};
+    return ReadSome(output, line).value_or(0) > 0;
+  }
+  return absl::DeadlineExceededError(
+      absl::StrCat("the worker did not start within ", absl::FormatDuration(kPatience)));
+}
+
+// Leaves the process to be reaped, so that its id can't be reused meanwhile.
+siginfo_t ExitOf(pid_t pid, int flags) {
+  siginfo_t info{};
+  TEMP_FAILURE_RETRY(waitid(P_PID, pid, &info, WEXITED | WNOWAIT | flags));
+  return info;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const WorkerOptions& options,
+                                                                    const fs::path& socket,
+                                                                    const IsCancelled& cancelled) {
+  std::vector<std::string> arguments = {options.program, "--listen",
+                                        GrpcTarget("unix:" + socket.string()), "--device",
+                                        options.device};
+  if (options.threads > 0)
+    arguments.insert(arguments.end(), {"--threads", absl::StrCat(options.threads)});
+  EMBANK_ASSIGN_OR_RETURN(Pipe input, MakePipe());
+  EMBANK_ASSIGN_OR_RETURN(Pipe output, MakePipe());
+  const absl::Cleanup remove_socket = [&socket] { unlink(socket.c_str()); };
+  EMBANK_ASSIGN_OR_RETURN(const pid_t pid,
+                          Spawn(std::move(arguments), input.read.get(), output.write.get()));
+  std::unique_ptr<WorkerProcess> process(new WorkerProcess(pid, std::move(input.write)));
+  output.write = Fd();
+
+  EMBANK_ASSIGN_OR_RETURN(const bool listening, AwaitFirstLine(output.read.get(), cancelled));
+  if (!listening) {
+    return absl::InternalError(absl::StrCat("the worker ", process->End(),
+                                            " while starting. The daemon's log has its output."));
+  }
+  EMBANK_ASSIGN_OR_RETURN(Fd connection, ConnectUnix(socket));
+  fcntl(connection.get(), F_SETFL, O_NONBLOCK);
+  grpc::ChannelArguments channel_arguments;
+  channel_arguments.SetMaxReceiveMessageSize(-1);
+  process->channel_ =
+      grpc::CreateCustomInsecureChannelFromFd("worker", connection.Release(), channel_arguments);
+  return process;
+}
+
+WorkerProcess::~WorkerProcess() {
+  lifeline_ = Fd();
+  End();
+  waitpid(pid_, nullptr, 0);
+}
+
+bool WorkerProcess::IsRunning() const { return ExitOf(pid_, WNOHANG).si_pid == 0; }
+
+std::string WorkerProcess::End() const {
+  const absl::Time deadline = absl::Now() + absl::Seconds(2);
+  while (IsRunning() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(2));
+  kill(pid_, SIGKILL);
+  const siginfo_t end = ExitOf(pid_, 0);
+  if (end.si_code == CLD_EXITED) return absl::StrCat("exited with status ", end.si_status);
+  return absl::StrCat("was ended by signal ", end.si_status, " (", strsignal(end.si_status), ")");
+}
+
+}  // namespace embank
