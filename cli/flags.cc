@@ -1,0 +1,115 @@
+#include "cli/flags.h"
+
+#include <system_error>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+
+namespace embank {
+namespace {
+
+fs::path WorkerBesideThisProgram() {
+  std::error_code error;
+  const fs::path program =
+      fs::read_symlink("/proc/self/exe", error).replace_filename("embank-worker");
+  return IsFile(program) ? program : program.filename();
+}
+
+std::string CheckDevice(const std::string& name) {
+  unsigned index = 0;
+  const bool known = name == "auto" || name == "cpu" || name == "cuda" ||
+                     (name.starts_with("cuda:") && absl::SimpleAtoi(name.substr(5), &index));
+  return known ? "" : Quote(name) + " is not a device. Use auto, cpu, cuda or cuda:N.";
+}
+
+void ParseLayers(const std::string& text, ViewOptions& view) {
+  view.all_layers = text == "all";
+  if (view.all_layers) return;
+  for (const std::string_view number : absl::StrSplit(text, ',')) {
+    if (!absl::SimpleAtoi(number, &view.layers.emplace_back())) {
+      throw CLI::ValidationError("--layers",
+                                 Quote(text) + " is neither \"all\" nor a list such as -1,-2.");
+    }
+  }
+}
+
+void AddViewFlags(CLI::App& app, ViewOptions& view) {
+  app.option_defaults()->group("View");
+  AddChoice(app, "--level", view.level, "What a row stands for (default: sentence)");
+  app.add_option_function<std::string>(
+         "--layers", [&view](const std::string& text) { ParseLayers(text, view); },
+         "Such as -1,-2 or all; 0 is the embeddings (default: -1)")
+      ->type_name("LIST");
+  AddChoice(app, "--combine", view.combine, "How layers are joined (default: concat)");
+  AddChoice(app, "--pool", view.pool,
+            "Sentence: mean, cls, max, last or pooler (default: the model's own). Word: first (the "
+            "default), last, first_last, mean or max")
+      ->type_name("NAME");
+  app.add_flag_function(
+      "--normalize,!--no-normalize", [&view](int64_t count) { view.normalize = count > 0; },
+      "Scale rows to length 1 (default: as the model does)");
+  app.add_option("--prompt", view.prompt, "Text to put before each input");
+  app.add_option("--prompt-name", view.prompt_name, "One of the model's own prompts");
+  app.add_option("--dimensions", view.dimensions, "Keep only the first values of each row");
+  app.add_option("--max-tokens", view.max_tokens, "The length limit (default: the model's own)");
+  AddChoice(app, "--overflow", view.overflow,
+            "For longer input (default: truncate at sentence level; otherwise it is never cut)");
+  AddChoice(app, "--dtype", view.dtype, "The stored type (default: float32)");
+  AddChoice(app, "--precision", view.precision,
+            "The arithmetic (default: auto, which is 16 bits on a GPU)");
+}
+
+}  // namespace
+
+CLI::Option* AddDuration(CLI::App& app, const std::string& name, absl::Duration& target,
+                         const std::string& help) {
+  const auto parse = [&target, name](const std::string& text) {
+    if (!(absl::ParseDuration(text, &target) || absl::ParseDuration(text + "s", &target)) ||
+        target < absl::ZeroDuration()) {
+      throw CLI::ValidationError(name, Quote(text) + " is not a duration such as 30, 30s or 5m.");
+    }
+  };
+  return app.add_option_function<std::string>(name, parse, help)->type_name("TIME");
+}
+
+void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
+  options.worker.program = WorkerBesideThisProgram();
+  app.option_defaults()->group("Resources");
+  app.add_option("--device", options.worker.device,
+                 "auto (a GPU if there is one), cpu, cuda or cuda:N")
+      ->check(CheckDevice)
+      ->type_name("DEVICE");
+  app.add_option("--threads", options.worker.threads,
+                 "The worker's CPU threads (default: one for each core)")
+      ->check(CLI::Range(1, 4096).description(""));
+  app.add_option("--cache-size", options.cache_bytes,
+                 "Memory for cached entries, indexes and write buffers together (default: 1GB)")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
+  app.add_option("--worker-program", options.worker.program,
+                 "The worker to start (default: embank-worker beside this program)")
+      ->type_name("PATH");
+}
+
+void AddSessionFlags(CLI::App& app, SessionOptions& options) {
+  app.add_option("--model", options.view.model, "A folder, or a name on the Hugging Face Hub")
+      ->required()
+      ->type_name("MODEL");
+  CLI::Option* store =
+      app.add_option("--store", options.daemon.store,
+                     "The store; if a daemon has it open, that daemon does the work")
+          ->type_name("DIR");
+  app.add_option("--server", options.server,
+                 "Instead of --store: a daemon's unix:PATH or HOST:PORT")
+      ->type_name("ADDRESS")
+      ->excludes(store);
+  app.callback([&options] {
+    if (options.daemon.store.empty() && options.server.empty())
+      throw CLI::RequiredError("--store or --server");
+  });
+  AddViewFlags(app, options.view);
+  AddDaemonFlags(app, options.daemon);
+}
+
+}  // namespace embank

@@ -1,0 +1,40 @@
+// The flags that several subcommands share.
+
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "absl/time/time.h"
+#include "base/options.h"
+#include "base/view.h"
+#include "cli/session.h"
+#include "server/daemon.h"
+
+namespace embank {
+
+// How a store is opened and its misses computed.
+void AddDaemonFlags(CLI::App& app, DaemonOptions& options);
+
+// --model, --store or --server, and the view's options.
+void AddSessionFlags(CLI::App& app, SessionOptions& options);
+
+// Takes seconds, or a number with a unit, such as "5m".
+CLI::Option* AddDuration(CLI::App& app, const std::string& name, absl::Duration& target,
+                         const std::string& help);
+
+template <typename Enum>
+CLI::Option* AddChoice(CLI::App& app, const std::string& name, std::optional<Enum>& target,
+                       const std::string& help) {
+  const auto names = Names(Enum{1});
+  return app
+      .add_option_function<std::string>(
+          name, [&target](const std::string& value) { target = FromName<Enum>(value); }, help)
+      ->check(CLI::IsMember(std::vector<std::string>(names.begin(), names.end())).description(""))
+      ->type_name(absl::StrJoin(names, "|"));
+}
+
+}  // namespace embank

@@ -1,0 +1,108 @@
+#include <unistd.h>
+
+#include <cstring>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/flags.h"
+#include "cli/session.h"
+#include "corpus/reader.h"
+
+namespace embank {
+namespace {
+
+// With float, not double, so that each value prints with just the digits that identify it.
+using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t,
+                                  uint64_t, float>;
+
+absl::StatusOr<std::vector<std::string>> FindTexts(std::vector<std::string> arguments) {
+  const auto mark = std::ranges::find(arguments, "--");
+  const auto flag = std::find_if(arguments.begin(), mark, [](const std::string& argument) {
+    return argument.starts_with("--");
+  });
+  if (flag != mark)
+    return Invalid("there is no flag ", Quote(*flag), ". If it is a text, put -- before it.");
+  if (mark != arguments.end()) arguments.erase(mark);
+  if (arguments.empty()) return Invalid("give at least one text.");
+  return arguments;
+}
+
+template <typename Element>
+std::vector<Element> Elements(std::string_view column) {
+  std::vector<Element> elements(column.size() / sizeof(Element));
+  if (!column.empty()) std::memcpy(elements.data(), column.data(), column.size());
+  return elements;
+}
+
+void Describe(const Entry& entry, Json& line) {
+  line["truncated"] = entry.truncated;
+  line["dtype"] = Name(entry.format.dtype);
+  line["shape"] = {entry.rows, entry.format.width};
+  if (entry.format.level == Level::kToken) {
+    line["ids"] = Elements<int32_t>(entry.columns[kTokenIds]);
+    line["offsets"] = Elements<std::array<int32_t, 2>>(entry.columns[kOffsets]);
+    line["word_ids"] = Elements<int32_t>(entry.columns[kWordIds]);
+  } else if (entry.format.level == Level::kWord) {
+    line["empty_words"] =
+        std::vector<bool>(entry.columns[kEmptyWords].begin(), entry.columns[kEmptyWords].end());
+  }
+  std::vector<std::vector<float>> rows(entry.rows, std::vector<float>(entry.format.width));
+  for (size_t index = 0; std::vector<float>& row : rows) {
+    for (float& value : row) value = entry.ValueAt(index++);
+  }
+  line["values"] = rows;
+}
+
+absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& options) {
+  const InputForm form = options.view.level == Level::kWord ? InputForm::kWords : InputForm::kText;
+  std::vector<Input> inputs;
+  inputs.reserve(texts.size());
+  for (const std::string& text : texts) inputs.push_back(TextAs(form, text));
+  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(options));
+  EMBANK_ASSIGN_OR_RETURN(const Batch batch, session->Get(inputs, /*want_columns=*/true));
+
+  absl::Status first_failure;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [entry, hit] = batch.outcomes[i];
+    Json line;
+    std::visit([&line](const auto& input) { line["input"] = input; }, inputs[i]);
+    if (entry.ok()) {
+      line["hit"] = hit;
+      Describe(*entry, line);
+    } else {
+      line["error"] = entry.status().message();
+      first_failure.Update(Within(absl::StrCat("text ", i + 1), entry.status()));
+    }
+    const absl::Status written =
+        WriteAll(STDOUT_FILENO, line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+    if (!written.ok()) return errno == EPIPE ? first_failure : Within("standard output", written);
+  }
+  return first_failure;
+}
+
+}  // namespace
+
+Command DefineGet(CLI::App& app) {
+  const auto options = std::make_shared<SessionOptions>();
+  app.description(
+      "Print the vectors of some texts as JSON Lines. At word level, each text is split at its "
+      "spaces.");
+  app.footer(
+      "Example: embank get \"Rain hit Oslo\" --model sentence-transformers/all-MiniLM-L6-v2 "
+      "--store bank");
+  // Not a positional option, in which CLI11 would split the text "[a,b]" into two.
+  app.allow_extras();
+  app.usage("embank get [OPTIONS] [--] TEXT...");
+  AddSessionFlags(app, *options);
+  return [options, &app] {
+    EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> texts, FindTexts(app.remaining()));
+    return Get(texts, *options);
+  };
+}
+
+}  // namespace embank

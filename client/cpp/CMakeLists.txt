@@ -1,0 +1,2 @@
+add_library(embank_client batch_builder.cc client.cc grpc_transport.cc local_transport.cc)
+target_link_libraries(embank_client PUBLIC embank_proto)

@@ -1,0 +1,165 @@
+#include "client/cpp/client.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "base/file.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "client/cpp/batch_builder.h"
+#include "client/cpp/transport.h"
+#include "proto/convert.h"
+#include "proto/frames.h"
+
+namespace embank {
+namespace {
+
+absl::StatusOr<v1::GetStatusResponse> AskStatus(Transport& transport, absl::Duration timeout) {
+  v1::LocalRequest request;
+  request.mutable_get_status();
+  absl::StatusOr<Reply> reply =
+      transport.Call(request, absl::Now() + std::max(timeout, absl::Seconds(5)));
+  if (absl::IsDeadlineExceeded(reply.status())) return absl::UnavailableError("it does not answer");
+  EMBANK_RETURN_IF_ERROR(reply.status());
+  return reply->last.get_status();
+}
+
+}  // namespace
+
+// Picks the fastest way to the daemon, and picks again when the daemon restarts.
+class Client::Link {
+ public:
+  Link(std::string address, const ClientOptions& options)
+      : address_(std::move(address)), options_(options) {}
+
+  absl::StatusOr<Reply> Call(v1::LocalRequest& request) {
+    const absl::Time deadline = absl::Now() + options_.timeout;
+    std::optional<absl::Time> give_up;
+    for (absl::Duration pause = absl::Milliseconds(5);;
+         pause = std::min(2 * pause, absl::Milliseconds(200))) {
+      const absl::StatusOr<std::shared_ptr<Transport>> transport = CurrentTransport();
+      absl::StatusOr<Reply> reply =
+          transport.ok() ? (*transport)->Call(request, deadline) : transport.status();
+      if (!absl::IsUnavailable(reply.status())) return reply;
+      if (transport.ok()) Forget(*transport);
+      if (!give_up) give_up = std::min(deadline, absl::Now() + options_.connect_timeout);
+      if (absl::Now() >= *give_up) {
+        return absl::UnavailableError(absl::StrCat("no embank daemon answers at ", address_,
+                                                   ". Start one with `embank serve`. (",
+                                                   reply.status().message(), ")"));
+      }
+      absl::SleepFor(pause);
+    }
+  }
+
+ private:
+  absl::StatusOr<std::shared_ptr<Transport>> CurrentTransport() {
+    const absl::MutexLock lock(mutex_);
+    if (transport_ == nullptr) {
+      EMBANK_ASSIGN_OR_RETURN(transport_, Pick());
+    }
+    return transport_;
+  }
+
+  void Forget(const std::shared_ptr<Transport>& transport) {
+    const absl::MutexLock lock(mutex_);
+    if (transport_ == transport) transport_ = nullptr;
+  }
+
+  absl::StatusOr<std::unique_ptr<Transport>> Pick() const {
+    if (const std::optional<std::string> path = UnixSocketPath(address_);
+        path && options_.shared_memory) {
+      std::unique_ptr<Transport> local =
+          MakeLocalTransport(absl::StrCat(*path, kLocalSocketSuffix));
+      if (AskStatus(*local, options_.connect_timeout).ok()) return local;
+    }
+    std::unique_ptr<Transport> grpc = MakeGrpcTransport(address_, options_.connect_timeout);
+    EMBANK_ASSIGN_OR_RETURN(const v1::GetStatusResponse status,
+                            AskStatus(*grpc, options_.connect_timeout));
+    if (!options_.shared_memory) return grpc;
+    // On another host, another daemon may have a socket of the same path.
+    std::unique_ptr<Transport> local = MakeLocalTransport(status.local_socket());
+    const absl::StatusOr<v1::GetStatusResponse> nearby =
+        AskStatus(*local, options_.connect_timeout);
+    return nearby.ok() && nearby->instance() == status.instance() ? std::move(local)
+                                                                  : std::move(grpc);
+  }
+
+  const std::string address_;
+  const ClientOptions options_;
+  absl::Mutex mutex_;
+  std::shared_ptr<Transport> transport_ ABSL_GUARDED_BY(mutex_);
+};
+
+absl::StatusOr<Client> Client::Connect(const std::string& address, const ClientOptions& options) {
+  if (address.find(':') == std::string::npos) {
+    return Invalid(Quote(address), " is not an address. Use unix:PATH or HOST:PORT.");
+  }
+  Client client(std::make_shared<Link>(address, options));
+  EMBANK_RETURN_IF_ERROR(client.GetStatus().status());
+  return client;
+}
+
+absl::StatusOr<RemoteView> Client::MakeView(ViewOptions options) const {
+  EMBANK_RETURN_IF_ERROR(Within("the model's name", CheckUtf8(options.model)));
+  EMBANK_RETURN_IF_ERROR(Within(
+      "the prompt", CheckUtf8(options.prompt.value_or("") + options.prompt_name.value_or(""))));
+  v1::LocalRequest request;
+  *request.mutable_resolve_view()->mutable_view() = ToProto(options);
+  EMBANK_ASSIGN_OR_RETURN(const Reply reply, link_->Call(request));
+  EMBANK_ASSIGN_OR_RETURN(ViewInfo info, FromProto(reply.last.resolve_view()));
+  options.model = info.model;
+  return RemoteView{.options = std::move(options), .info = std::move(info)};
+}
+
+absl::StatusOr<Batch> Client::Get(const RemoteView& view, std::span<const Input> inputs) const {
+  return Fetch(view, inputs, /*omit_columns=*/false);
+}
+
+absl::StatusOr<Batch> Client::Warm(const RemoteView& view, std::span<const Input> inputs) const {
+  return Fetch(view, inputs, /*omit_columns=*/true);
+}
+
+absl::StatusOr<Batch> Client::Fetch(const RemoteView& view, std::span<const Input> inputs,
+                                    bool omit_columns) const {
+  BatchBuilder builder(view.info.format, inputs.size(), !omit_columns);
+  for (size_t next = 0; next < inputs.size();) {
+    v1::LocalRequest request;
+    v1::GetRequest& get = *request.mutable_get();
+    *get.add_views() = ToProto(view.options);
+    get.set_omit_columns(omit_columns);
+    std::vector<size_t> positions;
+    for (size_t bytes = 0; next < inputs.size() && bytes < kMaxRequestBytes / 4; ++next) {
+      // Protobuf would refuse the whole request for one bad string.
+      if (absl::Status refusal = CheckInput(inputs[next]); !refusal.ok()) {
+        builder.Refuse(next, std::move(refusal));
+        continue;
+      }
+      bytes += (*get.add_inputs() = ToProto(inputs[next])).ByteSizeLong();
+      positions.push_back(next);
+    }
+    EMBANK_ASSIGN_OR_RETURN(Reply reply, link_->Call(request));
+    EMBANK_RETURN_IF_ERROR(builder.Add(std::move(reply), positions));
+  }
+  return std::move(builder).Finish();
+}
+
+absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
+  v1::LocalRequest request;
+  request.mutable_get_status();
+  EMBANK_ASSIGN_OR_RETURN(const Reply reply, link_->Call(request));
+  return reply.last.get_status();
+}
+
+absl::StatusOr<std::string> Client::AddModel(const std::string& model) const {
+  EMBANK_RETURN_IF_ERROR(Within("the model's name", CheckUtf8(model)));
+  v1::LocalRequest request;
+  request.mutable_add_model()->set_model(model);
+  request.mutable_add_model()->set_working_directory(ScrubUtf8(AbsolutePath(".").string()));
+  EMBANK_ASSIGN_OR_RETURN(const Reply reply, link_->Call(request));
+  return reply.last.add_model().model();
+}
+
+}  // namespace embank

@@ -1,0 +1,79 @@
+// The C++ client.
+//
+//   absl::StatusOr<Client> bank = Client::Connect("unix:/tmp/embank.sock");
+//   absl::StatusOr<RemoteView> view = bank->MakeView({.model = "google-bert/bert-base-cased",
+//                                                     .level = Level::kWord});
+//   absl::StatusOr<Batch> batch = bank->Get(*view, {{Words{"Rain", "hit", "Oslo"}}});
+
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/entry.h"
+#include "base/input.h"
+#include "base/view.h"
+#include "embank/v1/embank.pb.h"
+
+namespace embank {
+
+struct ClientOptions {
+  // How long to wait for a daemon that is starting or restarting.
+  absl::Duration connect_timeout = absl::Seconds(10);
+  // How long one call may take, which may include downloading and loading a model.
+  absl::Duration timeout = absl::Minutes(30);
+  // On the daemon's host, take values through shared memory rather than gRPC.
+  bool shared_memory = true;
+};
+
+// A view, pinned to the contents that its model had when it was made. It outlives any daemon.
+struct RemoteView {
+  ViewOptions options;
+  ViewInfo info;
+};
+
+// What it refers to stays valid and unchanged for as long as it, or any entry of it, lives.
+struct Batch {
+  std::vector<Outcome> outcomes;  // One for each input: an input that fails, fails alone.
+  std::string_view values;        // Every entry's values, packed.
+  std::shared_ptr<const void> storage;
+};
+
+// Thread-safe, and cheap to copy. Make a new one after a fork.
+class Client {
+ public:
+  // `address` is unix:PATH or HOST:PORT. Here and in every call, UNAVAILABLE means that no daemon
+  // answered within `connect_timeout`.
+  static absl::StatusOr<Client> Connect(const std::string& address,
+                                        const ClientOptions& options = {});
+
+  absl::StatusOr<RemoteView> MakeView(ViewOptions options) const;
+
+  absl::StatusOr<Batch> Get(const RemoteView& view, std::span<const Input> inputs) const;
+
+  // Like Get, but only fills the store: the entries have their row counts and no columns.
+  absl::StatusOr<Batch> Warm(const RemoteView& view, std::span<const Input> inputs) const;
+
+  absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
+
+  // Only on a store's own socket. `model` is as for `embank serve --model`. Returns its pinned
+  // name.
+  absl::StatusOr<std::string> AddModel(const std::string& model) const;
+
+ private:
+  class Link;
+
+  explicit Client(std::shared_ptr<Link> link) : link_(std::move(link)) {}
+
+  absl::StatusOr<Batch> Fetch(const RemoteView& view, std::span<const Input> inputs,
+                              bool omit_columns) const;
+
+  std::shared_ptr<Link> link_;
+};
+
+}  // namespace embank

@@ -1,0 +1,29 @@
+"""Batches of frozen-encoder vectors for trainers, from an embank daemon.
+
+with embank.Client("unix:/tmp/embank.sock") as bank:
+    view = bank.view("google-bert/bert-base-cased", level="word")
+    x, mask = view.get([["Rain", "hit", "Oslo"], ["Again"]]).padded()
+"""
+
+from embank._batch import Batch
+from embank._batches import Batches
+from embank._client import Client, Status, launch
+from embank._errors import Error, InputError, Timeout, Unavailable, ViewError
+from embank._view import View, Warmed
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Batch",
+    "Batches",
+    "Client",
+    "Error",
+    "InputError",
+    "Status",
+    "Timeout",
+    "Unavailable",
+    "View",
+    "ViewError",
+    "Warmed",
+    "launch",
+]

@@ -1,0 +1,151 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import torch
+    from numpy.typing import NDArray
+
+
+def _widen(stored: NDArray[Any]) -> NDArray[Any]:
+    """NumPy has no bfloat16. It is kept as uint16: the upper half of a float32."""
+    if stored.dtype != np.uint16:
+        return stored
+    wide = stored.astype(np.uint32)
+    wide <<= 16
+    return wide.view(np.float32)
+
+
+class Batch:
+    """The vectors of some inputs. Its arrays are writable, and no other batch shares them.
+
+    Attributes:
+        lengths: int64 [inputs], the rows of each input.
+        indices: int64 [inputs], each input's position in the list that it came from.
+        hits: How many inputs were in the store already.
+        truncated: bool [inputs], whether each was cut to the view's `max_tokens`.
+        ids: At token level, int64 [rows].
+        offsets: At token level, int64 [rows, 2]: a slice of the input's text, or of its word.
+        word_ids: At token level, int64 [rows]; -1 for a special token.
+        empty_words: At word level, bool [rows]: words without subwords, whose values are zeros.
+    """
+
+    ids: NDArray[np.int64] | None = None
+    offsets: NDArray[np.int64] | None = None
+    word_ids: NDArray[np.int64] | None = None
+    empty_words: NDArray[np.bool_] | None = None
+
+    def __init__(
+        self,
+        stored: NDArray[Any],
+        lengths: NDArray[np.int64],
+        indices: NDArray[np.int64],
+        hits: int,
+        truncated: NDArray[np.bool_],
+        pad_to: int | None = None,
+    ) -> None:
+        self._stored = stored  # Packed [rows, width], or padded [inputs, rows, width].
+        self._values: NDArray[Any] | None = None
+        self._starts: NDArray[np.int64] | None = None
+        self._pad_to = pad_to
+        self.lengths = lengths
+        self.indices = indices
+        self.hits = hits
+        self.truncated = truncated
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, index: int) -> NDArray[Any]:
+        """One input's [rows, width], as a slice of `values`."""
+        if self._starts is None:
+            self._starts = np.cumsum(self.lengths) - self.lengths
+        start = self._starts[index]
+        return self.values[start : start + self.lengths[index]]
+
+    def __repr__(self) -> str:
+        return f"<embank.Batch of {len(self)} inputs: {self.lengths.sum()} rows of {self._stored.shape[-1]}>"
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """[rows, width]: every input's rows, packed. bfloat16 is widened to float32."""
+        if self._values is None:
+            stored = self._stored
+            self._values = _widen(
+                stored if stored.ndim == 2 else stored[self._mask(stored.shape[1])]
+            )
+        return self._values
+
+    def padded(self, pad_to: int | None = None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Values [inputs, rows, width] with zeros after each input, and a mask [inputs, rows].
+
+        The mask is True at real rows. `rows` is `pad_to`, or else the longest input's. If the batch
+        was fetched with `padded=True`, this copies nothing.
+        """
+        stored, mask = self._pad(pad_to)
+        return _widen(stored), mask
+
+    def to_torch(
+        self,
+        device: torch.device | str | int | None = None,
+        dtype: torch.dtype | None = None,
+        pad_to: int | None = None,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """`padded` as tensors on `device`, in torch's default dtype unless `dtype` is given.
+
+        Copies to a GPU go through pinned memory, in the stored type, and don't block.
+        """
+        import torch
+
+        def move(tensor: torch.Tensor) -> torch.Tensor:
+            if device is None:
+                return tensor
+            if torch.device(device).type == "cuda":
+                return tensor.pin_memory().to(device, non_blocking=True)
+            return tensor.to(device)
+
+        stored, mask = self._pad(pad_to)
+        if stored.dtype == np.uint16:
+            values = torch.from_numpy(stored.view(np.int16)).view(torch.bfloat16)
+        else:
+            values = torch.from_numpy(stored)
+        return move(values).to(dtype or torch.get_default_dtype()), move(torch.from_numpy(mask))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        """Exports `values` without a copy. It needs NumPy 1.22 or later."""
+        return self.values.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.values.__dlpack_device__()
+
+    def _mask(self, rows: int) -> NDArray[np.bool_]:
+        return np.arange(rows) < self.lengths[:, None]
+
+    def _pad(self, pad_to: int | None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        lengths = self.lengths.tolist()
+        longest = max(lengths, default=0)
+        if pad_to is None:
+            pad_to = self._pad_to
+        rows = longest if pad_to is None else pad_to
+        if rows < longest:
+            position = self.indices[lengths.index(longest)]
+            raise ValueError(f"pad_to is {rows}, but input {position} has {longest} rows.")
+
+        stored = self._stored
+        shape = (len(lengths), rows, stored.shape[-1])
+        if stored.shape == shape or (stored.ndim == 2 and len(stored) == len(lengths) * rows):
+            return stored.reshape(shape), self._mask(rows)
+        padded = np.zeros(shape, stored.dtype)
+        if stored.ndim == 3:
+            padded[:, :longest] = stored[:, :longest]
+        else:
+            start = 0
+            for index, length in enumerate(lengths):
+                padded[index, :length] = stored[start : start + length]
+                start += length
+        return padded, self._mask(rows)

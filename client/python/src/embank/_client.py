@@ -1,0 +1,212 @@
+from __future__ import annotations
+
+import os
+import shutil
+from typing import Any, NamedTuple, Sequence, Union
+
+from embank import _errors, _requests
+from embank._launcher import Launcher
+from embank._link import AddressDialer, Link
+from embank._view import View
+from embank.v1 import embank_pb2, local_pb2
+
+Path = Union[str, "os.PathLike[str]"]
+
+_TIMEOUT = 1800.0
+_RECONNECT_TIMEOUT = 60.0
+
+
+class Status(NamedTuple):
+    """What a daemon serves. The counters count entries since it started."""
+
+    version: str
+    pid: int
+    models: tuple[str, ...]
+    worker_pid: int | None
+    worker_starts: int
+    hits: int
+    misses: int
+    computed: int
+    damaged: int
+
+
+class Client:
+    """A connection to a daemon. It is thread-safe and picklable, and keeps working after a fork.
+
+    Args:
+        address: "unix:PATH" or "HOST:PORT".
+        connect_timeout: Seconds to wait now for a daemon that is starting.
+        reconnect_timeout: Seconds that a later call waits for one that is restarting.
+        timeout: Seconds that a call may take, which may include downloading and loading a model.
+            None is no limit.
+        shared_memory: On the daemon's host, take values through shared memory rather than gRPC.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        *,
+        connect_timeout: float = 10.0,
+        reconnect_timeout: float = _RECONNECT_TIMEOUT,
+        timeout: float | None = _TIMEOUT,
+        shared_memory: bool = True,
+    ) -> None:
+        if (
+            not isinstance(address, str)
+            or ":" not in address
+            or address.startswith(("http:", "https:"))
+        ):
+            raise ValueError(f'{address!r} is not an address. Use "unix:PATH" or "HOST:PORT".')
+        if address.startswith("unix:") and not address.startswith("unix:/"):
+            address = "unix:" + os.path.abspath(address[5:])  # The process may change folder.
+        self._link = Link(
+            AddressDialer(address), shared_memory, _or_forever(timeout), reconnect_timeout
+        )
+        self._status(connect_timeout)
+
+    def view(
+        self,
+        model: Path = "",
+        *,
+        level: str | None = None,
+        layers: Sequence[int] | int | str | None = None,
+        combine: str | None = None,
+        pool: str | None = None,
+        normalize: bool | None = None,
+        prompt: str | None = None,
+        prompt_name: str | None = None,
+        dimensions: int | None = None,
+        max_tokens: int | None = None,
+        overflow: str | None = None,
+        dtype: Any = None,
+        precision: str | None = None,
+    ) -> View:
+        """What to take from a model. With no options, it is what sentence-transformers gives.
+
+        The view is pinned to the contents that the model has now. docs/views.md has the details.
+
+        Args:
+            model: A name that the daemon serves, or "name@fingerprint". It may be left out if the
+                daemon serves only one.
+            level: "sentence", "token" or "word".
+            layers: A list, numbered as `hidden_states`, or "all". By default, the last.
+            combine: "concat" or "mean".
+            pool: For sentences "mean", "cls", "max", "last" or "pooler"; for words "first",
+                "last", "first_last", "mean" or "max".
+            normalize: Whether to scale rows to length 1.
+            prompt: Text to put before each input.
+            prompt_name: One of the model's own prompts.
+            dimensions: How many values of each row to keep.
+            max_tokens: The length limit, with the special tokens.
+            overflow: "truncate" or "error", for input past that limit.
+            dtype: "float32", "float16" or "bfloat16", as stored.
+            precision: "auto" or "float32", of the arithmetic.
+        """
+        options = _requests.make_view(
+            model=self._link.dialer.model_name(os.fspath(model)),
+            level=level,
+            layers=layers,
+            combine=combine,
+            pool=pool,
+            normalize=normalize,
+            prompt=prompt,
+            prompt_name=prompt_name,
+            dimensions=dimensions,
+            max_tokens=max_tokens,
+            overflow=overflow,
+            dtype=dtype,
+            precision=precision,
+        )
+        request = local_pb2.LocalRequest(resolve_view=embank_pb2.ResolveViewRequest(view=options))
+        return View(self._link, options, self._link.call(request).last.resolve_view)
+
+    def status(self) -> Status:
+        status = self._status(None)
+        fields = {name: getattr(status, name) for name in Status._fields}
+        return Status(**fields)._replace(
+            models=tuple(status.models), worker_pid=status.worker_pid or None
+        )
+
+    def _status(self, patience: float | None) -> embank_pb2.GetStatusResponse:
+        request = local_pb2.LocalRequest(get_status=embank_pb2.GetStatusRequest())
+        return self._link.call(request, patience=patience).last.get_status
+
+    @property
+    def address(self) -> str:
+        return self._link.dialer.address
+
+    @property
+    def transport(self) -> str:
+        """How values reach this process: "shared memory", "grpc" or "grpc through a relay"."""
+        self._status(None)
+        return self._link.transport(self._link.deadline()).name
+
+    def close(self) -> None:
+        """Disconnects this client and its views. Batches stay valid."""
+        self._link.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"embank.Client({self.address!r})"
+
+
+def _or_forever(timeout: float | None) -> float:
+    return float("inf") if timeout is None else timeout
+
+
+def launch(
+    models: Sequence[Path] | Path,
+    store: Path,
+    *,
+    device: str | None = None,
+    threads: int | None = None,
+    cache_size: int | str | None = None,
+    idle_timeout: float | None = None,
+    timeout: float | None = _TIMEOUT,
+    program: Path = "embank",
+) -> Client:
+    """Starts a daemon on `store`, or joins the one that has it, and returns a client.
+
+    Any number of processes may call it at once. A daemon started here outlives its starter, is
+    started again by its clients if it dies, and exits a few seconds after the last one has left. It
+    logs to daemon.log in the store.
+
+    Args:
+        models: Folders or Hub names, as for `embank serve --model`. A running daemon adds them.
+        store: The store's folder, made if it is missing.
+        device: Like the next three, a flag of `embank serve`; a running daemon keeps its own.
+        threads: The worker's CPU threads.
+        cache_size: Bytes, or a size such as "4GB".
+        idle_timeout: Seconds without a miss, after which the worker stops.
+        timeout: As for Client.
+        program: The `embank` command.
+    """
+    found = shutil.which(os.fspath(program))
+    if found is None:
+        raise _errors.Error(
+            f"the {os.fspath(program)!r} command is not on PATH. Put it there, or pass program=."
+        )
+    settings = {
+        "device": device,
+        "threads": threads,
+        "cache-size": cache_size,
+        "idle-timeout": idle_timeout,
+    }
+    launcher = Launcher(
+        os.path.abspath(found),
+        os.path.abspath(store),
+        [
+            os.fspath(model)
+            for model in ([models] if isinstance(models, (str, os.PathLike)) else models)
+        ],
+        [f"--{flag}={value}" for flag, value in settings.items() if value is not None],
+    )
+    client = Client.__new__(Client)
+    client._link = Link(launcher, True, _or_forever(timeout), _RECONNECT_TIMEOUT)
+    client.status()
+    return client

@@ -1,0 +1,60 @@
+from __future__ import annotations
+
+_CANCELLED = 1
+_UNKNOWN = 2
+_INVALID_ARGUMENT = 3
+_DEADLINE_EXCEEDED = 4
+_NOT_FOUND = 5
+_UNAVAILABLE = 14
+
+
+class Error(Exception):
+    """The base of embank's exceptions."""
+
+
+class Unavailable(Error, ConnectionError):
+    """No daemon answers."""
+
+
+class Timeout(Error, TimeoutError):
+    """A call took longer than the client's `timeout`. What it had computed is stored."""
+
+
+class ViewError(Error, ValueError):
+    """The daemon has no such model, or the options don't fit it."""
+
+
+class InputError(Error, ValueError):
+    """Some inputs failed. `failures` maps the position of each to the cause."""
+
+    def __init__(self, message: str, failures: dict[int, str] | None = None) -> None:
+        super().__init__(message)
+        self.failures = failures or {}
+
+
+def from_status(code: int, message: str) -> Error:
+    """The exception for a call that ended with this gRPC status."""
+    # Only a daemon that is stopping cancels a call.
+    if code in (_UNAVAILABLE, _CANCELLED):
+        return Unavailable(message)
+    if code == _DEADLINE_EXCEEDED:
+        return timeout()
+    if code in (_INVALID_ARGUMENT, _NOT_FOUND):
+        return ViewError(message)
+    return Error(message)
+
+
+def to_status(error: Error) -> int:
+    """A code for which `from_status` gives the same kind of exception."""
+    codes = {Unavailable: _UNAVAILABLE, Timeout: _DEADLINE_EXCEEDED, ViewError: _INVALID_ARGUMENT}
+    return codes.get(type(error), _UNKNOWN)
+
+
+def timeout() -> Timeout:
+    return Timeout("the daemon did not answer in time. Give the Client a longer timeout.")
+
+
+def from_failures(failures: dict[int, str]) -> InputError:
+    first = min(failures)
+    others = f" ({len(failures) - 1} more failed)" if len(failures) > 1 else ""
+    return InputError(f"input {first}: {failures[first]}{others}", failures)

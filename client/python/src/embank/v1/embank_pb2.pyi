@@ -1,0 +1,244 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Level(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    LEVEL_UNSPECIFIED: _ClassVar[Level]
+    LEVEL_SENTENCE: _ClassVar[Level]
+    LEVEL_TOKEN: _ClassVar[Level]
+    LEVEL_WORD: _ClassVar[Level]
+
+class Combine(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    COMBINE_UNSPECIFIED: _ClassVar[Combine]
+    COMBINE_CONCAT: _ClassVar[Combine]
+    COMBINE_MEAN: _ClassVar[Combine]
+
+class Pool(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    POOL_UNSPECIFIED: _ClassVar[Pool]
+    POOL_MEAN: _ClassVar[Pool]
+    POOL_CLS: _ClassVar[Pool]
+    POOL_MAX: _ClassVar[Pool]
+    POOL_LAST: _ClassVar[Pool]
+    POOL_POOLER: _ClassVar[Pool]
+    POOL_FIRST: _ClassVar[Pool]
+    POOL_FIRST_LAST: _ClassVar[Pool]
+    POOL_MEAN_SQRT_LENGTH: _ClassVar[Pool]
+    POOL_WEIGHTED_MEAN: _ClassVar[Pool]
+
+class Overflow(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    OVERFLOW_UNSPECIFIED: _ClassVar[Overflow]
+    OVERFLOW_TRUNCATE: _ClassVar[Overflow]
+    OVERFLOW_WINDOW: _ClassVar[Overflow]
+    OVERFLOW_ERROR: _ClassVar[Overflow]
+
+class Dtype(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    DTYPE_UNSPECIFIED: _ClassVar[Dtype]
+    DTYPE_FLOAT32: _ClassVar[Dtype]
+    DTYPE_FLOAT16: _ClassVar[Dtype]
+    DTYPE_BFLOAT16: _ClassVar[Dtype]
+
+class Precision(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    PRECISION_UNSPECIFIED: _ClassVar[Precision]
+    PRECISION_AUTO: _ClassVar[Precision]
+    PRECISION_FLOAT32: _ClassVar[Precision]
+LEVEL_UNSPECIFIED: Level
+LEVEL_SENTENCE: Level
+LEVEL_TOKEN: Level
+LEVEL_WORD: Level
+COMBINE_UNSPECIFIED: Combine
+COMBINE_CONCAT: Combine
+COMBINE_MEAN: Combine
+POOL_UNSPECIFIED: Pool
+POOL_MEAN: Pool
+POOL_CLS: Pool
+POOL_MAX: Pool
+POOL_LAST: Pool
+POOL_POOLER: Pool
+POOL_FIRST: Pool
+POOL_FIRST_LAST: Pool
+POOL_MEAN_SQRT_LENGTH: Pool
+POOL_WEIGHTED_MEAN: Pool
+OVERFLOW_UNSPECIFIED: Overflow
+OVERFLOW_TRUNCATE: Overflow
+OVERFLOW_WINDOW: Overflow
+OVERFLOW_ERROR: Overflow
+DTYPE_UNSPECIFIED: Dtype
+DTYPE_FLOAT32: Dtype
+DTYPE_FLOAT16: Dtype
+DTYPE_BFLOAT16: Dtype
+PRECISION_UNSPECIFIED: Precision
+PRECISION_AUTO: Precision
+PRECISION_FLOAT32: Precision
+
+class View(_message.Message):
+    __slots__ = ("model", "level", "layers", "all_layers", "combine", "pool", "normalize", "prompt", "prompt_name", "dimensions", "max_tokens", "overflow", "dtype", "precision")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    LAYERS_FIELD_NUMBER: _ClassVar[int]
+    ALL_LAYERS_FIELD_NUMBER: _ClassVar[int]
+    COMBINE_FIELD_NUMBER: _ClassVar[int]
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    NORMALIZE_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_FIELD_NUMBER: _ClassVar[int]
+    PROMPT_NAME_FIELD_NUMBER: _ClassVar[int]
+    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
+    MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    OVERFLOW_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    level: Level
+    layers: _containers.RepeatedScalarFieldContainer[int]
+    all_layers: bool
+    combine: Combine
+    pool: Pool
+    normalize: bool
+    prompt: str
+    prompt_name: str
+    dimensions: int
+    max_tokens: int
+    overflow: Overflow
+    dtype: Dtype
+    precision: Precision
+    def __init__(self, model: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., layers: _Optional[_Iterable[int]] = ..., all_layers: _Optional[bool] = ..., combine: _Optional[_Union[Combine, str]] = ..., pool: _Optional[_Union[Pool, str]] = ..., normalize: _Optional[bool] = ..., prompt: _Optional[str] = ..., prompt_name: _Optional[str] = ..., dimensions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[Overflow, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., precision: _Optional[_Union[Precision, str]] = ...) -> None: ...
+
+class Input(_message.Message):
+    __slots__ = ("text", "words")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    words: Words
+    def __init__(self, text: _Optional[str] = ..., words: _Optional[_Union[Words, _Mapping]] = ...) -> None: ...
+
+class Words(_message.Message):
+    __slots__ = ("words",)
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    words: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, words: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ResolveViewRequest(_message.Message):
+    __slots__ = ("view",)
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    view: View
+    def __init__(self, view: _Optional[_Union[View, _Mapping]] = ...) -> None: ...
+
+class ResolveViewResponse(_message.Message):
+    __slots__ = ("model", "id", "canonical_text", "format")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    CANONICAL_TEXT_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    id: str
+    canonical_text: str
+    format: RowFormat
+    def __init__(self, model: _Optional[str] = ..., id: _Optional[str] = ..., canonical_text: _Optional[str] = ..., format: _Optional[_Union[RowFormat, _Mapping]] = ...) -> None: ...
+
+class RowFormat(_message.Message):
+    __slots__ = ("level", "dtype", "width")
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    level: Level
+    dtype: Dtype
+    width: int
+    def __init__(self, level: _Optional[_Union[Level, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., width: _Optional[int] = ...) -> None: ...
+
+class GetRequest(_message.Message):
+    __slots__ = ("views", "inputs", "omit_columns")
+    VIEWS_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    OMIT_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    views: _containers.RepeatedCompositeFieldContainer[View]
+    inputs: _containers.RepeatedCompositeFieldContainer[Input]
+    omit_columns: bool
+    def __init__(self, views: _Optional[_Iterable[_Union[View, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., omit_columns: _Optional[bool] = ...) -> None: ...
+
+class GetResponse(_message.Message):
+    __slots__ = ("view", "entries", "token_ids", "offsets", "word_ids", "empty_words", "values")
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_IDS_FIELD_NUMBER: _ClassVar[int]
+    OFFSETS_FIELD_NUMBER: _ClassVar[int]
+    WORD_IDS_FIELD_NUMBER: _ClassVar[int]
+    EMPTY_WORDS_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    view: int
+    entries: Entries
+    token_ids: bytes
+    offsets: bytes
+    word_ids: bytes
+    empty_words: bytes
+    values: bytes
+    def __init__(self, view: _Optional[int] = ..., entries: _Optional[_Union[Entries, _Mapping]] = ..., token_ids: _Optional[bytes] = ..., offsets: _Optional[bytes] = ..., word_ids: _Optional[bytes] = ..., empty_words: _Optional[bytes] = ..., values: _Optional[bytes] = ...) -> None: ...
+
+class Entries(_message.Message):
+    __slots__ = ("format", "lengths", "computed", "truncated", "errors")
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    COMPUTED_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    ERRORS_FIELD_NUMBER: _ClassVar[int]
+    format: RowFormat
+    lengths: _containers.RepeatedScalarFieldContainer[int]
+    computed: _containers.RepeatedScalarFieldContainer[int]
+    truncated: _containers.RepeatedScalarFieldContainer[int]
+    errors: _containers.RepeatedCompositeFieldContainer[InputError]
+    def __init__(self, format: _Optional[_Union[RowFormat, _Mapping]] = ..., lengths: _Optional[_Iterable[int]] = ..., computed: _Optional[_Iterable[int]] = ..., truncated: _Optional[_Iterable[int]] = ..., errors: _Optional[_Iterable[_Union[InputError, _Mapping]]] = ...) -> None: ...
+
+class InputError(_message.Message):
+    __slots__ = ("position", "error")
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    position: int
+    error: Error
+    def __init__(self, position: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+
+class Error(_message.Message):
+    __slots__ = ("code", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: int
+    message: str
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+
+class GetStatusRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetStatusResponse(_message.Message):
+    __slots__ = ("version", "instance", "pid", "models", "worker_pid", "worker_starts", "hits", "misses", "computed", "damaged", "local_socket")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    INSTANCE_FIELD_NUMBER: _ClassVar[int]
+    PID_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    WORKER_PID_FIELD_NUMBER: _ClassVar[int]
+    WORKER_STARTS_FIELD_NUMBER: _ClassVar[int]
+    HITS_FIELD_NUMBER: _ClassVar[int]
+    MISSES_FIELD_NUMBER: _ClassVar[int]
+    COMPUTED_FIELD_NUMBER: _ClassVar[int]
+    DAMAGED_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_SOCKET_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    instance: str
+    pid: int
+    models: _containers.RepeatedScalarFieldContainer[str]
+    worker_pid: int
+    worker_starts: int
+    hits: int
+    misses: int
+    computed: int
+    damaged: int
+    local_socket: str
+    def __init__(self, version: _Optional[str] = ..., instance: _Optional[str] = ..., pid: _Optional[int] = ..., models: _Optional[_Iterable[str]] = ..., worker_pid: _Optional[int] = ..., worker_starts: _Optional[int] = ..., hits: _Optional[int] = ..., misses: _Optional[int] = ..., computed: _Optional[int] = ..., damaged: _Optional[int] = ..., local_socket: _Optional[str] = ...) -> None: ...
