@@ -1,8 +1,5 @@
 #include "proto/convert.h"
 
-#include <iterator>
-#include <utility>
-
 #include "base/text.h"
 
 namespace embank {
@@ -57,10 +54,10 @@ v1::Input ToProto(const Input& input) {
   return message;
 }
 
-Input FromProto(v1::Input&& input) {
-  if (!input.has_words()) return std::move(*input.mutable_text());
-  auto& words = *input.mutable_words()->mutable_words();
-  return Words(std::make_move_iterator(words.begin()), std::make_move_iterator(words.end()));
+Input FromProto(const v1::Input& input) {
+  if (!input.has_words()) return input.text();
+  const auto& words = input.words().words();
+  return Words(words.begin(), words.end());
 }
 
 v1::View ToProto(const ViewOptions& options) {

@@ -28,7 +28,7 @@ absl::Status FromProto(const v1::Error& error);
 
 v1::Input ToProto(const Input& input);
 // An input with no form is the empty text, as proto3's JSON and defaults would have it.
-Input FromProto(v1::Input&& input);
+Input FromProto(const v1::Input& input);
 
 v1::View ToProto(const ViewOptions& options);
 absl::StatusOr<ViewOptions> FromProto(const v1::View& view);

@@ -42,7 +42,7 @@ absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRe
                           .format = bound.view.format});
 }
 
-absl::StatusOr<Bank::Request> Api::Accept(v1::GetRequest&& request) {
+absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
   if (request.views().empty() || std::cmp_greater(request.views_size(), Bank::kMaxViews)) {
     return Invalid("a request takes 1 to ", Bank::kMaxViews, " views, and this one has ",
                    request.views_size(), ".");
@@ -53,8 +53,8 @@ absl::StatusOr<Bank::Request> Api::Accept(v1::GetRequest&& request) {
     EMBANK_ASSIGN_OR_RETURN(accepted.views.emplace_back(), Resolve(view));
   }
   accepted.inputs.reserve(request.inputs_size());
-  for (v1::Input& input : *request.mutable_inputs())
-    accepted.inputs.push_back(FromProto(std::move(input)));
+  for (const v1::Input& input : request.inputs())
+    accepted.inputs.push_back(FromProto(input));
   return accepted;
 }
 

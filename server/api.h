@@ -32,8 +32,8 @@ class Api {
   Api(Bank& bank, Models& models, std::string local_socket);
 
   absl::StatusOr<v1::ResolveViewResponse> ResolveView(const v1::ResolveViewRequest& request);
-  // Resolves the views and takes the inputs, for Bank::Get.
-  absl::StatusOr<Bank::Request> Accept(v1::GetRequest&& request);
+  // Resolves the views, for Bank::Get.
+  absl::StatusOr<Bank::Request> Accept(const v1::GetRequest& request);
   v1::GetStatusResponse GetStatus() const;
   absl::StatusOr<v1::AddModelResponse> AddModel(const v1::AddModelRequest& request);
 

@@ -1,5 +1,7 @@
 #include "server/get_reply.h"
 
+#include <ranges>
+
 #include "absl/strings/cord.h"
 #include "base/status.h"
 #include "proto/convert.h"
@@ -7,7 +9,8 @@
 namespace embank {
 namespace {
 
-constexpr size_t kMessageBytes = 1 << 20;
+// grpcio copies each message twice; at this size, that happens within the CPU's cache.
+constexpr size_t kMessageBytes = 512 << 10;
 // Below this, a copy costs less than keeping track of a reference.
 constexpr size_t kSmallestReference = 4 << 10;
 
@@ -82,11 +85,11 @@ absl::Status SendPage(std::span<const BoundView> views, const Page& page, ReplyC
     Chunker chunker(view, send);
     EMBANK_RETURN_IF_ERROR(
         chunker.Describe(views[view].view.format, page.first_input, page.by_view[view]));
-    for (const auto& [entry, hit] : page.by_view[view]) {
-      if (!entry.ok() || columns == ReplyColumns::kNone) continue;
-      for (const Column column : kColumns) {
-        if (column != kValues || columns == ReplyColumns::kAll)
-          EMBANK_RETURN_IF_ERROR(chunker.Append(*entry, column));
+    // Values last, so that most messages hold nothing else.
+    for (const Column column : std::views::reverse(kColumns)) {
+      if (columns == ReplyColumns::kNone || (column == kValues && columns != ReplyColumns::kAll)) break;
+      for (const auto& [entry, hit] : page.by_view[view]) {
+        if (entry.ok()) EMBANK_RETURN_IF_ERROR(chunker.Append(*entry, column));
       }
     }
     EMBANK_RETURN_IF_ERROR(chunker.Flush());

@@ -14,7 +14,7 @@ enum class ReplyColumns { kAll, kAllButValues, kNone };
 
 using SendResponse = std::function<absl::Status(v1::GetResponse&)>;
 
-// Sends a page as GetResponses of about 1 MiB, which any gRPC client accepts. They refer to the
+// Sends a page as GetResponses of about 512 KiB, which any gRPC client accepts. They refer to the
 // entries' values without copying them.
 absl::Status SendPage(std::span<const BoundView> views, const Page& page, ReplyColumns columns,
                       const SendResponse& send);

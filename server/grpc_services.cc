@@ -30,7 +30,7 @@ class BankService final : public v1::BankService::Service {
   grpc::Status Get(grpc::ServerContext* context, const v1::GetRequest* request,
                    grpc::ServerWriter<v1::GetResponse>* writer) override {
     const auto in_use = api_.usage().Hold();
-    const absl::StatusOr<Bank::Request> accepted = api_.Accept(v1::GetRequest(*request));
+    const absl::StatusOr<Bank::Request> accepted = api_.Accept(*request);
     if (!accepted.ok()) return ToGrpc(accepted.status());
     const ReplyColumns columns = request->omit_columns() ? ReplyColumns::kNone : ReplyColumns::kAll;
     const SendResponse send = [writer](const v1::GetResponse& response) {

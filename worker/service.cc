@@ -50,14 +50,14 @@ absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream
 absl::Status ReadJobs(WorkerService::Stream& stream, const Encoder& encoder, BatchQueue& queue) {
   for (worker::v1::EncodeRequest request; stream.Read(&request);) {
     JobBatch jobs;
-    for (worker::v1::Job& job : *request.mutable_jobs()) {
+    for (const worker::v1::Job& job : request.jobs()) {
       std::vector<View> views;
       for (const worker::v1::ResolvedView& view : job.views()) {
         EMBANK_ASSIGN_OR_RETURN(views.emplace_back(), FromProto(view));
       }
       jobs.ids.push_back(job.id());
       jobs.inputs.push_back(
-          encoder.Prepare(FromProto(std::move(*job.mutable_input())), std::move(views)));
+          encoder.Prepare(FromProto(job.input()), std::move(views)));
     }
     queue.Push(std::move(jobs));
   }

@@ -6,7 +6,7 @@ import collections
 import operator
 from typing import Any, Iterable, Iterator, Sequence
 
-from embank import _replies, _requests
+from embank import _background, _replies, _requests
 from embank._batch import Batch
 from embank._link import PACKED, Link, Prefetch
 from embank._requests import Input
@@ -42,8 +42,9 @@ class Fetcher:
         self, inputs: Sequence[Input], groups: Iterable[Sequence[int]], layout: Layout, ahead: int
     ) -> Iterator[Batch]:
         """A batch for each group of positions, with `ahead` more under way."""
-        for positions, replies in self._pipeline(inputs, groups, layout, ahead, omit_columns=False):
-            yield self._batch(replies, positions, layout)
+        pipeline = self._pipeline(inputs, groups, layout, max(ahead - 1, 0), omit_columns=False)
+        batches = (self._batch(replies, positions, layout) for positions, replies in pipeline)
+        return _background.iterate(batches) if ahead else batches
 
     def summaries(self, inputs: Sequence[Input]) -> Iterator[_replies.Summary]:
         """Fills the store, and describes the inputs a few hundred at a time."""

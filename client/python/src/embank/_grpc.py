@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
-from concurrent import futures
 from typing import Any, Callable
 from urllib.parse import quote
 
@@ -29,6 +27,10 @@ _OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),
     # The calling thread reads the stream itself.
     ("SingleThreadedUnaryStream", 1),
+    # A fixed window that holds a batch: probing settles on a smaller one, and stalls each reply.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 4 << 20),
+    ("grpc.http2.max_frame_size", 1 << 20),
 )
 
 
@@ -48,74 +50,43 @@ class GrpcTransport(Transport):
         _forks.untouchables.add(self)
         self._get: Any = self._channel.unary_stream("/embank.v1.BankService/Get")
 
-    def exchange(
-        self,
-        request: local_pb2.LocalRequest,
-        deadline: float,
-        on_part: Callable[[bytes], None],
-        on_stream: Callable[[Any], None] = lambda stream: None,
-    ) -> local_pb2.LocalResponse:
-        """Passes on each serialized GetResponse, and returns the rest of the reply."""
-        response = local_pb2.LocalResponse(last=True)
+    def start(self, request: local_pb2.LocalRequest, layout: Layout, deadline: float) -> GrpcCall:
         kind = request.WhichOneof("call") or "get_status"
         message = getattr(request, kind).SerializeToString()
-        try:
-            if kind != "get":
-                method: Any = self._channel.unary_unary(_METHODS[kind])
-                getattr(response, kind).MergeFromString(
-                    method(message, timeout=seconds_until(deadline))
-                )
-                return response
-            stream = self._get(message, timeout=seconds_until(deadline))
-            try:
-                on_stream(stream)
-                for part in stream:
-                    on_part(part)
-            finally:
-                stream.cancel()
-        except grpc.RpcError as error:
-            raise _translate(error) from None
-        return response
-
-    def call(self, request: local_pb2.LocalRequest, layout: Layout, deadline: float) -> Reply:
-        reply = Reply()
-        reply.last = self.exchange(request, deadline, reply.add_part)
-        return reply
-
-    def start(self, request: local_pb2.LocalRequest, layout: Layout, deadline: float) -> Call:
-        return _BackgroundCall(self, request)
+        method = self._get if kind == "get" else self._channel.unary_unary(_METHODS[kind]).future
+        return GrpcCall(kind, method(message, timeout=seconds_until(deadline)))
 
     def close(self) -> None:
         """The channel closes when the last call on it has let go."""
 
 
-class _BackgroundCall(Call):
-    """grpcio receives a stream only while a thread reads it."""
+class GrpcCall(Call):
+    """Its deadline is the one that it started with."""
 
-    def __init__(self, transport: GrpcTransport, request: local_pb2.LocalRequest) -> None:
-        self._reply: futures.Future[Reply] = futures.Future()
-        self._stream: futures.Future[Any] = futures.Future()
-        threading.Thread(target=self._run, args=(transport, request), daemon=True).start()
+    def __init__(self, kind: str, rpc: Any) -> None:
+        self._kind = kind
+        self._rpc = rpc
+        _forks.untouchables.add(self)
 
-    def _run(self, transport: GrpcTransport, request: local_pb2.LocalRequest) -> None:
-        reply = Reply()
+    def read(self, on_part: Callable[[bytes], None]) -> local_pb2.LocalResponse:
+        """Passes on each serialized GetResponse, and returns the rest of the reply."""
+        response = local_pb2.LocalResponse(last=True)
         try:
-            # The deadline starts when the caller begins to wait.
-            reply.last = transport.exchange(
-                request, float("inf"), reply.add_part, self._stream.set_result
-            )
-            self._reply.set_result(reply)
-        except Exception as error:
-            self._reply.set_exception(error)
-
-    def result(self, deadline: float) -> Reply:
-        try:
-            return self._reply.result(seconds_until(deadline))
-        except futures.TimeoutError:
-            raise _errors.timeout() from None
+            if self._kind == "get":
+                for part in self._rpc:
+                    on_part(part)
+            else:
+                getattr(response, self._kind).MergeFromString(self._rpc.result())
+        except grpc.RpcError as error:
+            raise _translate(error) from None
         finally:
             self.cancel()
+        return response
+
+    def result(self, deadline: float) -> Reply:
+        reply = Reply()
+        reply.last = self.read(reply.add_serialized)
+        return reply
 
     def cancel(self) -> None:
-        if not self._reply.done():
-            self._stream.add_done_callback(lambda stream: stream.result().cancel())
+        self._rpc.cancel()

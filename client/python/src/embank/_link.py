@@ -159,10 +159,15 @@ class Prefetch:
 
     def result(self) -> Reply:
         if self._call is not None and self._fork_depth == _forks.depth:
+            deadline = self._link.deadline()
             try:
-                return self._call.result(self._link.deadline())
+                return self._call.result(deadline)
             except _errors.Unavailable:
                 pass
+            except _errors.Timeout:
+                # It may have run out while nobody was waiting for it.
+                if time.monotonic() >= deadline:
+                    raise
         return self._repeat()
 
     def cancel(self) -> None:

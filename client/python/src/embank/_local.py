@@ -107,16 +107,16 @@ class _Connection:
                 if descriptor is not None:
                     os.close(descriptor)
             if part is not None:
-                reply.add_part(part)
+                reply.add_serialized(part)
             elif response.HasField("get"):
-                reply.parts.append(response.get)
-                reply.chunks.append(response.get.values)
+                reply.add(response.get)
             if response.last:
                 break
         slot = self._slots[self._offered]
         if response.placements and slot is not None:
             placed = slot.lease()[: response.placements[0].size]
-            reply.placed = placed.copy() if self._must_copy else placed
+            reply.values = [placed.copy() if self._must_copy else placed]
+            reply.is_placed = True
         return reply
 
     def _map(self, descriptor: int | None, size: int) -> None:

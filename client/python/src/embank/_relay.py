@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from embank import _errors, _forks, _frames
 from embank._local import LocalTransport
-from embank._transport import PAYLOAD_TAG
+from embank._transport import PAYLOAD_TAG, Layout
 from embank.v1 import local_pb2
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def _serve(client: socket.socket, transport: GrpcTransport) -> None:
         while True:
             request = local_pb2.LocalRequest.FromString(bytes(_frames.receive(client)[0]))
             try:
-                response = transport.exchange(request, float("inf"), forward)
+                response = transport.start(request, Layout(), float("inf")).read(forward)
             except _errors.Error as error:
                 response = local_pb2.LocalResponse(last=True)
                 response.error.code = _errors.to_status(error)

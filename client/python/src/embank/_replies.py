@@ -46,20 +46,14 @@ def summarize(replies: Sequence[Reply], positions: Sequence[int]) -> Summary:
                 failures[positions[first + error.position]] = error.error.message
     if failures:
         raise _errors.from_failures(failures)
-    if len(lengths) != len(positions):
+    if len(lengths) != len(positions) or not all(reply.is_whole for reply in replies):
         raise _errors.Error("the daemon's reply does not fit the request")
     return Summary(np.array(lengths, np.int64), hits, truncated)
 
 
 def _join_values(replies: Sequence[Reply]) -> NDArray[np.uint8]:
-    if len(replies) == 1 and replies[0].placed is not None:
-        return replies[0].placed
-    pieces = []
-    for reply in replies:
-        pieces += [np.frombuffer(chunk, np.uint8) for chunk in reply.chunks if len(chunk)]
-        if reply.placed is not None:
-            pieces.append(reply.placed)
-    return np.concatenate(pieces) if pieces else np.empty(0, np.uint8)
+    pieces = [piece for reply in replies for piece in reply.values]
+    return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0, np.uint8), *pieces])
 
 
 def _column(replies: Sequence[Reply], field: str, stored: Any, wanted: Any) -> NDArray[Any]:
@@ -77,7 +71,7 @@ def make_batch(
     """`padded` tells that the only request asked for a padded layout."""
     lengths, hits, truncated = summarize(replies, positions)
     stored = _join_values(replies).view(_STORED_TYPES[row_format.dtype])
-    if padded and replies[0].placed is not None:
+    if padded and replies[0].is_placed:
         stored = stored.reshape(
             len(lengths), replies[0].last.placements[0].padded_rows, row_format.width
         )

@@ -23,21 +23,51 @@ class Layout(NamedTuple):
 
 
 class Reply:
-    __slots__ = ("chunks", "last", "parts", "placed")
+    """The answer to a call, of one view if it is a `get`."""
 
     last: local_pb2.LocalResponse
 
     def __init__(self) -> None:
         self.parts: list[embank_pb2.GetResponse] = []
-        self.chunks: list[bytes | memoryview] = []  # The values, if they came in the messages.
-        self.placed: np.ndarray[Any, Any] | None = None  # Else, bytes that start with them.
+        self.values: list[np.ndarray[Any, Any]] = []  # Bytes, usually all in one array.
+        self.is_placed = False  # Whether they are laid out as `last.placements` says.
+        self._room = memoryview(b"")
+        self._parts_with_room = 0
 
-    def add_part(self, message: bytes | memoryview) -> None:
-        """Takes a serialized GetResponse, and leaves its values where they are."""
+    def add_serialized(self, message: bytes | memoryview) -> None:
         head, values = split_payload(memoryview(message))
-        part = embank_pb2.GetResponse.FromString(bytes(head))
+        if head:
+            self.add(embank_pb2.GetResponse.FromString(bytes(head)))
+        if values:
+            self._add_values(values)
+
+    def add(self, part: embank_pb2.GetResponse) -> None:
         self.parts.append(part)
-        self.chunks.append(part.values if values is None else values)
+        self._add_values(memoryview(part.values))
+
+    def _add_values(self, rest: memoryview) -> None:
+        """Copies them at once, while they are still in the CPU's cache."""
+        while rest:
+            if not self._room:
+                self._make_room()
+            count = min(len(rest), len(self._room))
+            self._room[:count] = rest[:count]
+            self._room, rest = self._room[count:], rest[count:]
+
+    def _make_room(self) -> None:
+        """For the rows that have been announced since the last time."""
+        rows = sum(sum(part.entries.lengths) for part in self.parts[self._parts_with_room :])
+        if not rows:
+            raise _errors.Error("the daemon sent more values than it announced")
+        row = self.parts[0].entries.format
+        value_bytes = 4 if row.dtype == embank_pb2.DTYPE_FLOAT32 else 2
+        self.values.append(np.empty(rows * row.width * value_bytes, np.uint8))
+        self._room = self.values[-1].data
+        self._parts_with_room = len(self.parts)
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._room
 
 
 class Call(abc.ABC):

@@ -85,7 +85,7 @@ class View:
         rank: int = 0,
         world_size: int = 1,
         even: bool = True,
-        prefetch: int = 2,
+        prefetch: int = 3,
     ) -> Batches:
         """Batches for training or evaluation, fetched in the background.
 

@@ -1,0 +1,62 @@
+"""Runs clang-tidy on each C++ source, unless it has passed on the very same inputs before.
+
+usage: tidy.py BUILD_DIR CACHE_DIR
+"""
+
+import functools
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@functools.cache
+def project_includes(source: Path, generated: Path) -> frozenset[Path]:
+    """`source`, and every file of this project that it includes."""
+    names = re.findall(r'^#include "(.+)"', source.read_text(), re.MULTILINE)
+    headers = [path for name in names for path in (ROOT / name, generated / name) if path.exists()]
+    return frozenset([source]).union(*(project_includes(header, generated) for header in headers))
+
+
+def check(entry: dict[str, str], build: Path, cache: Path, tool: str) -> bool:
+    source = Path(entry["file"])
+    # The libraries' headers are pinned by the environment, whose name is in the command.
+    digest = hashlib.sha256((tool + entry["command"].replace(str(ROOT), "")).encode())
+    for path in sorted(project_includes(source, build / "generated") | {*ROOT.glob(".clang-tidy"), *source.parent.glob(".clang-tidy")}):
+        digest.update(path.read_bytes())
+    passed = cache / digest.hexdigest()
+    if passed.exists():
+        return True
+    toolchain = Path(entry["command"].split()[0]).parent.parent
+    sysroot = next(toolchain.glob("*/sysroot"))
+    compiler = next(toolchain.glob("lib/gcc/*/*/include/c++")).parent.parent
+    flags = [f"--sysroot={sysroot}", f"--gcc-install-dir={compiler}", "-Wno-unknown-warning-option"]
+    command = ["clang-tidy", "--quiet", f"-p={build}", *(f"--extra-arg={flag}" for flag in flags), str(source)]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        print(result.stdout + result.stderr, flush=True)
+        return False
+    passed.touch()
+    return True
+
+
+def main() -> int:
+    build, cache = map(Path, sys.argv[1:])
+    cache.mkdir(parents=True, exist_ok=True)
+    entries = json.loads((build / "compile_commands.json").read_text())
+    ours = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
+    tool = subprocess.check_output(["clang-tidy", "--version"], text=True).splitlines()[:2]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(lambda entry: check(entry, build, cache, str(tool)), ours))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

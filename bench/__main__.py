@@ -1,0 +1,34 @@
+import argparse
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+from bench import common
+
+NAMES = ("accuracy", "encode", "read", "remote", "training", "large")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description="See docs/benchmarks.md.")
+    parser.add_argument("names", nargs="*", choices=NAMES, help="default: all")
+    parser.add_argument(
+        "--corpora",
+        type=Path,
+        default=os.environ.get("EMBANK_CORPORA", common.ROOT.parent / "shared" / "corpora"),
+        help="the folder with the corpora that docs/benchmarks.md lists",
+    )
+    parser.add_argument("--scratch", type=Path, help="a folder on the disk to measure; needs 25 GB")
+    parser.add_argument("--chart", type=Path, help="where `read` saves its chart")
+    arguments = parser.parse_args()
+
+    print(common.describe_machine())
+    for name in arguments.names or NAMES:
+        print(f"\n## {name}", flush=True)
+        with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
+            context = common.Context(arguments.corpora, Path(scratch), arguments.chart)
+            importlib.import_module(f"bench.{name}").run(context)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,150 @@
+"""Corpora, daemons, timing and tables, for all the benchmarks."""
+
+import contextlib
+import dataclasses
+import os
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+import embank
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "build" / "bench"
+BERT = "google-bert/bert-base-cased"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+Array = NDArray[Any]
+
+
+@dataclasses.dataclass
+class Context:
+    corpora: Path
+    scratch: Path
+    chart: Path | None
+
+    def corpus(self, name: str) -> Path:
+        if not (self.corpora / name).exists():
+            raise SystemExit(
+                f"{self.corpora} has no {name}. See docs/benchmarks.md, and pass --corpora."
+            )
+        return self.corpora / name
+
+    def texts(self, name: str) -> list[str]:
+        return re.findall(r"^# text = (.*)$", self.corpus(name).read_text("utf-8"), re.MULTILINE)
+
+    def sentences(self, name: str) -> list[list[str]]:
+        word = r"^\d+\t([^\t]+)" if name.endswith(".conllu") else r"^([^\t\n]+)\t"
+        blocks = re.split(r"\n\t?\n", self.corpus(name).read_text("utf-8"))
+        return [words for block in blocks if (words := re.findall(word, block, re.MULTILINE))]
+
+    def english_sentences(self) -> list[list[str]]:
+        """Each distinct one once, because a store keeps it once."""
+        names = (
+            "en_ewt-ud-dev.conllu",
+            "en_ewt-ud-test.conllu",
+            "wnut17train.conll",
+            "emerging.dev.conll",
+        )
+        distinct = dict.fromkeys(tuple(words) for name in names for words in self.sentences(name))
+        return [list(words) for words in distinct]
+
+
+def describe_machine() -> str:
+    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{name[1] if name else 'CPU'}, {len(os.sched_getaffinity(0))} cores, {memory:.0f} GiB"
+
+
+@dataclasses.dataclass
+class Daemon:
+    bank: embank.Client
+    tcp_address: str
+    process: subprocess.Popen[str]
+
+    def peak_memory(self) -> int:
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
+        assert found
+        return int(found[1]) * 1024
+
+
+@contextlib.contextmanager
+def serve(store: Path, model: str, *flags: str, synthetic: bool = False) -> Iterator[Daemon]:
+    command = [
+        "embank",
+        "serve",
+        f"--store={store}",
+        f"--model={model}",
+        "--listen=127.0.0.1:0",
+        *flags,
+    ]
+    if synthetic:
+        command.append(f"--worker-program={PROGRAMS / 'synthetic-worker'}")
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stderr
+            for line in process.stderr:
+                if "listening on" in line:
+                    address = line.split()[-1]
+                    break
+                if "serving" not in line:
+                    print(line, end="")
+            else:
+                raise SystemExit("the daemon did not start")
+            with embank.Client(f"unix:{store}/embank.sock") as bank:
+                yield Daemon(bank, address, process)
+        finally:
+            process.terminate()
+            process.communicate()
+
+
+def word_view(bank: embank.Client) -> embank.View:
+    """3,072 float16 a word."""
+    return bank.view(BERT, level="word", layers=[-1, -2, -3, -4], dtype="float16")
+
+
+def drain(batches: Iterable[Any]) -> None:
+    for _ in batches:
+        pass
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:
+    """Median seconds. They take turns, after a round to warm up, so that all meet the same noise."""
+    times: dict[str, list[float]] = {}
+    for _ in range(1 + rounds):
+        for name, work in contenders.items():
+            times.setdefault(name, []).append(seconds(work))
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def checksum(array: Array) -> int:
+    """Reads every byte. Padding adds nothing to it."""
+    return int(np.bitwise_xor.reduce(array.reshape(-1).view(np.uint64)))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [header, ["---"] * len(header), *rows]
+    print("", *(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n", flush=True)
+
+
+def print_rates(title: str, payload: int, times: Mapping[str, float]) -> None:
+    """The first is the peer."""
+    peer = next(iter(times.values()))
+    print_table(
+        (title, "GB/s", "Ratio"),
+        [(name, f"{payload / t / 1e9:.2f}", f"{peer / t:.2f}") for name, t in times.items()],
+    )
