@@ -28,7 +28,10 @@ def check(entry: dict[str, str], build: Path, cache: Path, tool: str) -> bool:
     source = Path(entry["file"])
     # The libraries' headers are pinned by the environment, whose name is in the command.
     digest = hashlib.sha256((tool + entry["command"].replace(str(ROOT), "")).encode())
-    for path in sorted(project_includes(source, build / "generated") | {*ROOT.glob(".clang-tidy"), *source.parent.glob(".clang-tidy")}):
+    for path in sorted(
+        project_includes(source, build / "generated")
+        | {*ROOT.glob(".clang-tidy"), *source.parent.glob(".clang-tidy")}
+    ):
         digest.update(path.read_bytes())
     passed = cache / digest.hexdigest()
     if passed.exists():
@@ -37,7 +40,13 @@ def check(entry: dict[str, str], build: Path, cache: Path, tool: str) -> bool:
     sysroot = next(toolchain.glob("*/sysroot"))
     compiler = next(toolchain.glob("lib/gcc/*/*/include/c++")).parent.parent
     flags = [f"--sysroot={sysroot}", f"--gcc-install-dir={compiler}", "-Wno-unknown-warning-option"]
-    command = ["clang-tidy", "--quiet", f"-p={build}", *(f"--extra-arg={flag}" for flag in flags), str(source)]
+    command = [
+        "clang-tidy",
+        "--quiet",
+        f"-p={build}",
+        *(f"--extra-arg={flag}" for flag in flags),
+        str(source),
+    ]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         print(result.stdout + result.stderr, flush=True)

@@ -80,7 +80,7 @@ class EncodeRun {
   absl::StatusOr<std::string> Finish() {
     EMBANK_RETURN_IF_ERROR(Drain(0));
     return absl::StrFormat(
-        "%d inputs in %.2f s: %d hits, %d misses, %d truncated; %d rows of %d %s, %s\n", inputs_,
+        "%d inputs in %.3f s: %d hits, %d misses, %d truncated; %d rows of %d %s, %s\n", inputs_,
         absl::ToDoubleSeconds(progress_.elapsed()), hits_, inputs_ - hits_, truncated_, rows_,
         session_.format().width, Name(session_.format().dtype),
         FormatBytes(rows_ * session_.format().BytesPerRow(kValues)));

@@ -2,10 +2,12 @@
 #include <sysexits.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
-#include <map>
+#include <optional>
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
@@ -28,33 +30,44 @@ void SetUpProcess() {
   mallopt(M_ARENA_MAX, 4);
 }
 
-int Run(int argc, char** argv) {
+using Define = Command (*)(CLI::App&);
+constexpr std::array<std::pair<std::string_view, Define>, 3> kCommands = {
+    {{"serve", DefineServe}, {"encode", DefineEncode}, {"get", DefineGet}}};
+
+// Returns the exit status, unless there is a command to run.
+std::optional<int> Parse(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
+  }
+}
+
+int ShowOverview(int argc, char** argv) {
   CLI::App app(
       "embank encodes text once with a frozen model, stores the vectors, and serves them in "
       "batches.",
       "embank");
   app.set_version_flag("--version", "embank " EMBANK_VERSION);
-  app.require_subcommand(0, 1);
-  std::map<const CLI::App*, Command> commands;
-  const auto add = [&](const char* name, Command (*define)(CLI::App&)) {
-    CLI::App* subcommand = app.add_subcommand(name);
-    commands[subcommand] = define(*subcommand);
-  };
-  add("serve", DefineServe);
-  add("encode", DefineEncode);
-  add("get", DefineGet);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
-  }
-  if (app.get_subcommands().empty()) {
-    std::cerr << app.help();
-    return kUsageError;
-  }
+  for (const auto& [name, define] : kCommands) define(*app.add_subcommand(std::string(name)));
+  if (const std::optional<int> exit_status = Parse(app, std::min(argc, 2), argv))
+    return *exit_status;
+  std::cerr << app.help();
+  return kUsageError;
+}
+
+int Run(int argc, char** argv) {
+  const auto* found = std::ranges::find(kCommands, argc > 1 ? argv[1] : "",
+                                        [](const auto& each) { return each.first; });
+  if (found == kCommands.end()) return ShowOverview(argc, argv);
+  // An App of its own, because CLI11 hands what follows a subcommand's "--" back to the parent.
+  CLI::App app("", "embank " + std::string(found->first));
+  const Command command = found->second(app);
+  if (const std::optional<int> exit_status = Parse(app, argc - 1, argv + 1)) return *exit_status;
 
   SetUpProcess();
-  const absl::Status status = commands.at(app.get_subcommands().front())();
+  const absl::Status status = command();
   if (status.ok()) return EXIT_SUCCESS;
   std::cerr << "embank: " << status.message() << '\n';
   return absl::IsAborted(status) ? EX_TEMPFAIL : EXIT_FAILURE;

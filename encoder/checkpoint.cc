@@ -2,6 +2,7 @@
 
 #include <ATen/ops/empty.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <functional>
@@ -27,6 +28,12 @@ T OrThrow(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
+absl::Time ModifiedAt(const Fd& fd) {
+  struct stat file{};
+  if (fstat(fd.get(), &file) != 0) Fail(ErrnoError("cannot read the weights").message());
+  return absl::TimeFromTimespec(file.st_mtim);
+}
+
 at::ScalarType ScalarTypeOf(const std::string& name, const StoredTensor& tensor) {
   if (tensor.dtype == "F32") return at::kFloat;
   if (tensor.dtype == "F16") return at::kHalf;
@@ -45,7 +52,9 @@ Checkpoint::Checkpoint(const std::vector<fs::path>& paths) {
       tensors_[absl::StrReplaceAll(name, {{".gamma", ".weight"}, {".beta", ".bias"}})] = {
           files_.size(), std::move(tensor)};
     }
-    files_.push_back(OrThrow(OpenFile(path, O_RDONLY)));
+    Fd fd = OrThrow(OpenFile(path, O_RDONLY));
+    const absl::Time modified = ModifiedAt(fd);
+    files_.push_back({.fd = std::move(fd), .modified = modified});
   }
 }
 
@@ -68,9 +77,12 @@ at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>&
     Fail("tensor ", name, " has the wrong number of bytes.");
 
   at::Tensor tensor = at::empty(stored.shape, type);
-  const absl::Status status = ReadAt(files_[file].get(), stored.offset,
+  const absl::Status status = ReadAt(files_[file].fd.get(), stored.offset,
                                      {static_cast<char*>(tensor.data_ptr()), stored.bytes});
   if (!status.ok()) Fail("tensor ", name, ": ", status.message());
+  // Weights of a second precision are read long after the fingerprint was checked.
+  if (ModifiedAt(files_[file].fd) != files_[file].modified)
+    Fail("the model's weights have changed since it was loaded.");
   return tensor;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "base/file.h"
 #include "base/safetensors.h"
 #include "encoder/layers.h"
@@ -21,12 +22,17 @@ class Checkpoint final : public WeightSource {
   at::Tensor Read(const std::string& name, const std::vector<int64_t>& shape) const override;
 
  private:
+  struct File {
+    Fd fd;
+    absl::Time modified;
+  };
+
   struct Located {
     size_t file;
     StoredTensor tensor;
   };
 
-  std::vector<Fd> files_;
+  std::vector<File> files_;
   std::map<std::string, Located> tensors_;
 };
 

@@ -43,6 +43,7 @@ at::Tensor PoolOnce(const at::Tensor& tokens, Pool pool, std::span<const TokenRa
   std::vector<int64_t> bag_starts;
   std::vector<float> weights;
   for (TokenRange range : ranges) {
+    if (pool == Pool::kPooler) range.begin = range.sequence_start;
     if (pool == Pool::kLast) range.begin = std::max(range.begin, range.end - 1);
     if (pool == Pool::kFirst || pool == Pool::kCls || pool == Pool::kPooler)
       range.end = std::min(range.end, range.begin + 1);

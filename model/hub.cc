@@ -26,6 +26,8 @@
 namespace embank {
 namespace {
 
+constexpr const char* kModules = "modules.json";
+
 bool IsOffline() {
   const std::string value = absl::AsciiStrToLower(
       GetEnv("HF_HUB_OFFLINE").value_or(GetEnv("TRANSFORMERS_OFFLINE").value_or("")));
@@ -87,7 +89,11 @@ class HubSource final : public FileSource {
         cache_(repository_),
         observer_(observer) {}
 
-  bool Has(const std::string& name) override { return listing_.files.contains(name); }
+  bool Has(const std::string& name) override {
+    if (listing_.files.contains(name)) return true;
+    if (name == kModules) cache_.MarkAbsent(listing_.commit, name).IgnoreError();
+    return false;
+  }
 
   absl::StatusOr<fs::path> Fetch(const std::string& name) override {
     fs::path path = cache_.Snapshot(listing_.commit) / name;
@@ -167,6 +173,18 @@ class HubSource final : public FileSource {
   const DownloadObserver& observer_;
 };
 
+// transformers downloads only its own part of a sentence-transformers model.
+absl::StatusOr<HubModel> TrustCache(const HubName& name) {
+  EMBANK_ASSIGN_OR_RETURN(HubModel cached, FindInHubCache(name));
+  if (!IsFile(cached.folder / kModules) &&
+      !HubCache(name.repository).IsKnownAbsent(cached.commit, kModules)) {
+    LogWarning("the cached ", name.repository, " has no ", kModules,
+               ", so it is taken for a plain encoder. If it is a sentence-transformers model, run "
+               "this once online.");
+  }
+  return cached;
+}
+
 absl::Status ExplainListingError(const HubName& name, const absl::Status& status) {
   if (absl::IsNotFound(status) || absl::IsPermissionDenied(status)) {
     return absl::NotFoundError(
@@ -192,11 +210,11 @@ absl::StatusOr<HubModel> FindInHubCache(const HubName& name) {
 
 absl::StatusOr<HubModel> FetchFromHub(const HubName& name, const DownloadObserver& observer) {
   if (IsOffline()) {
-    return Within("it is not a folder, and HF_HUB_OFFLINE is set", FindInHubCache(name));
+    return Within("it is not a folder, and HF_HUB_OFFLINE is set", TrustCache(name));
   }
   absl::StatusOr<Listing> listing = ListRevision(name);
   if (!listing.ok()) {
-    absl::StatusOr<HubModel> cached = FindInHubCache(name);
+    absl::StatusOr<HubModel> cached = TrustCache(name);
     if (!cached.ok()) return ExplainListingError(name, listing.status());
     LogWarning("using the cached ", name.repository, ", because ", Endpoint(),
                " can't be asked: ", listing.status().message());

@@ -48,6 +48,16 @@ absl::Status HubCache::SetCommit(const std::string& revision, const std::string&
   return ReplaceFile(ref, commit);
 }
 
+bool HubCache::IsKnownAbsent(const std::string& commit, const std::string& name) const {
+  return IsFile(root_ / folder_ / ".no_exist" / commit / name);
+}
+
+absl::Status HubCache::MarkAbsent(const std::string& commit, const std::string& name) const {
+  const fs::path marker = root_ / folder_ / ".no_exist" / commit / name;
+  EMBANK_RETURN_IF_ERROR(CreateDirectories(marker.parent_path()));
+  return OpenFile(marker, O_WRONLY | O_CREAT).status();
+}
+
 absl::StatusOr<Fd> HubCache::LockBlob(const std::string& id) const {
   const fs::path locks = root_ / ".locks" / folder_;
   EMBANK_RETURN_IF_ERROR(CreateDirectories(locks));

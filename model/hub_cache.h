@@ -23,6 +23,10 @@ class HubCache {
   }
   fs::path Blob(const std::string& id) const { return root_ / folder_ / "blobs" / id; }
 
+  // Whether the commit is known to lack the file `name`, as opposed to its not being downloaded.
+  bool IsKnownAbsent(const std::string& commit, const std::string& name) const;
+  absl::Status MarkAbsent(const std::string& commit, const std::string& name) const;
+
   // Waits until no other process is downloading that blob. The lock lasts as long as the result.
   absl::StatusOr<Fd> LockBlob(const std::string& id) const;
 

@@ -13,7 +13,8 @@ add_custom_command(
   COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out ${generated_dir}
           --grpc_out ${generated_dir}
           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${proto_files}
-  DEPENDS ${proto_files})
+  DEPENDS ${proto_files}
+  COMMENT "Generating C++ from the protos")
 add_custom_target(generated DEPENDS ${generated_files})
 
 add_library(embank_proto ${generated_files} convert.cc frames.cc worker_convert.cc

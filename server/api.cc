@@ -53,8 +53,7 @@ absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
     EMBANK_ASSIGN_OR_RETURN(accepted.views.emplace_back(), Resolve(view));
   }
   accepted.inputs.reserve(request.inputs_size());
-  for (const v1::Input& input : request.inputs())
-    accepted.inputs.push_back(FromProto(input));
+  for (const v1::Input& input : request.inputs()) accepted.inputs.push_back(FromProto(input));
   return accepted;
 }
 

@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kPageBytes = size_t{64} << 20;
 constexpr size_t kPageInputs = 4096;
+constexpr size_t kMaxWordEntryBytes = size_t{128} << 20;
 constexpr size_t kMissBudgetBytes = size_t{512} << 20;
 
 // About the most memory that `input` takes under `view`, before anything is known of its tokens.
@@ -42,6 +43,11 @@ absl::Status CheckInputFor(const View& view, const Input& input) {
   if (view.format.level == Level::kWord && !std::holds_alternative<Words>(input)) {
     return Invalid(
         "word level takes a list of words, not a text. Split the text, or use token level.");
+  }
+  // Words without subwords pass any limit on tokens, and still have rows.
+  if (view.format.level == Level::kWord && EstimateBytes(view, input) > kMaxWordEntryBytes) {
+    return Invalid("its ", std::get<Words>(input).size(), " rows would pass the limit of ",
+                   FormatBytes(kMaxWordEntryBytes), ". Split it into shorter inputs.");
   }
   return CheckInput(input);
 }

@@ -87,7 +87,8 @@ absl::Status SendPage(std::span<const BoundView> views, const Page& page, ReplyC
         chunker.Describe(views[view].view.format, page.first_input, page.by_view[view]));
     // Values last, so that most messages hold nothing else.
     for (const Column column : std::views::reverse(kColumns)) {
-      if (columns == ReplyColumns::kNone || (column == kValues && columns != ReplyColumns::kAll)) break;
+      if (columns == ReplyColumns::kNone || (column == kValues && columns != ReplyColumns::kAll))
+        break;
       for (const auto& [entry, hit] : page.by_view[view]) {
         if (entry.ok()) EMBANK_RETURN_IF_ERROR(chunker.Append(*entry, column));
       }

@@ -111,6 +111,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
   int port = 0;
   builder.AddListeningPort(GrpcTarget(address), grpc::InsecureServerCredentials(), &port);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);  // Fewer threads come and go.
   for (const auto& service : listener->services_) builder.RegisterService(service.get());

@@ -105,8 +105,7 @@ class Connection {
     const v1::SlotOffer& offer = request_.slot();
     if (offer.slot() >= kSlotsPerConnection) return Invalid("there is no slot ", offer.slot(), ".");
     ReplyColumns columns = request_.get().omit_columns() ? ReplyColumns::kNone : ReplyColumns::kAll;
-    EMBANK_ASSIGN_OR_RETURN(const Bank::Request request,
-                            api_.Accept(request_.get()));
+    EMBANK_ASSIGN_OR_RETURN(const Bank::Request request, api_.Accept(request_.get()));
 
     // A slot's size is known only at the end, so pages are held until then.
     bool hold = request_.has_slot() && columns == ReplyColumns::kAll;

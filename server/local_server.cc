@@ -3,9 +3,11 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <system_error>
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/log.h"
 
 namespace embank {
 
@@ -25,11 +27,16 @@ void LocalServer::Accept(Api& api, Access access) {
     }
     Client& client = clients_.emplace_back();
     client.socket = std::move(socket);
-    client.thread = std::jthread([&client, &api, access] {
-      ServeLocalConnection(client.socket.get(), api, access);
-      shutdown(client.socket.get(), SHUT_RDWR);
-      client.left.Notify();
-    });
+    try {
+      client.thread = std::jthread([&client, &api, access] {
+        ServeLocalConnection(client.socket.get(), api, access);
+        shutdown(client.socket.get(), SHUT_RDWR);
+        client.left.Notify();
+      });
+    } catch (const std::system_error& error) {
+      LogWarning("cannot start a thread for a client: ", error.what());
+      clients_.pop_back();
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 #include "server/models.h"
 
 #include <ranges>
+#include <system_error>
 
 #include "absl/strings/str_join.h"
 #include "base/log.h"
@@ -48,12 +49,15 @@ absl::StatusOr<ModelPtr> Models::Add(const std::string& argument,
   EMBANK_RETURN_IF_ERROR(Within(context, CheckUtf8(alias + folder.string())));
   if (IsFile(folder)) return Invalid(context, ": it is a file. Name the folder that holds it.");
 
-  const HubName hub_name = SplitRevision(source);
-  const bool is_folder =
-      IsDirectory(folder) || !hub_name.IsValid() || store_.FindName(folder.string()).ok();
-  const std::string name = !alias.empty() ? alias : is_folder ? folder.string() : source;
-  EMBANK_ASSIGN_OR_RETURN(ModelPtr model, Within(context, is_folder ? OpenFolder(name, folder)
-                                                                    : OpenHub(name, hub_name)));
+  const bool is_folder = IsDirectory(folder) || !SplitRevision(source).IsValid() ||
+                         store_.FindName(folder.string()).ok();
+  std::string origin = is_folder ? folder.string() : source;
+  const std::string name = alias.empty() ? origin : alias;
+  // A name alone may be an alias that the store remembers.
+  if (alias.empty()) origin = store_.FindName(name).value_or(NameRecord{.origin = origin}).origin;
+  EMBANK_ASSIGN_OR_RETURN(
+      ModelPtr model,
+      Within(context, IsFolder(origin) ? OpenFolder(name, origin) : OpenHub(name, origin)));
   if (alias.empty() && name != source) {
     const absl::MutexLock lock(mutex_);
     spellings_.try_emplace(source, name);
@@ -69,30 +73,42 @@ absl::Status Models::AddRemembered() {
 }
 
 absl::StatusOr<ModelPtr> Models::OpenFolder(const std::string& name, const fs::path& folder) {
-  const absl::StatusOr<ModelSpec> spec = InspectFolder(folder);
-  if (spec.ok()) return Serve(name, folder, spec->description);
-  const bool remembered = store_.FindName(name).value_or(NameRecord{}).source == folder;
-  if (remembered && absl::IsNotFound(spec.status())) return OpenRemembered(name);
-  return spec.status();
+  // Only if nothing is there: whatever is there may be another model.
+  std::error_code error;
+  const bool is_gone = !IsDirectory(folder) || fs::is_empty(folder, error);
+  if (is_gone && store_.FindName(name).value_or(NameRecord{}).origin == folder)
+    return OpenRemembered(name);
+  EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(folder));
+  return Serve(name,
+               {.fingerprint = spec.description.fingerprint, .origin = folder, .source = folder},
+               spec.description);
 }
 
-absl::StatusOr<ModelPtr> Models::OpenHub(const std::string& name, const HubName& hub_name) {
-  const std::string source = store_.FindName(name).value_or(NameRecord{}).source;
-  const HubName last = SplitRevision(source);
-  // A name alone may be an alias that the store remembers.
-  const bool is_alias = !source.empty() && name == hub_name.repository && last.repository != name;
-  if (is_alias && IsFolder(source)) return OpenFolder(name, source);
-  if (is_alias) return OpenRemembered(name);
-  if (last.repository == hub_name.repository && name.starts_with(hub_name.repository)) {
-    // A warm store needs no download, and a running daemon keeps the commit that it has.
-    if (FindLatest(name).ok() || !FindInHubCache(hub_name).ok()) return OpenRemembered(name);
+absl::StatusOr<ModelPtr> Models::OpenHub(const std::string& name, const std::string& origin) {
+  const HubName hub_name = SplitRevision(origin);
+  const auto source_of = [&hub_name](const HubModel& found) {
+    return absl::StrCat(hub_name.repository, "@", found.commit);
+  };
+  const NameRecord last = store_.FindName(name).value_or(NameRecord{});
+  const bool remembered = last.origin == origin;
+  if (remembered) {
+    // A running daemon keeps the commit that it has.
+    if (FindLatest(name).ok()) return OpenRemembered(name);
+    // A warm store needs no download, whether the cache has none of the files or only some.
+    const absl::StatusOr<HubModel> cached = FindInHubCache(hub_name);
+    if (!cached.ok() || (source_of(*cached) == last.source &&
+                         cached->spec.description.fingerprint != last.fingerprint))
+      return OpenRemembered(name);
   }
   const absl::StatusOr<HubModel> fetched = FetchFromHub(hub_name, observer_);
-  if (fetched.ok())
-    return Serve(name, absl::StrCat(hub_name.repository, "@", fetched->commit),
-                 fetched->spec.description);
-  if (last.repository != hub_name.repository || absl::IsCancelled(fetched.status()))
-    return fetched.status();
+  if (fetched.ok()) {
+    const ModelDescription& description = fetched->spec.description;
+    return Serve(
+        name,
+        {.fingerprint = description.fingerprint, .origin = origin, .source = source_of(*fetched)},
+        description);
+  }
+  if (!remembered) return fetched.status();
   LogWarning("serving ", Quote(name), " as the store remembers it, because ",
              fetched.status().message());
   return OpenRemembered(name);
@@ -101,13 +117,13 @@ absl::StatusOr<ModelPtr> Models::OpenHub(const std::string& name, const HubName&
 absl::StatusOr<ModelPtr> Models::OpenRemembered(const std::string& name) {
   EMBANK_ASSIGN_OR_RETURN(const NameRecord latest, store_.FindName(name));
   EMBANK_ASSIGN_OR_RETURN(const ModelRecord record, store_.FindModel(latest.fingerprint));
-  return Serve(name, latest.source, record.description);
+  return Serve(name, latest, record.description);
 }
 
-absl::StatusOr<ModelPtr> Models::Serve(const std::string& name, const std::string& source,
+absl::StatusOr<ModelPtr> Models::Serve(const std::string& name, const NameRecord& latest,
                                        const ModelDescription& description) {
-  EMBANK_ASSIGN_OR_RETURN(ModelPtr model, MakeModel(name, source, description));
-  EMBANK_RETURN_IF_ERROR(store_.Remember(name, source, description));
+  EMBANK_ASSIGN_OR_RETURN(ModelPtr model, MakeModel(name, latest.source, description));
+  EMBANK_RETURN_IF_ERROR(store_.Remember(name, latest, description));
   const absl::MutexLock lock(mutex_);
   return by_name_[name] = model;
 }
@@ -171,7 +187,7 @@ absl::StatusOr<fs::path> Models::Locate(const ServedModel& model,
   }
   const HubName name = SplitRevision(model.source);
   absl::StatusOr<HubModel> found = FindInHubCache(name);
-  if (!found.ok()) {
+  if (!found.ok() || found->spec.description.fingerprint != model.description.fingerprint) {
     found = FetchFromHub(name, [&](std::string_view file, uint64_t done, uint64_t total) {
       return wanted() && (!observer_ || observer_(file, done, total));
     });

@@ -55,9 +55,9 @@ class Models {
 
  private:
   absl::StatusOr<ModelPtr> OpenFolder(const std::string& name, const fs::path& folder);
-  absl::StatusOr<ModelPtr> OpenHub(const std::string& name, const HubName& hub_name);
+  absl::StatusOr<ModelPtr> OpenHub(const std::string& name, const std::string& origin);
   absl::StatusOr<ModelPtr> OpenRemembered(const std::string& name);
-  absl::StatusOr<ModelPtr> Serve(const std::string& name, const std::string& source,
+  absl::StatusOr<ModelPtr> Serve(const std::string& name, const NameRecord& latest,
                                  const ModelDescription& description);
   absl::StatusOr<ModelPtr> FindLatest(const std::string& name) const;
   absl::StatusOr<ModelPtr> FindPinned(const PinnedName& pinned) const;

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "base/status.h"
@@ -14,7 +13,10 @@ namespace embank {
 
 absl::StatusOr<Slots::Space> Slots::Reserve(size_t slot, size_t bytes, bool replace) {
   SharedMemory& memory = slots_.at(slot);
-  if (!replace && !memory.bytes().empty() && memory.bytes().size() >= bytes)
+  const size_t old_size = memory.bytes().size();
+  // One very large batch must not keep the quota, and that much memory, for good.
+  const bool is_wasteful = old_size > kQuotaBytes / 4 && bytes < old_size / 8;
+  if (!replace && !is_wasteful && old_size > 0 && old_size >= bytes)
     return Space{.memory = memory.bytes()};
   memory = SharedMemory();
 
@@ -23,7 +25,7 @@ absl::StatusOr<Slots::Space> Slots::Reserve(size_t slot, size_t bytes, bool repl
   if (bytes > room || room == 0)
     return absl::ResourceExhaustedError("the connection's shared memory is used up");
   // Room to grow costs nothing until it is written, and a new slot costs a fault for every page.
-  const size_t size = std::min(std::bit_ceil(std::max<size_t>(2 * bytes, 1 << 20)), room);
+  const size_t size = std::min(bytes + std::clamp<size_t>(2 * bytes, 1 << 20, 32 << 20), room);
 
   Fd fd(memfd_create("embank-batch", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   // Sealed, so that a client can't crash the daemon by shrinking it.

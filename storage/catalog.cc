@@ -12,7 +12,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelDescription, fingerprint, w
                                                 max_tokens, max_sentence_tokens, pools, head_width,
                                                 normalize, dimensions, prompt, named_prompts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelRecord, description, names)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(NameRecord, fingerprint, source)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(NameRecord, fingerprint, origin, source)
 
 namespace {
 

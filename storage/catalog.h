@@ -14,6 +14,7 @@ namespace embank {
 // What a name stood for when it was last used.
 struct NameRecord {
   std::string fingerprint;
+  std::string origin;  // As it was asked for: an absolute path, or a Hub name and any revision.
   std::string source;  // An absolute path, or a Hub name with its commit.
 
   bool operator==(const NameRecord&) const = default;

@@ -28,7 +28,7 @@ bool EntryCache::Admits(size_t record_bytes) {
 
 void EntryCache::Insert(const EntryKey& key, const Entry& entry, size_t record_bytes) {
   static const rocksdb::Cache::CacheItemHelper kHelper(rocksdb::CacheEntryRole::kMisc, DeleteEntry);
-  constexpr size_t kBookkeeping = sizeof(Entry) + 96;
+  constexpr size_t kBookkeeping = sizeof(Entry) + 256;
   // Without a strict capacity limit, the cache always takes ownership.
   cache_
       ->Insert(key.Bytes(), new Entry(entry), &kHelper, record_bytes + kBookkeeping, nullptr,

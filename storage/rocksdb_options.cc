@@ -49,7 +49,8 @@ RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
       write_bytes, options.cache, /*allow_stall=*/true);
   database.max_total_wal_size = 2 * write_bytes;
   database.max_open_files = MaxOpenFiles();
-  database.max_background_jobs = 4;
+  // A quarter of them flush, and one thread can't checksum blobs as fast as a disk takes them.
+  database.max_background_jobs = 8;
   database.bytes_per_sync = 4 * kMiB;
   database.allow_fallocate = false;
   database.info_log_level = rocksdb::WARN_LEVEL;
@@ -62,8 +63,8 @@ RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
   options.catalog.table_factory = PartitionedTables(options.cache);
 
   options.view = options.catalog;
-  options.view.write_buffer_size = write_bytes / 3;
-  options.view.max_write_buffer_number = 4;
+  options.view.write_buffer_size = write_bytes / 4;
+  options.view.max_write_buffer_number = 5;
   options.view.enable_blob_files = true;
   options.view.min_blob_size = kMinBlobBytes;
   return options;

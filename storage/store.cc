@@ -92,16 +92,25 @@ struct Store::State {
     return FromRocksDb(database->Write(durable, &batch));
   }
 
-  absl::StatusOr<Entry> Decode(const EntryKey& key, rocksdb::PinnableSlice&& record, Reuse reuse) {
-    const bool keep = reuse == Reuse::kLikely && cache.Admits(record.size());
-    if (!keep && record.size() >= kMinBlobBytes) {
-      auto blob = std::make_shared<const rocksdb::PinnableSlice>(std::move(record));
-      return DecodeRecord(key, blob->ToStringView(), blob);
+  absl::StatusOr<Entry> Read(rocksdb::ColumnFamilyHandle* family, const EntryKey& key,
+                             Reuse reuse) {
+    if (std::optional<Entry> entry = cache.Find(key)) return *std::move(entry);
+
+    // A record's own checksum covers its key too, and is many times faster than RocksDB's CRC.
+    rocksdb::ReadOptions read_options;
+    read_options.verify_checksums = false;
+    const auto record = std::make_shared<rocksdb::PinnableSlice>();
+    EMBANK_RETURN_IF_ERROR(
+        FromRocksDb(database->Get(read_options, family, Bytes(key.input), record.get())));
+    if (record->size() < kMinBlobBytes) {
+      // It would pin the whole block that it lies in.
+      const std::string copy = record->ToString();
+      record->Reset();
+      record->PinSelf(copy);
     }
-    // A small record would pin the whole block that it lies in.
-    auto copy = std::make_shared<const std::string>(record.ToStringView());
-    absl::StatusOr<Entry> entry = DecodeRecord(key, *copy, copy);
-    if (keep && entry.ok()) cache.Insert(key, *entry, copy->size());
+    absl::StatusOr<Entry> entry = DecodeRecord(key, record->ToStringView(), record);
+    if (entry.ok() && reuse == Reuse::kLikely && cache.Admits(record->size()))
+      cache.Insert(key, *entry, record->size());
     return entry;
   }
 
@@ -142,31 +151,9 @@ std::vector<absl::StatusOr<Entry>> Store::Find(const ViewId& view, std::span<con
   rocksdb::ColumnFamilyHandle* family = state_->FindFamily(view);
   if (family == nullptr) return entries;
 
-  std::vector<size_t> uncached;
-  std::vector<rocksdb::Slice> keys;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (std::optional<Entry> entry = state_->cache.Find({view.hash, inputs[i]})) {
-      entries[i] = *std::move(entry);
-    } else {
-      uncached.push_back(i);
-      keys.emplace_back(Bytes(inputs[i]));
-    }
-  }
-  if (keys.empty()) return entries;
-
-  // A record's own checksum covers its key too, and is many times faster than RocksDB's CRC.
-  rocksdb::ReadOptions options;
-  options.verify_checksums = false;
-  std::vector<rocksdb::PinnableSlice> records(keys.size());
-  std::vector<rocksdb::Status> statuses(keys.size());
-  state_->database->MultiGet(options, family, keys.size(), keys.data(), records.data(),
-                             statuses.data());
-  for (size_t k = 0; k < keys.size(); ++k) {
-    const size_t i = uncached[k];
-    entries[i] = statuses[k].ok()
-                     ? state_->Decode({view.hash, inputs[i]}, std::move(records[k]), reuse)
-                     : FromRocksDb(statuses[k]);
-  }
+  // Not MultiGet: one at a time, each record is verified while it is still in the CPU's cache.
+  for (size_t i = 0; i < inputs.size(); ++i)
+    entries[i] = state_->Read(family, {view.hash, inputs[i]}, reuse);
   return entries;
 }
 
@@ -193,10 +180,9 @@ absl::Status Store::Put(const ViewId& view, const Key& input, const Entry& entry
   return Within("cannot write to the store", write());
 }
 
-absl::Status Store::Remember(const std::string& name, const std::string& source,
+absl::Status Store::Remember(const std::string& name, const NameRecord& latest,
                              const ModelDescription& model) {
   const absl::MutexLock lock(state_->catalog_mutex);
-  const NameRecord latest{.fingerprint = model.fingerprint, .source = source};
   ModelRecord record = FindModel(model.fingerprint).value_or(ModelRecord{});
   if (record.description == model && FindName(name).value_or(NameRecord{}) == latest)
     return absl::OkStatus();

@@ -40,7 +40,7 @@ class Store {
   absl::Status Put(const ViewId& view, const Key& input, const Entry& entry);
 
   // Records, durably, that `name` now stands for `model`.
-  absl::Status Remember(const std::string& name, const std::string& source,
+  absl::Status Remember(const std::string& name, const NameRecord& latest,
                         const ModelDescription& model);
   // NOT_FOUND if there is none.
   absl::StatusOr<NameRecord> FindName(std::string_view name) const;

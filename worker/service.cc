@@ -56,8 +56,7 @@ absl::Status ReadJobs(WorkerService::Stream& stream, const Encoder& encoder, Bat
         EMBANK_ASSIGN_OR_RETURN(views.emplace_back(), FromProto(view));
       }
       jobs.ids.push_back(job.id());
-      jobs.inputs.push_back(
-          encoder.Prepare(FromProto(job.input()), std::move(views)));
+      jobs.inputs.push_back(encoder.Prepare(FromProto(job.input()), std::move(views)));
     }
     queue.Push(std::move(jobs));
   }

@@ -32,7 +32,7 @@ class Connection {
     auto* slot = std::ranges::find_if(
         slots_, [](const auto& each) { return each == nullptr || !each->leased; });
     request.clear_slot();
-    if (request.has_get() && slot != slots_.end())
+    if (request.has_get() && can_map_ && slot != slots_.end())
       request.mutable_slot()->set_slot(slot - slots_.begin());
     EMBANK_RETURN_IF_ERROR(SendFrame(socket_.get(), request));
 
@@ -46,9 +46,14 @@ class Connection {
     if (reply.last.placements().empty() || slot == slots_.end()) return reply;
 
     if (reply.last.new_slot_bytes() > 0) {
+      absl::StatusOr<SharedMemory> memory =
+          SharedMemory::Map(new_memory, reply.last.new_slot_bytes());
+      if (!memory.ok()) {
+        can_map_ = false;
+        return Call(request, deadline);
+      }
       *slot = std::make_shared<Slot>();
-      EMBANK_ASSIGN_OR_RETURN((*slot)->memory,
-                              SharedMemory::Map(new_memory, reply.last.new_slot_bytes()));
+      (*slot)->memory = *std::move(memory);
     }
     if (*slot == nullptr) return absl::InternalError("the daemon used a slot that it never sent");
     const std::span<char> bytes = (*slot)->memory.bytes();
@@ -71,6 +76,7 @@ class Connection {
   }
 
   Fd socket_;
+  bool can_map_ = true;
   std::array<std::shared_ptr<Slot>, kSlotsPerConnection> slots_;
 };
 

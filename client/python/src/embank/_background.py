@@ -28,7 +28,9 @@ def iterate(items: Generator[T, None, None]) -> Iterator[T]:
     try:
         while True:
             if fork_depth != _forks.depth:
-                raise _errors.Error("a loop over batches can't go on after a fork. Start a new one.")
+                raise _errors.Error(
+                    "a loop over batches can't go on after a fork. Start a new one."
+                )
             item = ready.get()
             if isinstance(item, StopIteration):
                 return

@@ -6,7 +6,7 @@ import collections
 import operator
 from typing import Any, Iterable, Iterator, Sequence
 
-from embank import _background, _replies, _requests
+from embank import _background, _errors, _replies, _requests
 from embank._batch import Batch
 from embank._link import PACKED, Link, Prefetch
 from embank._requests import Input
@@ -47,7 +47,11 @@ class Fetcher:
         return _background.iterate(batches) if ahead else batches
 
     def summaries(self, inputs: Sequence[Input]) -> Iterator[_replies.Summary]:
-        """Fills the store, and describes the inputs a few hundred at a time."""
+        """Fills the store, and describes the inputs a few hundred at a time.
+
+        Inputs that the daemon refuses are reported at the end, so that they stop no others.
+        """
+        failures: dict[int, str] = {}
         step = 256
         groups = (
             range(first, min(first + step, len(inputs))) for first in range(0, len(inputs), step)
@@ -55,7 +59,11 @@ class Fetcher:
         for positions, replies in self._pipeline(
             inputs, groups, PACKED, ahead=2, omit_columns=True
         ):
-            yield _replies.summarize(replies, positions)
+            summary = _replies.summarize(replies, positions)
+            failures.update(summary.failures)
+            yield summary
+        if failures:
+            raise _errors.from_failures(failures)
 
     def _batch(self, replies: list[Reply], positions: Sequence[int], layout: Layout) -> Batch:
         padded = layout.padded and len(replies) == 1
@@ -82,7 +90,7 @@ class Fetcher:
                 requests = _requests.get_requests(self._view, inputs, positions, omit_columns)
                 asked = layout if len(requests) == 1 else PACKED
                 started.append(
-                    (positions, [self._link.prefetch(request, asked) for request in requests])
+                    (positions, [Prefetch(self._link, request, asked) for request in requests])
                 )
                 if len(started) > ahead:
                     yield finish()

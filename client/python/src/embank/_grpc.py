@@ -25,6 +25,9 @@ _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     # Otherwise a new channel would inherit the back-off of an earlier one.
     ("grpc.use_local_subchannel_pool", 1),
+    # Notices a host that has gone away during a long call.
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.http2.max_pings_without_data", 0),
     # The calling thread reads the stream itself.
     ("SingleThreadedUnaryStream", 1),
     # A fixed window that holds a batch: probing settles on a smaller one, and stalls each reply.

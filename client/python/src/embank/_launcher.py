@@ -20,6 +20,7 @@ from embank.v1 import local_pb2
 # Long enough to bridge the gap between one script's end and the next one's start.
 _LINGER = "3s"
 _POLL_SECONDS = 0.02
+_PATIENCE_WITH_UNREACHABLE = 20.0
 
 
 class Launcher(Dialer):
@@ -47,11 +48,19 @@ class Launcher(Dialer):
         return self._names.get(name, name)
 
     def dial(self, shared_memory: bool, deadline: float) -> Transport:
+        give_up = time.monotonic() + _PATIENCE_WITH_UNREACHABLE
         while time.monotonic() < deadline:
+            owner = self._read_owner()
             try:
-                local = self._join(deadline)
-            except _errors.Unavailable:
+                local = self._join(owner, deadline)
+            except _errors.Unavailable as error:
                 self._start(deadline)
+                if not owner or owner != self._read_owner():
+                    give_up = time.monotonic() + _PATIENCE_WITH_UNREACHABLE
+                elif time.monotonic() > give_up:
+                    raise _errors.Error(
+                        f"process {owner.get('pid')} has the store {self._store} open, and does not answer ({error})"
+                    ) from None
             else:
                 return local if shared_memory else open_grpc(self.address)
         raise _errors.Timeout(f"no daemon came up on the store {self._store} in time")
@@ -63,8 +72,8 @@ class Launcher(Dialer):
         except (OSError, ValueError):
             return {}
 
-    def _join(self, deadline: float) -> Transport:
-        address = str(self._read_owner().get("address"))
+    def _join(self, owner: dict[str, object], deadline: float) -> Transport:
+        address = str(owner.get("address"))
         path = _local.socket_path(address)
         if path is None:
             raise _errors.Unavailable("nothing has the store open")
@@ -104,11 +113,13 @@ class Launcher(Dialer):
                     return
                 shown = _show_downloads(output, shown)
                 time.sleep(_POLL_SECONDS)
-            message = _read_lines(output)[-1:]
+            message = " ".join(
+                line for line in _read_lines(output) if not line.startswith("downloading")
+            )
         if daemon.returncode == os.EX_TEMPFAIL:
-            self._await_other_owner("".join(message))
+            self._await_other_owner(message)
         elif daemon.returncode is not None and daemon.returncode > 0:
-            raise _errors.Error(f"the daemon did not start: {''.join(message)}")
+            raise _errors.Error(f"the daemon did not start: {message}")
         elif daemon.returncode:
             raise _errors.Unavailable(f"the daemon was ended by signal {-daemon.returncode}")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import abc
 import threading
 import time
-from typing import Any, Callable
+from typing import Any
 
 from embank import _errors, _forks, _local
-from embank._transport import Call, Layout, Reply, Transport
+from embank._transport import Layout, Reply, Transport
 from embank.v1 import local_pb2
 
 STATUS_PATIENCE = 10.0
@@ -104,6 +104,11 @@ class Link:
                 self._transport = self.dialer.dial(self._shared_memory, deadline)
             return self._transport
 
+    def forget(self, transport: Transport | None) -> None:
+        """After a failure: a daemon that has restarted must be dialed afresh."""
+        if self._transport is transport:
+            self._transport = None
+
     def deadline(self) -> float:
         return time.monotonic() + self._timeout
 
@@ -123,8 +128,7 @@ class Link:
                 transport = self.transport(deadline)
                 return transport.call(request, layout, deadline)
             except _errors.Unavailable as error:
-                if self._transport is transport:
-                    self._transport = None
+                self.forget(transport)
                 if isinstance(error, _local.SharedMemoryError):
                     self._shared_memory = False
                 now = time.monotonic()
@@ -139,37 +143,34 @@ class Link:
             time.sleep(pause)
             pause = min(2 * pause, 0.25)
 
-    def prefetch(self, request: local_pb2.LocalRequest, layout: Layout) -> Prefetch:
-        deadline = self.deadline()
-        try:
-            call = self.transport(deadline).start(request, layout, deadline)
-        except _errors.Unavailable:
-            call = None
-        return Prefetch(self, call, lambda: self.call(request, layout))
-
 
 class Prefetch:
-    """A call that was started early, and is made afresh if that came to nothing."""
+    """A call that is started early, and made afresh if that comes to nothing."""
 
-    def __init__(self, link: Link, call: Call | None, repeat: Callable[[], Reply]) -> None:
+    def __init__(self, link: Link, request: local_pb2.LocalRequest, layout: Layout) -> None:
         self._link = link
-        self._call = call
-        self._repeat = repeat
-        self._fork_depth = _forks.depth
+        self._request = request
+        self._layout = layout
+        self._transport = self._call = None
+        try:
+            self._transport = link.transport(link.deadline())
+            self._call = self._transport.start(request, layout, link.deadline())
+        except _errors.Unavailable:
+            link.forget(self._transport)
 
     def result(self) -> Reply:
-        if self._call is not None and self._fork_depth == _forks.depth:
+        if self._call is not None:
             deadline = self._link.deadline()
             try:
                 return self._call.result(deadline)
             except _errors.Unavailable:
-                pass
+                self._link.forget(self._transport)
             except _errors.Timeout:
                 # It may have run out while nobody was waiting for it.
                 if time.monotonic() >= deadline:
                     raise
-        return self._repeat()
+        return self._link.call(self._request, self._layout)
 
     def cancel(self) -> None:
-        if self._call is not None and self._fork_depth == _forks.depth:
+        if self._call is not None:
             self._call.cancel()

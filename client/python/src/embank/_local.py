@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import mmap
 import os
 import socket
-import weakref
-from typing import Any, Callable
-
-import numpy as np
+from typing import Callable
 
 from embank import _errors, _forks, _frames
+from embank._slot import Slot
 from embank._transport import Call, Layout, Reply, Transport, seconds_until, split_payload
 from embank.v1 import local_pb2
 
@@ -38,35 +35,12 @@ def connect(path: str) -> socket.socket:
     return sock
 
 
-class _Slot:
-    """Shared memory that the daemon may fill whenever no array refers to it."""
-
-    def __init__(self, descriptor: int, size: int) -> None:
-        self._memory = mmap.mmap(descriptor, size)
-        self.lease()
-
-    def lease(self) -> np.ndarray[Any, Any]:
-        self._forks_before_lease = _forks.count
-        # Every view of this array, and every tensor made from one, keeps it alive.
-        array = np.frombuffer(self._memory, np.uint8)
-        self._leased = weakref.ref(array)
-        return array
-
-    @property
-    def is_free(self) -> bool:
-        return self._leased() is None
-
-    @property
-    def may_be_in_a_child(self) -> bool:
-        return self._forks_before_lease != _forks.count
-
-
 class _Connection:
     """Carries one call at a time."""
 
     def __init__(self, sock: socket.socket) -> None:
         self._socket = sock
-        self._slots: list[_Slot | None] = [None] * _SLOTS
+        self._slots: list[Slot | None] = [None] * _SLOTS
         self._offered = 0
         self._must_copy = False
 
@@ -84,7 +58,7 @@ class _Connection:
             slot = self._slots[self._offered]
             offer = request.slot
             offer.slot = self._offered
-            offer.replace = slot is None or slot.may_be_in_a_child
+            offer.replace = slot is None or slot.is_retired
             offer.padded, offer.pad_to = layout
             if offer.replace:
                 self._slots[self._offered] = None
@@ -123,7 +97,7 @@ class _Connection:
         try:
             if descriptor is None:
                 raise OSError("this process has too many open files")
-            self._slots[self._offered] = _Slot(descriptor, size)
+            self._slots[self._offered] = Slot.open(descriptor, size)
         except OSError as error:
             raise SharedMemoryError(f"cannot map shared memory: {error}") from None
 

@@ -26,10 +26,10 @@ class Summary(NamedTuple):
     lengths: NDArray[np.int64]
     hits: int
     truncated: NDArray[np.bool_]
+    failures: dict[int, str]
 
 
 def summarize(replies: Sequence[Reply], positions: Sequence[int]) -> Summary:
-    """Raises InputError if any input failed."""
     lengths: list[int] = []
     hits = len(positions)
     truncated = np.zeros(len(positions), bool)
@@ -44,11 +44,9 @@ def summarize(replies: Sequence[Reply], positions: Sequence[int]) -> Summary:
                 truncated[first + index] = True
             for error in entries.errors:
                 failures[positions[first + error.position]] = error.error.message
-    if failures:
-        raise _errors.from_failures(failures)
     if len(lengths) != len(positions) or not all(reply.is_whole for reply in replies):
         raise _errors.Error("the daemon's reply does not fit the request")
-    return Summary(np.array(lengths, np.int64), hits, truncated)
+    return Summary(np.array(lengths, np.int64), hits, truncated, failures)
 
 
 def _join_values(replies: Sequence[Reply]) -> NDArray[np.uint8]:
@@ -69,7 +67,9 @@ def make_batch(
     pad_to: int | None,
 ) -> Batch:
     """`padded` tells that the only request asked for a padded layout."""
-    lengths, hits, truncated = summarize(replies, positions)
+    lengths, hits, truncated, failures = summarize(replies, positions)
+    if failures:
+        raise _errors.from_failures(failures)
     stored = _join_values(replies).view(_STORED_TYPES[row_format.dtype])
     if padded and replies[0].is_placed:
         stored = stored.reshape(

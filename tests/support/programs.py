@@ -1,0 +1,101 @@
+"""The built programs, run as a user runs them."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+
+import embank
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def run(*arguments, env=None, **options):
+    command = ["embank", *map(str, arguments)]
+    environment = {name: str(value) for name, value in {**os.environ, **(env or {})}.items()}
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=120, env=environment, **options
+    )
+
+
+def succeed(*arguments, **options):
+    finished = run(*arguments, **options)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
+def fail(*arguments, **options):
+    """Returns the error message."""
+    finished = run(*arguments, **options)
+    assert finished.returncode > 0, finished.stdout
+    return finished.stderr
+
+
+class Daemon:
+    """`embank serve` on a Unix socket and on a loopback port."""
+
+    def __init__(self, folder, *models, flags=(), env=None):
+        self.store = folder / "store"
+        self.address = f"unix:{folder}/s"
+        self.tcp_address = "127.0.0.1:0"
+        self._log = folder / "log"
+        self._arguments = [
+            f"--store={self.store}",
+            *(f"--model={model}" for model in models),
+            "--device=cpu",
+            *flags,
+        ]
+        self._env = {**os.environ, **(env or {})}
+        self.start()
+
+    def start(self):
+        listen = [f"--listen={self.tcp_address}", f"--listen={self.address}"]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                ["embank", "serve", *self._arguments, *listen], stderr=log, env=self._env
+            )
+        wait_until(lambda: self.log.count("listening on") == 3 or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+        self.tcp_address = self.log.split("listening on ")[1].split()[0]
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(30)
+
+    def restart(self, how=signal.SIGTERM):
+        self.stop(how)
+        self.start()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def client(self, way="shared memory", **options):
+        """`way` is one of WAYS."""
+        address = self.tcp_address if way == "tcp" else self.address
+        return embank.Client(address, shared_memory=way == "shared memory", **options)
+
+    def status(self):
+        with self.client() as bank:
+            return bank.status()
+
+
+WAYS = ("shared memory", "unix grpc", "tcp")

@@ -1,0 +1,79 @@
+"""What the Python libraries give, one input at a time."""
+
+import functools
+
+import numpy as np
+import torch
+import transformers
+from sentence_transformers import SentenceTransformer
+
+TEXTS = [
+    "Rain hit Oslo.",
+    "RIVER Bank",
+    " lamp",
+    "lamp\n",
+    "Čačak İzmir 한국어",
+    "然而，这样的处理也衍生了一些问题。",
+    "",
+    "   ",
+    "a [SEP] <pad> b </s> <mask> 😀\u200b\x00 ﬁn",
+    "The forecast promises a dry and sunny weekend, though the barometer has been dropping for hours.",
+]
+WORD_LISTS = [
+    ["Rain", "hit", "Oslo"],
+    ["red", "", "\u200b", "\u00ad", "fox"],
+    ["can't", "New York", "東京", "[SEP]", "<pad>", " ", "unbelievably"],
+    [""],
+    ["然而", "，", "这样", "的", "处理"],
+]
+WORD_POOLS = {
+    "first": lambda rows: rows[0],
+    "last": lambda rows: rows[-1],
+    "first_last": lambda rows: np.concatenate([rows[0], rows[-1]]),
+    "mean": lambda rows: rows.mean(0),
+    "max": lambda rows: rows.max(0),
+}
+
+
+def sentence_vectors(model, texts, **options):
+    return SentenceTransformer(str(model), device="cpu").encode(texts, batch_size=1, **options)
+
+
+class Encoder:
+    def __init__(self, name):
+        self._name = str(name)
+        self.model = transformers.AutoModel.from_pretrained(self._name, dtype=torch.float32)
+        self._tokenizer = functools.cache(self._load_tokenizer)
+
+    def _load_tokenizer(self, words):
+        return transformers.AutoTokenizer.from_pretrained(
+            self._name, **({"add_prefix_space": True} if words else {})
+        )
+
+    def tokenize(self, given):
+        words = isinstance(given, list)
+        return self._tokenizer(words)(given, is_split_into_words=words, return_offsets_mapping=True)
+
+    def forward(self, given):
+        with torch.inference_mode():
+            return self.model(
+                torch.tensor([self.tokenize(given).input_ids]), output_hidden_states=True
+            )
+
+    def tokens(self, given, layers=(-1,), combine="concat"):
+        states = self.forward(given).hidden_states
+        chosen = [states[layer][0].numpy() for layer in layers]
+        return np.concatenate(chosen, 1) if combine == "concat" else np.mean(chosen, 0)
+
+    def words(self, words, pool="first", **options):
+        rows = self.tokens(words, **options)
+        owners = np.array(
+            [-1 if word is None else word for word in self.tokenize(words).word_ids()]
+        )
+        groups = [rows[owners == word] for word in range(len(words))]
+        return np.stack([WORD_POOLS[pool](group if len(group) else 0 * rows) for group in groups])
+
+
+def assert_close(actual, expected, tolerance=1e-4):
+    assert actual.shape == expected.shape
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)

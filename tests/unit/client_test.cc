@@ -1,0 +1,79 @@
+#include "client/cpp/client.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/log.h"
+#include "server/daemon.h"
+#include "tests/unit/support.h"
+
+namespace embank {
+namespace {
+
+using ::testing::HasSubstr;
+
+// The parameter is whether to use shared memory.
+class ClientTest : public ::testing::TestWithParam<bool> {
+ protected:
+  void StartDaemon() {
+    SetLogLevel(LogLevel::kWarning);
+    daemon.reset();
+    const fs::path build = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+    daemon = Must(Daemon::Start({.store = folder / "store",
+                                 .models = {kMiniLm},
+                                 .worker = {.program = build / "bin/embank-worker"}}));
+  }
+
+  Client Connect(bool shared_memory) {
+    return Must(Client::Connect(daemon->Addresses().back(), {.shared_memory = shared_memory}));
+  }
+
+  TemporaryFolder folder;
+  std::unique_ptr<Daemon> daemon;
+};
+
+TEST_P(ClientTest, GetsEntriesAndRidesOutARestart) {
+  StartDaemon();
+  const Client bank = Connect(GetParam());
+  const RemoteView view = Must(bank.MakeView({.model = kMiniLm, .level = Level::kWord}));
+  const std::vector<Input> inputs = {Words{"Rain", "", "Oslo"}, Words{"caf\xE9"}, "a text", Words{},
+                                     Words{"Again"}};
+  const Batch cold = Must(bank.Get(view, inputs));
+  EXPECT_EQ(Must(cold.outcomes[0].entry).columns[kEmptyWords], std::string_view("\0\1\0", 3));
+  EXPECT_THAT(ErrorOf(cold.outcomes[1].entry), HasSubstr("word 0: not valid UTF-8"));
+  EXPECT_THAT(ErrorOf(cold.outcomes[2].entry), HasSubstr("takes a list of words"));
+  EXPECT_EQ(Must(cold.outcomes[3].entry).rows, 0U);
+  EXPECT_EQ(Must(cold.outcomes[4].entry).columns[kValues],
+            cold.values.substr(3 * 384 * sizeof(float)));
+  EXPECT_FALSE(cold.outcomes[0].hit);
+
+  StartDaemon();
+  const Batch warm = Must(bank.Get(view, inputs));
+  EXPECT_TRUE(warm.outcomes[0].hit);
+  EXPECT_TRUE(warm.values == cold.values);
+  EXPECT_TRUE(Must(Connect(!GetParam()).Get(view, inputs)).values == cold.values);
+  EXPECT_EQ(Must(bank.GetStatus()).worker_starts(), 0);
+}
+
+TEST_P(ClientTest, KeptBatchesStayRight) {
+  StartDaemon();
+  const Client bank = Connect(GetParam());
+  const RemoteView view = Must(bank.MakeView({}));
+  std::vector<std::pair<Batch, std::string>> kept;
+  for (int i = 0; i < 20; ++i) {
+    const Batch batch = Must(bank.Get(view, {{absl::StrCat("text ", i)}}));
+    kept.emplace_back(batch, batch.values);
+  }
+  EXPECT_NE(kept[0].second, kept[1].second);
+  for (const auto& [batch, copy] : kept) EXPECT_TRUE(batch.values == copy);
+}
+
+INSTANTIATE_TEST_SUITE_P(Transports, ClientTest, ::testing::Bool());
+
+TEST(Client, SaysThatNoDaemonAnswers) {
+  const TemporaryFolder folder;
+  EXPECT_THAT(ErrorOf(Client::Connect("unix:" + (folder / "none").string(),
+                                      {.connect_timeout = absl::ZeroDuration()})),
+              HasSubstr("no embank daemon answers"));
+}
+
+}  // namespace
+}  // namespace embank

@@ -1,0 +1,51 @@
+#include "encoder/encoder.h"
+
+#include <cmath>
+
+#include "model/hub.h"
+#include "tests/unit/support.h"
+
+namespace embank {
+namespace {
+
+// A GPU computes `precision=auto` in 16 bits. The same code runs here on the CPU.
+TEST(Encoder, ComputesInSixteenBitsOnlyWhenTheViewAllows) {
+  const ModelSpec model = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
+  Device device = Must(OpenDevice("cpu", 1));
+  device.auto_precision = DType::kFloat16;
+  const std::unique_ptr<Encoder> encoder = Must(Encoder::Load(model, device));
+
+  const PreparedInput input = encoder->Prepare(
+      "Rain hit Oslo", {Must(ResolveView({}, model.description)),
+                        Must(ResolveView({.precision = Precision::kFloat32}, model.description))});
+  const auto entries = encoder->Encode({&input, 1}).front();
+  const Entry narrow = Must(entries[0]);
+  const Entry wide = Must(entries[1]);
+  EXPECT_EQ(narrow.computed_in, DType::kFloat16);
+  EXPECT_EQ(wide.computed_in, DType::kFloat32);
+  EXPECT_NE(narrow.columns[kValues], wide.columns[kValues]);
+  double cosine = 0;
+  for (size_t i = 0; i < wide.format.width; ++i) cosine += narrow.ValueAt(i) * wide.ValueAt(i);
+  EXPECT_GT(cosine, 0.9999);
+}
+
+TEST(Encoder, SharesOneSequenceAmongViewsThatTokenizeAlike) {
+  const ModelSpec model = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
+  const std::unique_ptr<Encoder> encoder = Must(Encoder::Load(model, Must(OpenDevice("cpu", 1))));
+  const auto view = [&model](const ViewOptions& options) {
+    return Must(ResolveView(options, model.description));
+  };
+  const Words words = {"Rain", "hit", "Oslo"};
+  EXPECT_EQ(encoder
+                ->Prepare(words, {view({}), view({.level = Level::kWord}),
+                                  view({.level = Level::kToken, .layers = {2}})})
+                .sequences.size(),
+            1U);
+  EXPECT_EQ(
+      encoder->Prepare(words, {view({}), view({.prompt = "query: "}), view({.max_tokens = 3})})
+          .sequences.size(),
+      3U);
+}
+
+}  // namespace
+}  // namespace embank

@@ -1,0 +1,150 @@
+#include <map>
+#include <random>
+#include <set>
+
+#include "absl/strings/escaping.h"
+#include "storage/record.h"
+#include "storage/store.h"
+#include "tests/unit/support.h"
+
+namespace embank {
+namespace {
+
+using ::testing::HasSubstr;
+
+std::string HexOf(std::string_view bytes) { return absl::BytesToHexString(bytes); }
+
+Entry RandomEntry(std::mt19937& random, uint32_t most_rows) {
+  Entry entry{.format = {.level = *FromNumber<Level>(1 + (random() % 3)),
+                         .dtype = *FromNumber<DType>(1 + (random() % 3)),
+                         .width = static_cast<uint32_t>(1 + (random() % 50))},
+              .rows = static_cast<uint32_t>(random() % (most_rows + 1)),
+              .truncated = random() % 2 == 0};
+  PerColumn<std::string> columns;
+  for (const Column column : kColumns) {
+    columns[column].resize(entry.rows * entry.format.BytesPerRow(column));
+    for (char& byte : columns[column]) byte = static_cast<char>(random() & 0xBB);  // Finite.
+  }
+  entry.Adopt(std::move(columns));
+  return entry;
+}
+
+void ExpectSame(const Entry& found, const Entry& stored) {
+  EXPECT_EQ(found.format, stored.format);
+  EXPECT_EQ(found.rows, stored.rows);
+  EXPECT_EQ(found.truncated, stored.truncated);
+  EXPECT_TRUE(found.columns == stored.columns);
+}
+
+ViewId NamedView(const std::string& name) {
+  return {.hash = InputKey(name), .canonical_text = name};
+}
+
+// Stores depend on the two golden tests. If one changes, every existing entry is lost.
+TEST(InputKey, IsGolden) {
+  EXPECT_EQ(HexOf(Bytes(InputKey("Rain hit Oslo"))), "b15f8b5d7b4dc2c0967af403962a6cd1");
+  EXPECT_EQ(HexOf(Bytes(InputKey(Words{"Rain", "hit", "Oslo"}))),
+            "90cda32903e3e985693940f68b75ec7a");
+}
+
+TEST(Record, IsGolden) {
+  Entry entry{.format = {.level = Level::kWord, .dtype = DType::kFloat16, .width = 2}, .rows = 1};
+  entry.Adopt({"\x01\x3C\x02\x40", "", "", "", std::string(1, '\0')});
+  EXPECT_EQ(HexOf(EncodeRecord({InputKey("view"), InputKey("input")}, entry)),
+            "7b5a75118d127237010000000302010001000000020000000000000000000000"
+            "00000000000000000400000000000000013c0240000000000000000000000000"
+            "0400000000000000010000000000000000000000000000000000000000000000");
+}
+
+TEST(InputKey, KeepsFormsAndBordersApart) {
+  const std::vector<Input> inputs = {
+      "",           Words{},          Words{""},        Words{"", ""}, "abc",
+      Words{"abc"}, Words{"ab", "c"}, Words{"a", "bc"}, "ab c",        std::string("ab\0c", 4)};
+  std::set<Key> keys;
+  for (const Input& input : inputs) keys.insert(InputKey(input));
+  EXPECT_EQ(keys.size(), inputs.size());
+}
+
+TEST(Record, RoundTripsAndNoticesAnyDamage) {
+  std::mt19937 random(1);
+  const EntryKey key{InputKey("view"), InputKey("input")};
+  for (int round = 0; round < 100; ++round) {
+    const Entry entry = RandomEntry(random, 4);
+    const std::string record = EncodeRecord(key, entry);
+    ExpectSame(Must(DecodeRecord(key, record, nullptr)), entry);
+    EXPECT_FALSE(DecodeRecord({key.view, InputKey("other")}, record, nullptr).ok());
+    EXPECT_FALSE(DecodeRecord({InputKey("other"), key.input}, record, nullptr).ok());
+    for (size_t at = 0; at < record.size(); ++at) {
+      std::string flipped = record;
+      flipped[at] ^= static_cast<char>(1 << (random() % 8));
+      ASSERT_TRUE(absl::IsDataLoss(DecodeRecord(key, flipped, nullptr).status()));
+      ASSERT_TRUE(absl::IsDataLoss(DecodeRecord(key, record.substr(0, at), nullptr).status()));
+    }
+  }
+}
+
+TEST(Store, AgreesWithAMapAcrossReopening) {
+  const TemporaryFolder folder;
+  std::mt19937 random(2);
+  std::map<std::pair<std::string, std::string>, Entry> expected;
+  // Small, so that entries are evicted.
+  constexpr size_t kCacheBytes = 4 << 20;
+  std::unique_ptr<Store> store = Must(Store::Open(folder / "store", kCacheBytes));
+  for (int step = 1; step <= 6000; ++step) {
+    const std::pair names(std::to_string(random() % 3), std::to_string(random() % 700));
+    const Key key = InputKey(names.second);
+    const absl::StatusOr<Entry> found = store->Find(NamedView(names.first), {&key, 1}).front();
+    if (step % 1500 == 0) {
+      store.reset();  // What was found stays valid.
+      store = Must(Store::Open(folder / "store", kCacheBytes));
+    }
+    if (expected.contains(names)) {
+      ExpectSame(Must(found), expected[names]);
+    } else {
+      ASSERT_TRUE(absl::IsNotFound(found.status()));
+      Must(store->Put(NamedView(names.first), key, expected[names] = RandomEntry(random, 100)));
+    }
+  }
+}
+
+TEST(Store, KeepsAFloodThatBypassesTheLog) {
+  const TemporaryFolder folder;
+  Entry entry{.format = {.width = 1 << 18}, .rows = 1};
+  entry.Adopt({std::string(1 << 20, '\1')});
+  std::vector<Key> keys;
+  {
+    const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
+    for (int i = 0; i < 100; ++i)
+      Must(store->Put(NamedView("v"), keys.emplace_back(InputKey(std::to_string(i))), entry));
+  }
+  for (const auto& found : Must(Store::Open(folder / "store"))->Find(NamedView("v"), keys))
+    ExpectSame(Must(found), entry);
+}
+
+TEST(Store, RefusesValuesThatAreNotFinite) {
+  const TemporaryFolder folder;
+  const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
+  const Key key = InputKey("x");
+  for (const auto& [dtype, bytes] : {std::pair(DType::kFloat32, "\x01\x01\xC0\x7F"),
+                                     {DType::kFloat16, "\x01\xFC"},
+                                     {DType::kBfloat16, "\x80\x7F"}}) {
+    Entry entry{.format = {.dtype = dtype, .width = 1}, .rows = 1};
+    entry.Adopt({bytes});
+    EXPECT_THAT(store->Put(NamedView("v"), key, entry).message(), HasSubstr("NaN"));
+  }
+  EXPECT_TRUE(absl::IsNotFound(store->Find(NamedView("v"), {&key, 1}).front().status()));
+}
+
+TEST(Store, RefusesFoldersThatAreNotItsToOpen) {
+  const TemporaryFolder folder;
+  {
+    const std::unique_ptr<Store> first = Must(Store::Open(folder / "store"));
+    EXPECT_TRUE(absl::IsAborted(Store::Open(folder / "store").status()));
+  }
+  Must(ReplaceFile(folder / "store/FORMAT", "embank store format 2\n"));
+  EXPECT_THAT(ErrorOf(Store::Open(folder / "store")), HasSubstr("format 2"));
+  EXPECT_THAT(ErrorOf(Store::Open(folder / ".")), HasSubstr("not an embank store"));
+}
+
+}  // namespace
+}  // namespace embank
