@@ -39,7 +39,11 @@ def check(entry: dict[str, str], build: Path, cache: Path, tool: str) -> bool:
     toolchain = Path(entry["command"].split()[0]).parent.parent
     sysroot = next(toolchain.glob("*/sysroot"))
     compiler = next(toolchain.glob("lib/gcc/*/*/include/c++")).parent.parent
-    flags = [f"--sysroot={sysroot}", f"--gcc-install-dir={compiler}", "-Wno-unknown-warning-option"]
+    flags = [
+        f"--sysroot={sysroot}",
+        f"--gcc-install-dir={compiler}",
+        f"-isystem{toolchain}/include",
+    ]
     command = [
         "clang-tidy",
         "--quiet",

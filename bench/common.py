@@ -123,7 +123,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:
-    """Median seconds. They take turns, after a round to warm up, so that all meet the same noise."""
+    """Median seconds. They take turns, after a round to warm up, so all meet the same noise."""
     times: dict[str, list[float]] = {}
     for _ in range(1 + rounds):
         for name, work in contenders.items():

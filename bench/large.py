@@ -73,9 +73,8 @@ def fill(store: Path, flat: Path, sentences: list[list[str]], payload: int) -> N
     common.print_rates(
         "Writing, until synced", payload, {"a plain sequential write": plain, "embank": filling}
     )
-    print(
-        f"\nBytes written per byte stored: {written / payload:.3f}. On disk: {on_disk / payload:.3f} of the payload."
-    )
+    print(f"\nBytes written per byte stored: {written / payload:.3f}")
+    print(f"Bytes on disk per byte stored: {on_disk / payload:.3f}")
     print(f"The daemon's peak memory: its budget {(memory - CACHE_BYTES) / 1e6:+.0f} MB")
 
 

@@ -58,7 +58,7 @@ class Lmdb(Peer):
         with self._database.begin(write=True) as transaction:
             for index, rows in enumerate(entries):
                 transaction.put(index.to_bytes(4), rows.tobytes())
-        self._get = self._database.begin(buffers=True).get
+        self._get: Any = self._database.begin(buffers=True).get
 
     def rows(self, group: Group) -> list[Array]:
         return [

@@ -1,4 +1,4 @@
-"""Batches over TCP on loopback, beside gRPC replies of the same sizes that cost the server nothing."""
+"""Batches over TCP on loopback, beside bare gRPC replies of the same sizes."""
 
 import subprocess
 from typing import Any

@@ -25,7 +25,7 @@ constexpr size_t kNoiseBytes = 1 << 18;
 
 // Finite in every dtype.
 std::string MakeNoise() {
-  std::minstd_rand random(1);  // NOLINT(*-random-generator-seed, cert-*): the same on every run.
+  std::minstd_rand random(1);
   std::string noise(2 * kNoiseBytes, '\0');
   for (char& byte : noise) byte = static_cast<char>(random() & 0xBB);
   return noise;

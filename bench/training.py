@@ -7,6 +7,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -113,7 +114,7 @@ def data_loaders(work: workload.Workload) -> None:
     def from_memmap(group: list[int]) -> list[torch.Tensor]:
         return [torch.from_numpy(array) for array in work.memmap.padded(group)]
 
-    def epoch(dataset: object, collate: Callable[..., object]) -> None:
+    def epoch(dataset: Any, collate: Callable[..., object]) -> None:
         context = multiprocessing.get_context("fork")
         common.drain(
             DataLoader(
@@ -123,7 +124,7 @@ def data_loaders(work: workload.Workload) -> None:
                 num_workers=4,
                 multiprocessing_context=context,
             )
-        )  # type: ignore[arg-type]
+        )
 
     times = common.race(
         {

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -45,6 +46,12 @@ std::optional<uint64_t> TotalBytes(std::span<const fs::path> files) {
   return total;
 }
 
+bool IsBlank(const Input& input) {
+  const auto* text = std::get_if<std::string>(&input);
+  return text != nullptr ? absl::StripAsciiWhitespace(*text).empty()
+                         : std::get<Words>(input).empty();
+}
+
 // Streams files through a session, in order.
 class EncodeRun {
  public:
@@ -62,8 +69,10 @@ class EncodeRun {
         more = record.has_value();
         if (!record) break;
         bytes += InputBytes(record->input);
-        inputs.push_back(std::move(record->input));
         chunk.locations.push_back(reader.lines().Location(record->line));
+        if (IsBlank(record->input) && blank_lines_++ == 0)
+          first_blank_line_ = chunk.locations.back();
+        inputs.push_back(std::move(record->input));
       }
       chunk.bytes_read = earlier_bytes_ + reader.lines().position();
       chunk.batch = std::async(std::launch::async, [this, inputs = std::move(inputs)] {
@@ -74,6 +83,14 @@ class EncodeRun {
     }
     earlier_bytes_ += reader.lines().position();
     return absl::OkStatus();
+  }
+
+  std::string Warnings() const {
+    if (inputs_ == 0) return "embank: warning: the files hold no input.\n";
+    if (blank_lines_ == 0) return "";
+    return absl::StrCat(
+        "embank: warning: blank lines count as inputs, so that inputs match lines. There are ",
+        blank_lines_, ", the first at ", first_blank_line_, ".\n");
   }
 
   // Returns the summary.
@@ -127,13 +144,19 @@ class EncodeRun {
   uint64_t hits_ = 0;
   uint64_t truncated_ = 0;
   uint64_t rows_ = 0;
+  uint64_t blank_lines_ = 0;
+  std::string first_blank_line_;
 };
 
 absl::StatusOr<std::string> EncodeFiles(const EncodeOptions& options, Session& session,
                                         NpyWriter* out) {
-  EncodeRun run(options, session, out);
-  for (const fs::path& file : options.files) EMBANK_RETURN_IF_ERROR(run.AddFile(file));
-  return run.Finish();
+  auto run = std::make_unique<EncodeRun>(options, session, out);
+  for (const fs::path& file : options.files) EMBANK_RETURN_IF_ERROR(run->AddFile(file));
+  EMBANK_ASSIGN_OR_RETURN(std::string summary, run->Finish());
+  const std::string warnings = run->Warnings();
+  run.reset();  // Clears the progress bar.
+  std::cerr << warnings;
+  return summary;
 }
 
 absl::Status Encode(const EncodeOptions& options) {

@@ -89,15 +89,14 @@ absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& op
 
 Command DefineGet(CLI::App& app) {
   const auto options = std::make_shared<SessionOptions>();
-  app.description(
-      "Print the vectors of some texts as JSON Lines. At word level, each text is split at its "
-      "spaces.");
+  app.description("Print the vectors of some texts as JSON Lines");
   app.footer(
       "Example: embank get \"Rain hit Oslo\" --model sentence-transformers/all-MiniLM-L6-v2 "
       "--store bank");
   // Not a positional option, in which CLI11 would split the text "[a,b]" into two.
   app.allow_extras();
-  app.usage("embank get [OPTIONS] [--] TEXT...");
+  app.usage(
+      "embank get [OPTIONS] [--] TEXT...\n\nAt word level, each text is split at its spaces.");
   AddSessionFlags(app, *options);
   return [options, &app] {
     EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> texts, FindTexts(app.remaining()));

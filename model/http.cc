@@ -118,7 +118,7 @@ absl::Status HttpGet(const HttpRequest& request) { return Perform(request, nullp
 
 absl::StatusOr<HttpHeaders> HttpHead(const HttpRequest& request) {
   HttpHeaders headers;
-  const absl::Status status = Perform(request, &headers);
+  absl::Status status = Perform(request, &headers);
   if (!status.ok() && !HasLinkedFile(headers)) return status;
   return headers;
 }

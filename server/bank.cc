@@ -74,8 +74,7 @@ absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
                        const std::function<absl::Status(Page)>& on_page) {
   size_t first = 0;
   do {
-    const std::span rest = std::span(request.inputs).subspan(first);
-    Lookup lookup = LookUp(request, rest.first(PageLength(request.views, rest)));
+    Lookup lookup = LookUp(request, first);
     if (!lookup.misses.empty()) EMBANK_RETURN_IF_ERROR(Compute(request.views, lookup, cancelled));
     EMBANK_RETURN_IF_ERROR(on_page({.first_input = first, .by_view = std::move(lookup.by_view)}));
     first += lookup.inputs.size();
@@ -84,16 +83,19 @@ absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
   return absl::OkStatus();
 }
 
-Bank::Lookup Bank::LookUp(const Request& request, std::span<const Input> inputs) {
+Bank::Lookup Bank::LookUp(const Request& request, size_t first_input) {
+  const std::span rest = std::span(request.inputs).subspan(first_input);
+  const std::span inputs = rest.first(PageLength(request.views, rest));
   Lookup lookup{.inputs = inputs, .keys = std::vector<Key>(inputs.size())};
   std::ranges::transform(inputs, lookup.keys.begin(), InputKey);
   for (size_t view = 0; view < request.views.size(); ++view) {
     std::vector<Outcome>& outcomes = lookup.by_view.emplace_back();
     outcomes.reserve(inputs.size());
-    for (absl::StatusOr<Entry>& entry :
-         store_.Find(request.views[view].id, lookup.keys, request.reuse)) {
-      const size_t input = outcomes.size();
+    for (size_t input = 0; input < inputs.size(); ++input) {
+      absl::StatusOr<Entry> entry =
+          store_.Find(request.views[view].id, lookup.keys[input], request.reuse);
       const bool hit = entry.ok();
+      if (hit && request.on_hit) request.on_hit(view, first_input + input, *entry);
       if (absl::IsDataLoss(entry.status())) ++counters_.damaged;
       if (absl::IsDataLoss(entry.status()) || absl::IsNotFound(entry.status())) {
         // What is stored has passed this check, so hits skip it.
@@ -140,8 +142,7 @@ std::vector<const Bank::Miss*> Bank::JoinFlights(const Views& views, Lookup& loo
     miss.ticket = flights_.Join(key);
     if (!miss.ticket.leads) continue;
     // An earlier flight may have landed since the look-up.
-    absl::StatusOr<Entry> entry =
-        std::move(store_.Find(view, {&key.input, 1}, Store::Reuse::kUnlikely).front());
+    absl::StatusOr<Entry> entry = store_.Find(view, key.input, Store::Reuse::kUnlikely);
     if (absl::IsNotFound(entry.status()) || absl::IsDataLoss(entry.status())) {
       led.push_back(&miss);
     } else {

@@ -42,6 +42,8 @@ class Bank {
     std::vector<BoundView> views;
     std::vector<Input> inputs;
     Store::Reuse reuse = Store::Reuse::kLikely;
+    // If set, sees each hit as it is read, while it is still in the CPU's cache, and may change it.
+    std::function<void(size_t view, size_t input, Entry&)> on_hit;
   };
 
   struct Counters {
@@ -79,7 +81,7 @@ class Bank {
     std::vector<Miss> misses;
   };
 
-  Lookup LookUp(const Request& request, std::span<const Input> inputs);
+  Lookup LookUp(const Request& request, size_t first_input);
   absl::Status Compute(const Views& views, Lookup& lookup, const IsCancelled& cancelled);
   // Returns the misses that this call must have computed.
   std::vector<const Miss*> JoinFlights(const Views& views, Lookup& lookup);

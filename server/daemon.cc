@@ -26,8 +26,8 @@ constexpr absl::Duration kDrainTime = absl::Seconds(5);
 absl::StatusOr<fs::path> SocketFolder(const fs::path& store) {
   if ((store / kOwnSocket).string().size() + kLocalSocketSuffix.size() <= kMaxSocketPath)
     return store;
-  const fs::path folder = absl::StrCat("/tmp/embank-", geteuid(), "-",
-                                       Hex(Sha256().Add(store.string()).Finish()).substr(0, 16));
+  fs::path folder = absl::StrCat("/tmp/embank-", geteuid(), "-",
+                                 Hex(Sha256().Add(store.string()).Finish()).substr(0, 16));
   mkdir(folder.c_str(), S_IRWXU);
   struct stat found{};
   if (lstat(folder.c_str(), &found) != 0 || found.st_uid != geteuid() ||

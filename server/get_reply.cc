@@ -11,6 +11,7 @@ namespace {
 
 // grpcio copies each message twice; at this size, that happens within the CPU's cache.
 constexpr size_t kMessageBytes = 512 << 10;
+constexpr size_t kMostBytesPerDescription = 16;
 // Below this, a copy costs less than keeping track of a reference.
 constexpr size_t kSmallestReference = 4 << 10;
 
@@ -35,6 +36,7 @@ class Chunker {
         *error.mutable_error() = ToProto(entry.status());
         bytes_ += error.ByteSizeLong();
       }
+      bytes_ += kMostBytesPerDescription;
       ++position;
     }
     return absl::OkStatus();

@@ -12,6 +12,7 @@
 #include "proto/convert.h"
 #include "proto/frames.h"
 #include "server/get_reply.h"
+#include "server/slot_layout.h"
 #include "server/slots.h"
 
 namespace embank {
@@ -20,53 +21,15 @@ namespace {
 // A reply is held back for a slot only while it is smaller than this.
 constexpr size_t kLargestHeldReply = Slots::kQuotaBytes / 2;
 
-template <typename Visit>
-void ForEachValues(std::span<const Page> pages, size_t view, Visit visit) {
-  for (const Page& page : pages) {
-    for (const auto& [entry, hit] : page.by_view[view])
-      visit(entry.ok() ? entry->columns[kValues] : std::string_view());
-  }
+std::string_view ValuesOf(const Outcome& outcome) {
+  return outcome.entry.ok() ? outcome.entry->columns[kValues] : "";
 }
 
-// Where each view's values go in a slot.
-struct Layout {
-  struct Part {
-    size_t offset = 0;
-    size_t size = 0;
-    size_t padded_bytes = 0;  // Of each input; 0 when packed.
-  };
-
-  std::vector<Part> parts;
-  size_t bytes = 0;
-};
-
-Layout PlanLayout(const Bank::Request& request, std::span<const Page> pages,
-                  const v1::SlotOffer& offer) {
-  constexpr size_t kAlignment = 64;
-  Layout layout;
-  for (size_t view = 0; view < request.views.size(); ++view) {
-    size_t total = 0;
-    size_t longest = std::min(offer.pad_to() * request.views[view].view.format.BytesPerRow(kValues),
-                              Slots::kQuotaBytes + 1);
-    ForEachValues(pages, view, [&](std::string_view values) {
-      total += values.size();
-      longest = std::max(longest, values.size());
-    });
-    const size_t offset = (layout.bytes + kAlignment - 1) / kAlignment * kAlignment;
-    const size_t size = offer.padded() ? longest * request.inputs.size() : total;
-    layout.parts.push_back(
-        {.offset = offset, .size = size, .padded_bytes = offer.padded() ? longest : 0});
-    layout.bytes = offset + size;
-  }
-  return layout;
-}
-
-void WriteValues(std::span<const Page> pages, size_t view, const Layout::Part& part, char* slot) {
-  char* next = slot + part.offset;
-  ForEachValues(pages, view, [&](std::string_view values) {
-    next = std::ranges::copy(values, next).out;
-    if (part.padded_bytes > 0) next = std::fill_n(next, part.padded_bytes - values.size(), '\0');
-  });
+// Frees the record that `entry` lies in, and keeps what describes its rows.
+void DropValues(Entry& entry) {
+  PerColumn<std::string> rest;
+  for (const Column column : std::span(kColumns).subspan(1)) rest[column] = entry.columns[column];
+  entry.Adopt(std::move(rest));
 }
 
 class Connection {
@@ -78,16 +41,16 @@ class Connection {
     const absl::Status received = ReceiveFrame(socket_, request_).status();
     if (absl::IsUnavailable(received)) return false;
     response_.Clear();
-    Fd new_memory;
-    const absl::Status status = received.ok() ? Answer(new_memory) : received;
+    const absl::Status status = received.ok() ? Answer() : received;
     if (!status.ok()) *response_.mutable_error() = ToProto(status);
     response_.set_last(true);
-    return SendFrame(socket_, response_, new_memory.get()).ok() && received.ok();
+    const Fd attached = std::move(new_memory_);
+    return SendFrame(socket_, response_, attached.get()).ok() && received.ok();
   }
 
  private:
-  absl::Status Answer(Fd& new_memory) {
-    if (request_.has_get()) return Get(new_memory);
+  absl::Status Answer() {
+    if (request_.has_get()) return Get();
     if (request_.has_resolve_view()) {
       EMBANK_ASSIGN_OR_RETURN(*response_.mutable_resolve_view(),
                               api_.ResolveView(request_.resolve_view()));
@@ -101,57 +64,98 @@ class Connection {
     return absl::OkStatus();
   }
 
-  absl::Status Get(Fd& new_memory) {
-    const v1::SlotOffer& offer = request_.slot();
-    if (offer.slot() >= kSlotsPerConnection) return Invalid("there is no slot ", offer.slot(), ".");
-    ReplyColumns columns = request_.get().omit_columns() ? ReplyColumns::kNone : ReplyColumns::kAll;
-    EMBANK_ASSIGN_OR_RETURN(const Bank::Request request, api_.Accept(request_.get()));
-
-    // A slot's size is known only at the end, so pages are held until then.
-    bool hold = request_.has_slot() && columns == ReplyColumns::kAll;
-    std::vector<Page> held;
-    size_t held_bytes = 0;
-    const auto send_held = [&]() -> absl::Status {
-      for (const Page& page : std::exchange(held, {})) {
-        EMBANK_RETURN_IF_ERROR(
-            SendPage(request.views, page, columns, std::bind_front(&Connection::Queue, this)));
-      }
-      return absl::OkStatus();
-    };
-    EMBANK_RETURN_IF_ERROR(
-        api_.bank().Get(request, std::bind_front(&Connection::IsClosed, this), [&](Page page) {
-          for (size_t view = 0; view < request.views.size(); ++view) {
-            ForEachValues({&page, 1}, view, [&](std::string_view values) {
-              held_bytes += values.size() + sizeof(Outcome);
-            });
-          }
-          held.push_back(std::move(page));
-          hold &= held_bytes <= kLargestHeldReply;
-          return hold ? absl::OkStatus() : send_held();
-        }));
-    if (hold && Place(request, held, new_memory)) columns = ReplyColumns::kAllButValues;
-    return send_held();
+  absl::Status Get() {
+    if (request_.slot().slot() >= kSlotsPerConnection)
+      return Invalid("there is no slot ", request_.slot().slot(), ".");
+    EMBANK_ASSIGN_OR_RETURN(Bank::Request request, api_.Accept(request_.get()));
+    if (request_.get().omit_columns()) return GetInMessages(request, ReplyColumns::kNone);
+    if (!request_.has_slot()) return GetInMessages(request, ReplyColumns::kAll);
+    const bool has_tokens = std::ranges::any_of(request.views, [](const BoundView& bound) {
+      return bound.view.format.level == Level::kToken;
+    });
+    return request_.slot().padded() && !has_tokens ? GetIntoKnownPlaces(request)
+                                                   : GetThenPlace(request);
   }
 
-  // Returns whether the values are now in the offered slot.
-  bool Place(const Bank::Request& request, std::span<const Page> pages, Fd& new_memory) {
-    const v1::SlotOffer& offer = request_.slot();
-    const Layout layout = PlanLayout(request, pages, offer);
-    absl::StatusOr<Slots::Space> space =
-        slots_.Reserve(offer.slot(), layout.bytes, offer.replace());
-    if (!space.ok()) return false;
-    for (size_t view = 0; view < layout.parts.size(); ++view) {
-      const Layout::Part& part = layout.parts[view];
-      WriteValues(pages, view, part, space->memory.data());
-      v1::Placement& placement = *response_.add_placements();
-      placement.set_offset(part.offset);
-      placement.set_size(part.size);
-      placement.set_padded_rows(part.padded_bytes /
-                                request.views[view].view.format.BytesPerRow(kValues));
+  absl::Status GetInMessages(const Bank::Request& request, ReplyColumns columns) {
+    return ForEachPage(request, [&](const Page& page) { return Send(request, page, columns); });
+  }
+
+  // Padded sentences and words have their places before they are read, so each hit goes there
+  // straight from the CPU's cache.
+  absl::Status GetIntoKnownPlaces(Bank::Request& request) {
+    const SlotLayout layout(request, request_.slot(), [&request](size_t view, size_t input) {
+      const auto* words = std::get_if<Words>(&request.inputs[input]);
+      return request.views[view].view.format.level == Level::kWord && words != nullptr
+                 ? words->size()
+                 : 1;
+    });
+    const std::span<char> slot = TakeOffer(layout);
+    if (slot.empty()) return GetInMessages(request, ReplyColumns::kAll);
+    request.on_hit = [&](size_t view, size_t input, Entry& entry) {
+      layout.Write(view, input, entry.columns[kValues], slot);
+      DropValues(entry);
+    };
+    return ForEachPage(request, [&](const Page& page) {
+      for (size_t view = 0; view < page.by_view.size(); ++view) {
+        for (size_t input = page.first_input; const Outcome& outcome : page.by_view[view]) {
+          if (!outcome.hit) layout.Write(view, input, ValuesOf(outcome), slot);
+          ++input;
+        }
+      }
+      return Send(request, page, ReplyColumns::kAllButValues);
+    });
+  }
+
+  // Otherwise an entry's place depends on the others, so all are held until the last is known.
+  absl::Status GetThenPlace(const Bank::Request& request) {
+    Page held{.by_view = std::vector<std::vector<Outcome>>(request.views.size())};
+    size_t held_bytes = 0;
+    EMBANK_RETURN_IF_ERROR(ForEachPage(request, [&](Page page) {
+      if (held_bytes > kLargestHeldReply) return Send(request, page, ReplyColumns::kAll);
+      for (size_t view = 0; view < page.by_view.size(); ++view) {
+        for (Outcome& outcome : page.by_view[view]) {
+          held_bytes += ValuesOf(outcome).size() + sizeof(Outcome);
+          held.by_view[view].push_back(std::move(outcome));
+        }
+      }
+      return held_bytes > kLargestHeldReply
+                 ? Send(request, std::exchange(held, {}), ReplyColumns::kAll)
+                 : absl::OkStatus();
+    }));
+    if (held_bytes > kLargestHeldReply) return absl::OkStatus();
+
+    const SlotLayout layout(request, request_.slot(), [&held](size_t view, size_t input) {
+      const absl::StatusOr<Entry>& entry = held.by_view[view][input].entry;
+      return entry.ok() ? entry->rows : 0;
+    });
+    const std::span<char> slot = TakeOffer(layout);
+    if (slot.empty()) return Send(request, held, ReplyColumns::kAll);
+    for (size_t view = 0; view < held.by_view.size(); ++view) {
+      for (size_t input = 0; const Outcome& outcome : held.by_view[view])
+        layout.Write(view, input++, ValuesOf(outcome), slot);
     }
-    new_memory = std::move(space->new_memory);
-    if (new_memory.valid()) response_.set_new_slot_bytes(space->memory.size());
-    return true;
+    return Send(request, held, ReplyColumns::kAllButValues);
+  }
+
+  // Returns the offered slot's memory, or none if it can't hold `layout`.
+  std::span<char> TakeOffer(const SlotLayout& layout) {
+    absl::StatusOr<Slots::Space> space =
+        slots_.Reserve(request_.slot().slot(), layout.bytes(), request_.slot().replace());
+    if (!space.ok()) return {};
+    response_.mutable_placements()->Assign(layout.placements().begin(), layout.placements().end());
+    new_memory_ = std::move(space->new_memory);
+    if (new_memory_.valid()) response_.set_new_slot_bytes(space->memory.size());
+    return space->memory;
+  }
+
+  absl::Status ForEachPage(const Bank::Request& request,
+                           const std::function<absl::Status(Page)>& on_page) {
+    return api_.bank().Get(request, std::bind_front(&Connection::IsClosed, this), on_page);
+  }
+
+  absl::Status Send(const Bank::Request& request, const Page& page, ReplyColumns columns) {
+    return SendPage(request.views, page, columns, std::bind_front(&Connection::Queue, this));
   }
 
   // Keeps the latest part back, so that the usual reply is a single message.
@@ -176,6 +180,7 @@ class Connection {
   Slots slots_;
   v1::LocalRequest request_;
   v1::LocalResponse response_;
+  Fd new_memory_;  // To send with `response_`.
 };
 
 }  // namespace

@@ -137,7 +137,7 @@ absl::Status ModelQueue::RunSession(const ServedModel& model) {
     const absl::MutexLock lock(mutex_);
     if (!stream_ended_) call.TryCancel();
   }
-  const absl::Status end = FromGrpc(stream->Finish());
+  absl::Status end = FromGrpc(stream->Finish());
   {
     const absl::MutexLock lock(mutex_);
     if (stopping_ || (absl::IsCancelled(end) && sent_.empty())) return absl::OkStatus();

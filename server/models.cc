@@ -151,7 +151,7 @@ absl::StatusOr<ModelPtr> Models::FindLatest(const std::string& name) const {
 }
 
 absl::StatusOr<ModelPtr> Models::FindPinned(const PinnedName& pinned) const {
-  const absl::StatusOr<ModelPtr> latest = FindLatest(pinned.name);
+  absl::StatusOr<ModelPtr> latest = FindLatest(pinned.name);
   if (latest.ok() && (*latest)->description.fingerprint == pinned.fingerprint) return latest;
   {
     const absl::ReaderMutexLock lock(mutex_);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -36,8 +37,10 @@ static_assert(sizeof(Header) == 2 * kAlignment && sizeof(SectionHeader) == kAlig
 size_t Aligned(size_t size) { return (size + kAlignment - 1) / kAlignment * kAlignment; }
 
 uint64_t Checksum(const EntryKey& key, std::string_view record) {
-  record.remove_prefix(sizeof(Header::checksum));
-  return Xxh3(record.data(), record.size(), Xxh3(key.Bytes().data(), key.Bytes().size(), 0));
+  const auto hash = [](std::span<const char> bytes, uint64_t seed) {
+    return Xxh3(bytes.data(), bytes.size(), seed);
+  };
+  return hash(record.substr(sizeof(Header::checksum)), hash(key.Bytes(), 0));
 }
 
 template <typename T>

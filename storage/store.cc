@@ -92,28 +92,6 @@ struct Store::State {
     return FromRocksDb(database->Write(durable, &batch));
   }
 
-  absl::StatusOr<Entry> Read(rocksdb::ColumnFamilyHandle* family, const EntryKey& key,
-                             Reuse reuse) {
-    if (std::optional<Entry> entry = cache.Find(key)) return *std::move(entry);
-
-    // A record's own checksum covers its key too, and is many times faster than RocksDB's CRC.
-    rocksdb::ReadOptions read_options;
-    read_options.verify_checksums = false;
-    const auto record = std::make_shared<rocksdb::PinnableSlice>();
-    EMBANK_RETURN_IF_ERROR(
-        FromRocksDb(database->Get(read_options, family, Bytes(key.input), record.get())));
-    if (record->size() < kMinBlobBytes) {
-      // It would pin the whole block that it lies in.
-      const std::string copy = record->ToString();
-      record->Reset();
-      record->PinSelf(copy);
-    }
-    absl::StatusOr<Entry> entry = DecodeRecord(key, record->ToStringView(), record);
-    if (entry.ok() && reuse == Reuse::kLikely && cache.Admits(record->size()))
-      cache.Insert(key, *entry, record->size());
-    return entry;
-  }
-
   // In the order that they are needed, so that they close in reverse.
   const StoreFolder folder;
   const RocksDbOptions options;
@@ -145,16 +123,28 @@ Store::~Store() {
   }
 }
 
-std::vector<absl::StatusOr<Entry>> Store::Find(const ViewId& view, std::span<const Key> inputs,
-                                               Reuse reuse) {
-  std::vector<absl::StatusOr<Entry>> entries(inputs.size(), absl::NotFoundError(""));
+absl::StatusOr<Entry> Store::Find(const ViewId& view, const Key& input, Reuse reuse) {
+  const EntryKey key{view.hash, input};
+  if (std::optional<Entry> entry = state_->cache.Find(key)) return *std::move(entry);
   rocksdb::ColumnFamilyHandle* family = state_->FindFamily(view);
-  if (family == nullptr) return entries;
+  if (family == nullptr) return absl::NotFoundError("");
 
-  // Not MultiGet: one at a time, each record is verified while it is still in the CPU's cache.
-  for (size_t i = 0; i < inputs.size(); ++i)
-    entries[i] = state_->Read(family, {view.hash, inputs[i]}, reuse);
-  return entries;
+  // A record's own checksum covers its key too, and is many times faster than RocksDB's CRC.
+  rocksdb::ReadOptions options;
+  options.verify_checksums = false;
+  const auto record = std::make_shared<rocksdb::PinnableSlice>();
+  EMBANK_RETURN_IF_ERROR(
+      FromRocksDb(state_->database->Get(options, family, Bytes(input), record.get())));
+  if (record->size() < kMinBlobBytes) {
+    // It would pin the whole block that it lies in.
+    const std::string copy = record->ToString();
+    record->Reset();
+    record->PinSelf(copy);
+  }
+  absl::StatusOr<Entry> entry = DecodeRecord(key, record->ToStringView(), record);
+  if (entry.ok() && reuse == Reuse::kLikely && state_->cache.Admits(record->size()))
+    state_->cache.Insert(key, *entry, record->size());
+  return entry;
 }
 
 absl::Status Store::Put(const ViewId& view, const Key& input, const Entry& entry) {

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,10 +29,8 @@ class Store {
 
   enum class Reuse { kLikely, kUnlikely };
 
-  // For each input: its entry, NOT_FOUND, DATA_LOSS if its record is damaged, or the error that
-  // kept it from being read.
-  std::vector<absl::StatusOr<Entry>> Find(const ViewId& view, std::span<const Key> inputs,
-                                          Reuse reuse = Reuse::kLikely);
+  // NOT_FOUND if there is no record, and DATA_LOSS if it is damaged.
+  absl::StatusOr<Entry> Find(const ViewId& view, const Key& input, Reuse reuse = Reuse::kLikely);
 
   // The caller must have found no whole entry there, and must not race with another Put of it. The
   // entry is on disk within seconds.

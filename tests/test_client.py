@@ -175,7 +175,7 @@ def test_a_daemon_that_is_not_there(serve, tiny):
     daemon.stop()
     for way in WAYS:
         with pytest.raises(
-            embank.Unavailable, match="no embank daemon answers at .* `embank serve`"
+            embank.Unavailable, match=r"no embank daemon answers at .* `embank serve`"
         ):
             daemon.client(way, connect_timeout=0.1)
     with pytest.raises(ValueError, match="not an address"):

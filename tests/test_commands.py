@@ -62,6 +62,12 @@ def test_encode_goes_through_the_daemon_and_a_trainer_hits(target, daemon, bank,
     np.testing.assert_array_equal(np.load("x.lengths.npy"), batch.lengths, strict=True)
 
 
+def test_blank_lines_and_empty_files_get_a_warning(target):
+    assert "There are 1, the first at lines.txt:2" in run("encode", "lines.txt", *target).stderr
+    assert "hold no input" in run("encode", "-", *target, "--out=x.npy", input="").stderr
+    assert np.load("x.npy").shape == (0, 32)
+
+
 def test_a_failed_encode_names_the_line_and_keeps_the_old_output(target, tmp_path):
     (tmp_path / "x.npy").write_text("earlier")
     assert "lines.txt:5: it has 102 tokens" in fail(

@@ -82,7 +82,7 @@ def test_very_many_errors_reach_a_stock_client(daemon):
 
 def test_an_option_of_a_later_version_is_refused(daemon):
     view = pb.View.FromString(b"\xc0\x06\x01")
-    with pytest.raises(grpc.RpcError, match="does not know .field 104"):
+    with pytest.raises(grpc.RpcError, match=r"does not know \(field 104"):
         stock_get(daemon.address, views=[view])
 
 

@@ -1,4 +1,4 @@
-"""Real checkpoints against the Python libraries. `./dev bench accuracy` does this on whole corpora."""
+"""Real checkpoints against the Python libraries. `./dev bench accuracy` covers whole corpora."""
 
 import pytest
 

@@ -55,9 +55,8 @@ def train(view: embank.View) -> None:
 
     texts, topics = zip(*held_out, strict=True)
     predicted = head(torch.from_numpy(view.get(texts).values)).argmax(1)
-    print(
-        f"   {int((predicted == torch.tensor(topics)).sum())} of {len(held_out)} held-out sentences get the right topic"
-    )
+    right = int((predicted == torch.tensor(topics)).sum())
+    print(f"   {right} of {len(held_out)} held-out sentences get the right topic")
 
 
 def main() -> None:
@@ -85,7 +84,8 @@ def main() -> None:
     example = shlex.quote(
         str(FILES[0].relative_to(Path.cwd()) if FILES[0].is_relative_to(Path.cwd()) else FILES[0])
     )
-    print(f"""
+    print(
+        f"""
 Cold: {cold:.3f} s. Warm: {warm:.3f} s.
 Hit rate in training: {status.hits / requested:.0%} of {requested} inputs.
 Worker: {worker}; training started {status.worker_starts}.
@@ -93,8 +93,11 @@ Worker: {worker}; training started {status.worker_starts}.
 Try next:
   ./dev run embank encode {example} --model {MODEL} --store bank --out vectors.npy
   ./dev run embank get "Rain hit Oslo" --model {MODEL} --store bank --dimensions 4
+  ./dev run python -c 'import embank; print(embank.launch([], "bank").view().get(["Hi"]).values)'
   ./dev run embank serve --store bank --listen unix:/tmp/embank.sock
-  ./dev run python -c 'import embank; print(embank.Client("unix:/tmp/embank.sock").view().get(["Hi"]))'""")
+""",
+        end="",
+    )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ TEXTS = [
     "",
     "   ",
     "a [SEP] <pad> b </s> <mask> 😀\u200b\x00 ﬁn",
-    "The forecast promises a dry and sunny weekend, though the barometer has been dropping for hours.",
+    "The forecast promises a dry and sunny weekend, though the barometer is dropping.",
 ]
 WORD_LISTS = [
     ["Rain", "hit", "Oslo"],

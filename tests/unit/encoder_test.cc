@@ -1,7 +1,8 @@
 #include "encoder/encoder.h"
 
-#include <cmath>
+#include <cstring>
 
+#include "base/safetensors.h"
 #include "model/hub.h"
 #include "tests/unit/support.h"
 
@@ -27,6 +28,28 @@ TEST(Encoder, ComputesInSixteenBitsOnlyWhenTheViewAllows) {
   double cosine = 0;
   for (size_t i = 0; i < wide.format.width; ++i) cosine += narrow.ValueAt(i) * wide.ValueAt(i);
   EXPECT_GT(cosine, 0.9999);
+}
+
+TEST(Encoder, RedoesInFloat32WhatOverflowsFloat16) {
+  ModelSpec model = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
+  const TemporaryFolder folder;
+  std::string weights = Must(ReadFile(model.weights.front(), size_t{1} << 30));
+  const float huge = 70'000;
+  std::memcpy(&weights[Must(ReadTensorIndex(model.weights.front()))
+                           .at("encoder.layer.0.intermediate.dense.bias")
+                           .offset],
+              &huge, sizeof(huge));
+  model.weights = {folder / "model.safetensors"};
+  Must(ReplaceFile(model.weights.front(), weights));
+  Device device = Must(OpenDevice("cpu", 1));
+  device.auto_precision = DType::kFloat16;
+  const std::unique_ptr<Encoder> encoder = Must(Encoder::Load(model, device));
+
+  const PreparedInput input =
+      encoder->Prepare("Rain hit Oslo", {Must(ResolveView({}, model.description))});
+  const Entry entry = Must(encoder->Encode({&input, 1})[0][0]);
+  EXPECT_TRUE(entry.IsFinite());
+  EXPECT_EQ(entry.computed_in, DType::kFloat32);
 }
 
 TEST(Encoder, SharesOneSequenceAmongViewsThatTokenizeAlike) {

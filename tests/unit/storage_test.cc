@@ -93,7 +93,7 @@ TEST(Store, AgreesWithAMapAcrossReopening) {
   for (int step = 1; step <= 6000; ++step) {
     const std::pair names(std::to_string(random() % 3), std::to_string(random() % 700));
     const Key key = InputKey(names.second);
-    const absl::StatusOr<Entry> found = store->Find(NamedView(names.first), {&key, 1}).front();
+    const absl::StatusOr<Entry> found = store->Find(NamedView(names.first), key);
     if (step % 1500 == 0) {
       store.reset();  // What was found stays valid.
       store = Must(Store::Open(folder / "store", kCacheBytes));
@@ -117,8 +117,8 @@ TEST(Store, KeepsAFloodThatBypassesTheLog) {
     for (int i = 0; i < 100; ++i)
       Must(store->Put(NamedView("v"), keys.emplace_back(InputKey(std::to_string(i))), entry));
   }
-  for (const auto& found : Must(Store::Open(folder / "store"))->Find(NamedView("v"), keys))
-    ExpectSame(Must(found), entry);
+  const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
+  for (const Key& key : keys) ExpectSame(Must(store->Find(NamedView("v"), key)), entry);
 }
 
 TEST(Store, RefusesValuesThatAreNotFinite) {
@@ -132,7 +132,7 @@ TEST(Store, RefusesValuesThatAreNotFinite) {
     entry.Adopt({bytes});
     EXPECT_THAT(store->Put(NamedView("v"), key, entry).message(), HasSubstr("NaN"));
   }
-  EXPECT_TRUE(absl::IsNotFound(store->Find(NamedView("v"), {&key, 1}).front().status()));
+  EXPECT_TRUE(absl::IsNotFound(store->Find(NamedView("v"), key).status()));
 }
 
 TEST(Store, RefusesFoldersThatAreNotItsToOpen) {

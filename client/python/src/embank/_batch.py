@@ -66,7 +66,8 @@ class Batch:
         return self.values[start : start + self.lengths[index]]
 
     def __repr__(self) -> str:
-        return f"<embank.Batch of {len(self)} inputs: {self.lengths.sum()} rows of {self._stored.shape[-1]}>"
+        rows, width = self.lengths.sum(), self._stored.shape[-1]
+        return f"<embank.Batch of {len(self)} inputs: {rows} rows of {width}>"
 
     @property
     def values(self) -> NDArray[Any]:

@@ -56,7 +56,9 @@ class GrpcTransport(Transport):
     def start(self, request: local_pb2.LocalRequest, layout: Layout, deadline: float) -> GrpcCall:
         kind = request.WhichOneof("call") or "get_status"
         message = getattr(request, kind).SerializeToString()
-        method = self._get if kind == "get" else self._channel.unary_unary(_METHODS[kind]).future
+        method: Any = (
+            self._get if kind == "get" else self._channel.unary_unary(_METHODS[kind]).future
+        )
         return GrpcCall(kind, method(message, timeout=seconds_until(deadline)))
 
     def close(self) -> None:

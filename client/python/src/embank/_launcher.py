@@ -59,7 +59,8 @@ class Launcher(Dialer):
                     give_up = time.monotonic() + _PATIENCE_WITH_UNREACHABLE
                 elif time.monotonic() > give_up:
                     raise _errors.Error(
-                        f"process {owner.get('pid')} has the store {self._store} open, and does not answer ({error})"
+                        f"process {owner.get('pid')} has the store {self._store} open, "
+                        f"and does not answer ({error})"
                     ) from None
             else:
                 return local if shared_memory else open_grpc(self.address)

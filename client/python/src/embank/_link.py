@@ -137,8 +137,8 @@ class Link:
                 )
                 if now >= give_up:
                     raise _errors.Unavailable(
-                        f"no embank daemon answers at {self.dialer.address}. Start one with `embank serve`, "
-                        f"or use embank.launch. ({error})"
+                        f"no embank daemon answers at {self.dialer.address}. "
+                        f"Start one with `embank serve`, or use embank.launch. ({error})"
                     ) from None
             time.sleep(pause)
             pause = min(2 * pause, 0.25)

@@ -38,7 +38,7 @@ class Collate:
     """A DataLoader's `collate_fn`. It works in worker processes under any start method.
 
     It takes inputs, or (input, label) tuples, and gives `(x, mask)` or `(x, mask, labels)`. `x` and
-    `mask` are as from `Batch.to_torch`. At token and word level, an input's list of labels must have
+    `mask` are as from `Batch.to_torch`. At token and word level, a list of labels must have
     one for each row, and is padded as wide as the mask with `ignore_index`.
     """
 

@@ -1,0 +1,53 @@
+"""A worker written from worker.proto alone, which misbehaves on cue.
+
+usage: faulty_worker.py STUBS_DIR FINGERPRINT --listen ADDRESS ...
+"""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+
+import embank
+
+stubs, fingerprint, _, address = sys.argv[1:5]
+embank.__path__.append(os.path.join(stubs, "embank"))
+
+from embank.worker.v1 import worker_pb2 as pb  # noqa: E402
+
+
+def answer(job):
+    text = job.input.text
+    if text == "poison":
+        os._exit(9)
+    values = np.full(job.views[0].format.width, np.nan if text == "nan" else len(text), "<f4")
+    entry = pb.Entry(rows=1, computed_in="DTYPE_FLOAT32", values=values.tobytes())
+    if text == "short":
+        entry.values = entry.values[4:]
+    return pb.Result(id=job.id, entries=[entry])
+
+
+def encode(requests, context):
+    next(requests)
+    loaded = pb.Loaded(
+        protocol_version=1, fingerprint=fingerprint, revision=1, credit_bytes=1 << 20
+    )
+    yield pb.EncodeResponse(loaded=loaded)
+    for request in requests:
+        yield pb.EncodeResponse(results=map(answer, request.jobs))
+
+
+handler = grpc.stream_stream_rpc_method_handler(
+    encode, pb.EncodeRequest.FromString, pb.EncodeResponse.SerializeToString
+)
+server = grpc.server(
+    ThreadPoolExecutor(1),
+    [grpc.method_handlers_generic_handler("embank.worker.v1.WorkerService", {"Encode": handler})],
+)
+server.add_insecure_port(address)
+server.start()
+print("listening", flush=True)
+sys.stdin.read()
+os._exit(0)
