@@ -39,17 +39,16 @@ def make_step(work: workload.Workload) -> Callable[[Array, Array], None]:
 
         return step
 
-    samples = [work.memmap.padded(group) for group in work.groups[:20]]
-    for width in range(32, 1024, 16):
-        step = tagger(width)
-        if (
-            statistics.median(
-                common.seconds(functools.partial(step, *sample)) for sample in samples
-            )
-            > 0.93 * STEP_SECONDS
-        ):
-            break
-    return step
+    def duration(step: Callable[[Array, Array], None]) -> float:
+        batches = map(work.memmap.padded, work.groups[:60])
+        return statistics.median(
+            common.seconds(functools.partial(step, *batch)) for batch in batches
+        )
+
+    width = 256
+    for _ in range(4):
+        width = max(round(width * STEP_SECONDS / duration(tagger(width)) / 16), 1) * 16
+    return tagger(width)
 
 
 def trainer_wait(work: workload.Workload) -> None:

@@ -50,6 +50,7 @@ class Batch:
         self._values: NDArray[Any] | None = None
         self._starts: NDArray[np.int64] | None = None
         self._pad_to = pad_to
+        self._ready: tuple[NDArray[Any], NDArray[np.bool_]] | None = None
         self.lengths = lengths
         self.indices = indices
         self.hits = hits
@@ -124,10 +125,17 @@ class Batch:
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.values.__dlpack_device__()
 
+    def _pad_ahead(self) -> None:
+        """Done where a batch is fetched, so that a prefetching thread spares the trainer it."""
+        self._ready = self._pad(None)
+        self._stored = self._ready[0]
+
     def _mask(self, rows: int) -> NDArray[np.bool_]:
         return np.arange(rows) < self.lengths[:, None]
 
     def _pad(self, pad_to: int | None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        if pad_to is None and self._ready is not None:
+            return self._ready
         lengths = self.lengths.tolist()
         longest = max(lengths, default=0)
         if pad_to is None:

@@ -67,9 +67,12 @@ class Fetcher:
 
     def _batch(self, replies: list[Reply], positions: Sequence[int], layout: Layout) -> Batch:
         padded = layout.padded and len(replies) == 1
-        return _replies.make_batch(
+        batch = _replies.make_batch(
             replies, positions, self.row_format, padded, layout.pad_to or None
         )
+        if layout.padded:
+            batch._pad_ahead()
+        return batch
 
     def _pipeline(
         self,
