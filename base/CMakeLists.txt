@@ -8,5 +8,9 @@ target_compile_definitions(embank_base PUBLIC EMBANK_VERSION="${PROJECT_VERSION}
 add_library(embank_sha256 sha256.cc)
 target_link_libraries(embank_sha256 PUBLIC OpenSSL::Crypto PRIVATE absl::strings)
 
-add_library(embank_json json.cc safetensors.cc)
+add_library(embank_json json.cc)
 target_link_libraries(embank_json PUBLIC embank_base nlohmann_json::nlohmann_json)
+
+pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
+add_library(embank_tensor_index pickle.cc tensor_index.cc torch_file.cc zip_index.cc)
+target_link_libraries(embank_tensor_index PUBLIC embank_base PRIVATE embank_json PkgConfig::minizip)

@@ -4,6 +4,9 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+
 namespace embank {
 namespace {
 
@@ -38,6 +41,10 @@ size_t RowFormat::BytesPerRow(Column column) const {
       return level == Level::kToken ? 2 * sizeof(int32_t) : 0;
     case kEmptyWords:
       return level == Level::kWord ? 1 : 0;
+    case kScales:
+      return dtype == DType::kInt8 ? sizeof(float) : 0;
+    case kTypeIds:
+      return level == Level::kToken ? 1 : 0;
   }
   return 0;
 }
@@ -46,6 +53,13 @@ size_t RowFormat::BytesPerRow() const {
   size_t bytes = 0;
   for (const Column column : kColumns) bytes += BytesPerRow(column);
   return bytes;
+}
+
+absl::Status RowFormat::CheckRows(size_t rows) const {
+  if (rows * BytesPerRow() <= kMaxEntryBytes) return absl::OkStatus();
+  return absl::OutOfRangeError(absl::StrCat("its ", rows, " rows would pass the limit of ",
+                                            FormatBytes(kMaxEntryBytes),
+                                            ". Split it into shorter inputs."));
 }
 
 void Entry::Adopt(PerColumn<std::string> bytes) {
@@ -68,6 +82,8 @@ bool Entry::IsFinite() const {
       return NoneHasAll<uint16_t>(columns[kValues], 0x7C00);
     case DType::kBfloat16:
       return NoneHasAll<uint16_t>(columns[kValues], 0x7F80);
+    case DType::kInt8:
+      return NoneHasAll<uint32_t>(columns[kScales], 0x7F80'0000);
   }
   return false;
 }
@@ -80,6 +96,9 @@ float Entry::ValueAt(size_t index) const {
       return static_cast<float>(Load<_Float16>(columns[kValues], index));
     case DType::kBfloat16:
       return std::bit_cast<float>(uint32_t{Load<uint16_t>(columns[kValues], index)} << 16);
+    case DType::kInt8:
+      return static_cast<float>(Load<int8_t>(columns[kValues], index)) *
+             Load<float>(columns[kScales], index / format.width);
   }
   return 0;
 }

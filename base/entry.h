@@ -22,8 +22,13 @@ enum Column : uint8_t {
   kOffsets,     // Token level: int32[2], the first code point and the one after the last.
   kWordIds,     // Token level: int32, -1 for a token that the tokenizer added.
   kEmptyWords,  // Word level: uint8, 1 for a word without subwords.
+  kScales,      // int8: the float32 that the row's values are multiplied by.
+  kTypeIds,     // Token level: uint8.
 };
-inline constexpr std::array kColumns = {kValues, kTokenIds, kOffsets, kWordIds, kEmptyWords};
+inline constexpr std::array kColumns = {kValues,     kTokenIds, kOffsets, kWordIds,
+                                        kEmptyWords, kScales,   kTypeIds};
+
+inline constexpr size_t kMaxEntryBytes = size_t{128} << 20;
 
 template <typename T>
 using PerColumn = std::array<T, kColumns.size()>;
@@ -37,6 +42,9 @@ struct RowFormat {
   // The size of one element. 0 for a column that this level lacks.
   size_t BytesPerRow(Column column) const;
   size_t BytesPerRow() const;
+
+  // Refuses an entry past kMaxEntryBytes.
+  absl::Status CheckRows(size_t rows) const;
 
   bool operator==(const RowFormat&) const = default;
 };
@@ -57,7 +65,7 @@ struct Entry {
   bool IsWellFormed() const;
   bool IsFinite() const;
 
-  // The value at `index` of the flattened matrix.
+  // The value at `index` of the flattened matrix, with its scale applied.
   float ValueAt(size_t index) const;
 };
 

@@ -1,15 +1,75 @@
 #include "base/input.h"
 
+#include "absl/functional/overload.h"
 #include "base/status.h"
 #include "base/text.h"
 
 namespace embank {
+namespace {
+
+size_t WordBytes(const Words& words) {
+  size_t bytes = 0;
+  for (const std::string& word : words) bytes += word.size() + 1;
+  return bytes;
+}
+
+absl::Status CheckForm(const std::string& text) { return CheckUtf8(text); }
+
+absl::Status CheckForm(const Words& words) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (const absl::Status status = CheckUtf8(words[i]); !status.ok()) {
+      return Within(absl::StrCat("word ", i), status);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckForm(const WordsInContext& sentence) {
+  EMBANK_RETURN_IF_ERROR(CheckForm(sentence.words));
+  EMBANK_RETURN_IF_ERROR(Within("its left context", CheckForm(sentence.left)));
+  return Within("its right context", CheckForm(sentence.right));
+}
+
+absl::Status CheckForm(const TextPair& pair) {
+  EMBANK_RETURN_IF_ERROR(Within("its first text", CheckUtf8(pair.first)));
+  return Within("its second text", CheckUtf8(pair.second));
+}
+
+absl::Status CheckForm(const TokenIds& tokens) {
+  if (!tokens.type_ids.empty() && tokens.type_ids.size() != tokens.ids.size()) {
+    return Invalid("it has ", tokens.ids.size(), " ids and ", tokens.type_ids.size(), " type ids.");
+  }
+  for (const std::vector<int64_t>* ids : {&tokens.ids, &tokens.type_ids}) {
+    for (const int64_t id : *ids) {
+      if (id < 0 || id > INT32_MAX) return Invalid(id, " is not an id.");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const Words* OwnWords(const Input& input) {
+  const auto* sentence = std::get_if<WordsInContext>(&input);
+  return sentence != nullptr ? &sentence->words : std::get_if<Words>(&input);
+}
 
 size_t InputBytes(const Input& input) {
-  if (const auto* text = std::get_if<std::string>(&input)) return text->size();
-  size_t bytes = 0;
-  for (const std::string& word : std::get<Words>(input)) bytes += word.size() + 1;
-  return bytes;
+  return std::visit(
+      absl::Overload{[](const std::string& text) { return text.size(); },
+                     [](const Words& words) { return WordBytes(words); },
+                     [](const WordsInContext& sentence) {
+                       return WordBytes(sentence.left) + WordBytes(sentence.words) +
+                              WordBytes(sentence.right);
+                     },
+                     [](const TextPair& pair) { return pair.first.size() + pair.second.size(); },
+                     [](const TokenIds& tokens) { return tokens.ids.size() * sizeof(int32_t); }},
+      input);
+}
+
+size_t OwnBytes(const Input& input) {
+  const Words* words = OwnWords(input);
+  return words != nullptr ? WordBytes(*words) : InputBytes(input);
 }
 
 absl::Status CheckInput(const Input& input) {
@@ -17,14 +77,7 @@ absl::Status CheckInput(const Input& input) {
     return Invalid("it has ", bytes, " bytes, and the limit is ", kMaxInputBytes,
                    ". Split it into shorter inputs.");
   }
-  if (const auto* text = std::get_if<std::string>(&input)) return CheckUtf8(*text);
-  const auto& words = std::get<Words>(input);
-  for (size_t i = 0; i < words.size(); ++i) {
-    if (const absl::Status status = CheckUtf8(words[i]); !status.ok()) {
-      return Within(absl::StrCat("word ", i), status);
-    }
-  }
-  return absl::OkStatus();
+  return std::visit([](const auto& form) { return CheckForm(form); }, input);
 }
 
 }  // namespace embank

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
@@ -11,15 +12,44 @@ namespace embank {
 
 using Words = std::vector<std::string>;
 
-// What a model encodes: a text, or a list of words.
-using Input = std::variant<std::string, Words>;
+// A sentence between the words that come before and after it in its document.
+struct WordsInContext {
+  Words left;
+  Words words;
+  Words right;
+
+  bool operator==(const WordsInContext&) const = default;
+};
+
+struct TextPair {
+  std::string first;
+  std::string second;
+
+  bool operator==(const TextPair&) const = default;
+};
+
+// As a tokenizer gives them, special tokens included.
+struct TokenIds {
+  std::vector<int64_t> ids;
+  std::vector<int64_t> type_ids;  // None: all are 0.
+
+  bool operator==(const TokenIds&) const = default;
+};
+
+// What a model encodes.
+using Input = std::variant<std::string, Words, WordsInContext, TextPair, TokenIds>;
 
 inline constexpr size_t kMaxInputBytes = size_t{1} << 20;
 
-// The bytes of its text, plus one for each word.
-size_t InputBytes(const Input& input);
+// Its words without any context, or null if it is not a list of words.
+const Words* OwnWords(const Input& input);
 
-// Checks that `input` is valid UTF-8 and within kMaxInputBytes.
+// The bytes of its text, plus one for each word; four for each token id.
+size_t InputBytes(const Input& input);
+// The same, without any context.
+size_t OwnBytes(const Input& input);
+
+// Checks that `input` is well-formed, valid UTF-8 and within kMaxInputBytes.
 absl::Status CheckInput(const Input& input);
 
 }  // namespace embank

@@ -14,6 +14,9 @@ struct ModelDescription {
   std::string fingerprint;
   std::string worker = "native";  // The kind of worker that computes it.
   std::string architecture;
+  // The least that it gives a vector for. A model of whole words or sentences has no tokens, and
+  // only layer 0.
+  Level unit = Level::kToken;
   int layers = 0;  // Not counting the embeddings.
   int width = 0;
   bool has_pooler = false;

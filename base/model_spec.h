@@ -8,41 +8,33 @@
 #include <vector>
 
 #include "base/model_description.h"
+#include "base/transformer_spec.h"
 
 namespace embank {
 
-enum class Activation { kIdentity, kGelu, kGeluTanh, kRelu, kSilu, kTanh, kSigmoid };
-
-// Where a checkpoint keeps each part. Each name lacks its ".weight" or ".bias".
-struct TensorNames {
-  std::string prefix;  // Before every name, in a checkpoint saved with a task head.
-  std::string word_embeddings;
-  std::string position_embeddings;
-  std::string type_embeddings;  // Empty if there are none.
-  std::string embedding_norm;
-  std::string layer;  // Followed by a layer's index, a dot, and one of the next eight.
-  std::string query;
-  std::string key;
-  std::string value;
-  std::string attention_output;
-  std::string attention_norm;
-  std::string expansion;
-  std::string contraction;
-  std::string output_norm;
-  std::string pooler;  // Empty if there is none.
+// A token that is found in the text before the tokenizer's own rules apply.
+struct AddedToken {
+  std::string content;
+  bool single_word = false;
+  bool lstrip = false;
+  bool rstrip = false;
+  bool normalized = false;
+  bool special = true;
 };
 
-struct TransformerSpec {
-  TensorNames names;
-  int layers = 0;
-  int width = 0;
-  int heads = 0;
-  int inner_width = 0;
-  Activation activation = Activation::kGelu;
-  double norm_epsilon = 1e-12;
-  int positions = 0;  // Rows of the position table.
-  // RoBERTa counts positions on from this token id, and passes over tokens that have it.
-  std::optional<int> positions_follow_id;
+// The tokenizer classes of transformers that embank can build from a bare vocabulary.
+enum class TokenizerFamily { kBert, kMpnet, kRoberta, kQwen, kDeberta };
+
+// What stands in for a missing tokenizer.json.
+struct BareVocabulary {
+  TokenizerFamily family = TokenizerFamily::kBert;
+  std::filesystem::path merges;  // Under BPE.
+  std::string opening_token;
+  std::string closing_token;
+  std::string unknown_token;
+  std::vector<AddedToken> added_tokens;  // Those not in the vocabulary get their ids in this order.
+  bool lowercase = false;                // This and the next: DeBERTa.
+  bool split_punctuation = false;
 };
 
 struct TokenizerSpec {
@@ -53,7 +45,8 @@ struct TokenizerSpec {
     std::optional<bool> strip_accents;
   };
 
-  std::filesystem::path file;
+  std::filesystem::path file;  // tokenizer.json, or with `bare` the vocabulary.
+  std::optional<BareVocabulary> bare;
   std::optional<BertNormalizer> bert_normalizer;
   std::optional<bool> add_prefix_space;
   bool lowercase_first = false;

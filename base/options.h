@@ -27,7 +27,7 @@ enum class Pool : uint8_t {
   kWeightedMean
 };
 enum class Overflow : uint8_t { kTruncate = 1, kWindow, kError };
-enum class DType : uint8_t { kFloat32 = 1, kFloat16, kBfloat16 };
+enum class DType : uint8_t { kFloat32 = 1, kFloat16, kBfloat16, kInt8 };
 enum class Precision : uint8_t { kAuto = 1, kFloat32 };
 
 // Each returns the names of its argument's type, for the values 1, 2 and so on.
@@ -43,7 +43,7 @@ constexpr auto Names(Overflow) {
   return std::to_array<std::string_view>({"truncate", "window", "error"});
 }
 constexpr auto Names(DType) {
-  return std::to_array<std::string_view>({"float32", "float16", "bfloat16"});
+  return std::to_array<std::string_view>({"float32", "float16", "bfloat16", "int8"});
 }
 constexpr auto Names(Precision) { return std::to_array<std::string_view>({"auto", "float32"}); }
 
@@ -67,6 +67,9 @@ constexpr std::optional<Enum> FromName(std::string_view name) {
   return std::nullopt;
 }
 
-constexpr size_t SizeOf(DType dtype) { return dtype == DType::kFloat32 ? 4 : 2; }
+constexpr size_t SizeOf(DType dtype) {
+  if (dtype == DType::kInt8) return 1;
+  return dtype == DType::kFloat32 ? 4 : 2;
+}
 
 }  // namespace embank

@@ -13,6 +13,8 @@ namespace embank {
 namespace {
 
 constexpr size_t kMaxPromptBytes = 16 << 10;
+constexpr int kMaxContextWords = 16384;
+constexpr int kFewestTokens = 3;  // Two special tokens and one of the input.
 
 absl::StatusOr<std::vector<int>> ResolveLayers(const ViewOptions& options, int last) {
   if (options.all_layers) {
@@ -102,12 +104,78 @@ absl::StatusOr<int> ResolveMaxTokens(const ViewOptions& options, Level level,
   if (!options.max_tokens) {
     return level == Level::kSentence ? model.max_sentence_tokens : model.max_tokens;
   }
-  constexpr int kFewest = 3;  // Two special tokens and one of the input.
-  if (*options.max_tokens < kFewest || *options.max_tokens > model.max_positions) {
-    return Invalid("max_tokens is ", *options.max_tokens, ", but this model takes ", kFewest,
+  if (*options.max_tokens < kFewestTokens || *options.max_tokens > model.max_positions) {
+    return Invalid("max_tokens is ", *options.max_tokens, ", but this model takes ", kFewestTokens,
                    " to ", model.max_positions, ".");
   }
   return *options.max_tokens;
+}
+
+// At most three quarters, so that no token is computed more than about four times.
+int LargestStride(int max_tokens) {
+  return std::max(std::min(max_tokens * 3 / 4, max_tokens - kFewestTokens), 0);
+}
+
+absl::Status ResolveLength(const ViewOptions& options, const ModelDescription& model, View& view) {
+  EMBANK_ASSIGN_OR_RETURN(view.max_tokens, ResolveMaxTokens(options, view.format.level, model));
+  EMBANK_ASSIGN_OR_RETURN(view.overflow, ResolveOverflow(options, view.format.level));
+  if (view.overflow != Overflow::kWindow) {
+    return options.stride ? Invalid("stride applies only with overflow \"window\".")
+                          : absl::OkStatus();
+  }
+  view.stride = options.stride.value_or(view.DefaultStride());
+  if (view.stride < 0 || view.stride > LargestStride(view.max_tokens)) {
+    return Invalid("stride is ", view.stride, ", but windows of ", view.max_tokens,
+                   " tokens can overlap by 0 to ", LargestStride(view.max_tokens), ".");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ResolveContext(const ViewOptions& options, View& view) {
+  if (options.context < 0 || options.context > kMaxContextWords) {
+    return Invalid("context is ", options.context, ". Give 0 to ", kMaxContextWords,
+                   " words, or \"fill\".");
+  }
+  if (options.context > 0 && options.fill_context) {
+    return Invalid("context is either \"fill\" or a number, not both.");
+  }
+  view.fill_context = options.fill_context;
+  view.context = view.fill_context ? view.max_tokens : options.context;
+  if (view.context > 0 && view.format.level == Level::kSentence) {
+    return Invalid("context applies only at token and word level.");
+  }
+  return absl::OkStatus();
+}
+
+// Refuses what a model of whole words or sentences can't give.
+absl::Status CheckWithoutTokens(const ViewOptions& options, Level level, Level unit) {
+  const bool pools_words =
+      unit == Level::kWord &&
+      (level == Level::kWord || options.pool == Pool::kMean || options.pool == Pool::kMax);
+  const std::vector<std::pair<bool, std::string>> refusals = {
+      {level != unit && level != Level::kSentence, absl::StrCat(Name(level), " level")},
+      {options.pool && !pools_words, "that pool"},
+      {options.max_tokens.has_value(), "max_tokens"},
+      {options.overflow.has_value(), "overflow"},
+      {options.stride.has_value(), "stride"},
+      {options.fill_context, "context \"fill\""},
+      {options.tokens_only, "tokenizing"}};
+  for (const auto& [is_asked, what] : refusals) {
+    if (is_asked)
+      return Invalid("it gives vectors of whole ", Name(unit), "s, so ", what, " does not apply.");
+  }
+  return absl::OkStatus();
+}
+
+// Drops all that has no bearing on an input's tokens.
+View TokensOf(const View& view) {
+  return {.format = {.level = Level::kToken},
+          .prompt = view.prompt,
+          .max_tokens = view.max_tokens,
+          .overflow = view.overflow,
+          .stride = view.stride,
+          .context = view.context,
+          .fill_context = view.fill_context};
 }
 
 // Sets the steps after pooling, and the width that they leave.
@@ -140,6 +208,17 @@ absl::Status ResolveOutput(const ViewOptions& options, const ModelDescription& m
 
 }  // namespace
 
+int View::DefaultStride() const {
+  return overflow == Overflow::kWindow ? std::min(max_tokens / 2, LargestStride(max_tokens)) : 0;
+}
+
+std::optional<size_t> View::RowsOf(const Input& input) const {
+  if (format.level == Level::kSentence) return 1;
+  if (format.level == Level::kToken) return std::nullopt;
+  const Words* words = OwnWords(input);
+  return words == nullptr ? 0 : words->size() + (special_tokens ? 2 : 0);
+}
+
 absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescription& model) {
   const Level level = options.level.value_or(Level::kSentence);
   View view;
@@ -147,6 +226,11 @@ absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescript
   view.format.dtype = options.dtype.value_or(DType::kFloat32);
   view.precision = options.precision.value_or(Precision::kAuto);
 
+  view.special_tokens = options.special_tokens && level == Level::kWord;
+  EMBANK_RETURN_IF_ERROR(model.unit == Level::kToken
+                             ? ResolveLength(options, model, view)
+                             : CheckWithoutTokens(options, level, model.unit));
+  EMBANK_RETURN_IF_ERROR(ResolveContext(options, view));
   EMBANK_ASSIGN_OR_RETURN(view.layers, ResolveLayers(options, model.layers));
   if (view.layers.size() > 1) view.combine = options.combine.value_or(Combine::kConcat);
   if (view.combine == Combine::kMean) std::ranges::sort(view.layers);
@@ -156,10 +240,8 @@ absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescript
     return Invalid("pool \"pooler\" reads only the last layer. Leave layers out.");
   }
   EMBANK_ASSIGN_OR_RETURN(view.prompt, ResolvePrompt(options, level, model));
-  EMBANK_ASSIGN_OR_RETURN(view.max_tokens, ResolveMaxTokens(options, level, model));
-  EMBANK_ASSIGN_OR_RETURN(view.overflow, ResolveOverflow(options, level));
   EMBANK_RETURN_IF_ERROR(ResolveOutput(options, model, view));
-  return view;
+  return options.tokens_only ? TokensOf(view) : view;
 }
 
 }  // namespace embank

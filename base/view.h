@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/entry.h"
+#include "base/input.h"
 #include "base/model_description.h"
 #include "base/options.h"
 
@@ -27,6 +28,11 @@ struct ViewOptions {
   std::optional<Overflow> overflow;
   std::optional<DType> dtype;
   std::optional<Precision> precision;
+  std::optional<int> stride;
+  int context = 0;
+  bool fill_context = false;
+  bool special_tokens = false;
+  bool tokens_only = false;
 };
 
 enum class Normalize : uint8_t {
@@ -42,7 +48,7 @@ constexpr auto Names(Normalize) {
 // A view of one model in canonical form: options that mean the same give equal Views.
 struct View {
   RowFormat format;
-  std::vector<int> layers;  // 0 is the embeddings.
+  std::vector<int> layers;  // 0 is the embeddings. None if only tokens are wanted.
   Combine combine = Combine::kConcat;
   std::vector<Pool> pools;  // Concatenated. None at token level.
   bool head = false;        // Apply the model's Dense modules.
@@ -51,6 +57,15 @@ struct View {
   int max_tokens = 0;
   Overflow overflow = Overflow::kError;
   Precision precision = Precision::kAuto;
+  int stride = 0;               // The tokens that one window shares with the next.
+  int context = 0;              // The most words on each side.
+  bool fill_context = false;    // Of those, only as much as fits in one window.
+  bool special_tokens = false;  // At word level, a row before the words and one after.
+
+  int DefaultStride() const;
+
+  // The rows of `input`, unless they depend on its tokens.
+  std::optional<size_t> RowsOf(const Input& input) const;
 
   bool operator==(const View&) const = default;
 };
@@ -61,7 +76,11 @@ struct ViewInfo {
   std::string id;
   std::string canonical_text;
   RowFormat format;
+  int context = 0;  // The most words on each side of an input that it looks at.
 };
+
+// The most tokens in an input that is longer than one window.
+inline constexpr int kMaxWindowedTokens = 32768;
 
 absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescription& model);
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench import common
 
-NAMES = ("accuracy", "encode", "read", "remote", "training", "large")
+NAMES = ("accuracy", "flair", "tagger", "encode", "read", "remote", "training", "large")
 
 
 def main() -> None:

@@ -17,12 +17,14 @@ SENTENCE_MODELS = (
     common.MINILM,
     "intfloat/e5-small-v2",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "sentence-transformers/all-mpnet-base-v2",
 )
 ENCODERS = (
     common.BERT,
     "FacebookAI/roberta-base",
     "FacebookAI/xlm-roberta-base",
     "distilbert/distilbert-base-uncased",
+    "answerdotai/ModernBERT-base",
 )
 LAYERS = [-1, -2, -3, -4]
 
@@ -33,6 +35,8 @@ def reference_rows(name: str, inputs: list[Any], level: str) -> Iterator[Array]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(
         name, **({"add_prefix_space": True} if words else {})
     )
+    if words and "ModernBERT" in name:  # transformers 4 does this itself.
+        tokenizer.backend_tokenizer.pre_tokenizer.add_prefix_space = True
     model = transformers.AutoModel.from_pretrained(name)
     for first in range(0, len(inputs), 16):
         group = inputs[first : first + 16]

@@ -46,6 +46,11 @@ class Context:
         blocks = re.split(r"\n\t?\n", self.corpus(name).read_text("utf-8"))
         return [words for block in blocks if (words := re.findall(word, block, re.MULTILINE))]
 
+    def tags(self, name: str) -> list[str]:
+        """Each word's part of speech."""
+        text = self.corpus(name).read_text("utf-8")
+        return re.findall(r"^\d+\t[^\t]+\t[^\t]+\t(\w+)", text, re.MULTILINE)
+
     def english_sentences(self) -> list[list[str]]:
         """Each distinct one once, because a store keeps it once."""
         names = (

@@ -21,7 +21,7 @@ class Workload:
     memmap: peers.Memmap
     payload: int
 
-    def epoch(self, padded: bool) -> embank.Batches:
+    def epoch(self, padded: bool) -> embank.Batches[embank.Batch]:
         return self.view.batches(self.sentences, BATCH_SIZE, shuffle=True, padded=padded)
 
     def entries(self) -> list[Array]:

@@ -13,6 +13,7 @@
 #include "cli/flags.h"
 #include "cli/progress.h"
 #include "cli/session.h"
+#include "corpus/neighbours.h"
 #include "corpus/npy_writer.h"
 #include "corpus/reader.h"
 
@@ -29,10 +30,6 @@ struct EncodeOptions {
   std::optional<CorpusFormat> format;
   fs::path out;
   SessionOptions session;
-
-  InputForm form() const {
-    return session.view.level == Level::kWord ? InputForm::kWords : InputForm::kText;
-  }
 };
 
 // Nothing if a file is a pipe.
@@ -48,8 +45,7 @@ std::optional<uint64_t> TotalBytes(std::span<const fs::path> files) {
 
 bool IsBlank(const Input& input) {
   const auto* text = std::get_if<std::string>(&input);
-  return text != nullptr ? absl::StripAsciiWhitespace(*text).empty()
-                         : std::get<Words>(input).empty();
+  return text != nullptr ? absl::StripAsciiWhitespace(*text).empty() : OwnWords(input)->empty();
 }
 
 // Streams files through a session, in order.
@@ -60,15 +56,16 @@ class EncodeRun {
 
   absl::Status AddFile(const fs::path& path) {
     EMBANK_ASSIGN_OR_RETURN(CorpusReader reader,
-                            CorpusReader::Open(path, options_.format, options_.form()));
+                            CorpusReader::Open(path, options_.format, options_.session.form()));
+    NeighbourReader records([&reader] { return reader.Next(); }, session_.context());
     for (bool more = true; more;) {
       std::vector<Input> inputs;
       Chunk chunk;
       for (size_t bytes = 0; inputs.size() < kChunkInputs && bytes < kChunkBytes;) {
-        EMBANK_ASSIGN_OR_RETURN(std::optional<Record> record, reader.Next());
+        EMBANK_ASSIGN_OR_RETURN(std::optional<Record> record, records.Next());
         more = record.has_value();
         if (!record) break;
-        bytes += InputBytes(record->input);
+        bytes += OwnBytes(record->input);
         chunk.locations.push_back(reader.lines().Location(record->line));
         if (IsBlank(record->input) && blank_lines_++ == 0)
           first_blank_line_ = chunk.locations.back();
@@ -164,7 +161,8 @@ absl::Status Encode(const EncodeOptions& options) {
   for (const fs::path& file : options.files) {
     std::error_code error;
     if (!fs::is_fifo(file, error))
-      EMBANK_RETURN_IF_ERROR(CorpusReader::Open(file, options.format, options.form()).status());
+      EMBANK_RETURN_IF_ERROR(
+          CorpusReader::Open(file, options.format, options.session.form()).status());
   }
   if (!options.out.empty() && options.out.extension() != ".npy") {
     return Invalid("--out writes a NumPy file, so its name must end in .npy, and ",

@@ -34,6 +34,14 @@ void ParseLayers(const std::string& text, ViewOptions& view) {
   }
 }
 
+void ParseContext(const std::string& text, ViewOptions& view) {
+  view.fill_context = text == "fill";
+  if (!view.fill_context && !absl::SimpleAtoi(text, &view.context)) {
+    throw CLI::ValidationError("--context",
+                               Quote(text) + " is neither \"fill\" nor a number of words.");
+  }
+}
+
 void AddViewFlags(CLI::App& app, ViewOptions& view) {
   app.option_defaults()->group("View");
   AddChoice(app, "--level", view.level, "What a row stands for (default: sentence)");
@@ -54,7 +62,14 @@ void AddViewFlags(CLI::App& app, ViewOptions& view) {
   app.add_option("--dimensions", view.dimensions, "Keep only the first values of each row");
   app.add_option("--max-tokens", view.max_tokens, "The length limit (default: the model's own)");
   AddChoice(app, "--overflow", view.overflow,
-            "For longer input (default: truncate at sentence level; otherwise it is never cut)");
+            "For longer input (default: truncate at sentence level; otherwise window)");
+  app.add_option("--stride", view.stride, "The tokens that windows overlap by (default: half)");
+  app.add_option_function<std::string>(
+         "--context", [&view](const std::string& text) { ParseContext(text, view); },
+         "Words of the document that the model sees on each side, or all that fit (default: 0)")
+      ->type_name("N|fill");
+  app.add_flag("--special-tokens", view.special_tokens,
+               "At word level, also a row for the opening and the closing token");
   AddChoice(app, "--dtype", view.dtype, "The stored type (default: float32)");
   AddChoice(app, "--precision", view.precision,
             "The arithmetic (default: auto, which is 16 bits on a GPU)");
@@ -83,6 +98,9 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
   app.add_option("--threads", options.worker.threads,
                  "The worker's CPU threads (default: one for each core)")
       ->check(CLI::Range(1, 4096).description(""));
+  app.add_option("--max-loaded", options.worker.max_loaded,
+                 "How many models may be loaded at once; others wait their turn (default: all)")
+      ->check(CLI::Range(1, 4096).description(""));
   app.add_option("--cache-size", options.cache_bytes,
                  "Memory for cached entries, indexes and write buffers together (default: 1GB)")
       ->transform(CLI::AsSizeValue(false).description(""))
@@ -93,7 +111,9 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
 }
 
 void AddSessionFlags(CLI::App& app, SessionOptions& options) {
-  app.add_option("--model", options.view.model, "A folder, or a name on the Hugging Face Hub")
+  app.add_option(
+         "--model", options.view.model,
+         "A folder, a name on the Hugging Face Hub, or NAME=python:INTERPRETER:MODULE:FUNCTION")
       ->required()
       ->type_name("MODEL");
   CLI::Option* store =

@@ -11,7 +11,7 @@
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/session.h"
-#include "corpus/reader.h"
+#include "corpus/neighbours.h"
 
 namespace embank {
 namespace {
@@ -47,6 +47,7 @@ void Describe(const Entry& entry, Json& line) {
     line["ids"] = Elements<int32_t>(entry.columns[kTokenIds]);
     line["offsets"] = Elements<std::array<int32_t, 2>>(entry.columns[kOffsets]);
     line["word_ids"] = Elements<int32_t>(entry.columns[kWordIds]);
+    line["type_ids"] = Elements<uint8_t>(entry.columns[kTypeIds]);
   } else if (entry.format.level == Level::kWord) {
     line["empty_words"] =
         std::vector<bool>(entry.columns[kEmptyWords].begin(), entry.columns[kEmptyWords].end());
@@ -58,19 +59,30 @@ void Describe(const Entry& entry, Json& line) {
   line["values"] = rows;
 }
 
-absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& options) {
-  const InputForm form = options.view.level == Level::kWord ? InputForm::kWords : InputForm::kText;
+// The texts make one document.
+std::vector<Input> MakeInputs(std::span<const std::string> texts, InputForm form, size_t context) {
+  NeighbourReader records(
+      [&, next = texts.begin()]() mutable {
+        return next == texts.end() ? std::nullopt
+                                   : std::optional(Record{.input = TextAs(form, *next++)});
+      },
+      context);
   std::vector<Input> inputs;
-  inputs.reserve(texts.size());
-  for (const std::string& text : texts) inputs.push_back(TextAs(form, text));
+  while (std::optional<Record> record = *records.Next()) inputs.push_back(std::move(record->input));
+  return inputs;
+}
+
+absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& options) {
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(options));
+  const std::vector<Input> inputs = MakeInputs(texts, options.form(), session->context());
   EMBANK_ASSIGN_OR_RETURN(const Batch batch, session->Get(inputs, /*want_columns=*/true));
 
   absl::Status first_failure;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& [entry, hit] = batch.outcomes[i];
     Json line;
-    std::visit([&line](const auto& input) { line["input"] = input; }, inputs[i]);
+    const Words* words = OwnWords(inputs[i]);
+    line["input"] = words != nullptr ? Json(*words) : Json(texts[i]);
     if (entry.ok()) {
       line["hit"] = hit;
       Describe(*entry, line);
@@ -96,7 +108,8 @@ Command DefineGet(CLI::App& app) {
   // Not a positional option, in which CLI11 would split the text "[a,b]" into two.
   app.allow_extras();
   app.usage(
-      "embank get [OPTIONS] [--] TEXT...\n\nAt word level, each text is split at its spaces.");
+      "embank get [OPTIONS] [--] TEXT...\n\nAt word level, each text is split at its spaces. With "
+      "--context, they are too, and make one document.");
   AddSessionFlags(app, *options);
   return [options, &app] {
     EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> texts, FindTexts(app.remaining()));

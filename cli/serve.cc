@@ -64,7 +64,8 @@ Command DefineServe(CLI::App& app) {
       "Example: embank serve --model google-bert/bert-base-cased --store bank --listen "
       "unix:/tmp/embank.sock");
   app.add_option("--model", options->daemon.models,
-                 "A folder, or a Hub name such as owner/model[@revision]; NAME=MODEL renames it. "
+                 "A folder, a Hub name such as owner/model[@revision], or "
+                 "python:INTERPRETER:MODULE:FUNCTION[:ARGUMENT]; NAME=MODEL renames it. "
                  "Repeat it for more (default: the models that the store remembers)")
       ->type_name("MODEL");
   app.add_option("--store", options->daemon.store, "The store's folder, made if it is missing")

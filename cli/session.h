@@ -9,6 +9,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/view.h"
 #include "client/cpp/client.h"
+#include "corpus/reader.h"
 #include "server/daemon.h"
 
 namespace embank {
@@ -17,6 +18,12 @@ struct SessionOptions {
   std::string server;    // If empty, `daemon.store` is used.
   DaemonOptions daemon;  // For when the store is free.
   ViewOptions view;
+
+  // Context is counted in words.
+  InputForm form() const {
+    return view.level == Level::kWord || view.context > 0 || view.fill_context ? InputForm::kWords
+                                                                               : InputForm::kText;
+  }
 };
 
 // One command's use of one view. With a store, it goes through whichever process has that open, and
@@ -26,6 +33,7 @@ class Session {
   static absl::StatusOr<std::unique_ptr<Session>> Open(SessionOptions options);
 
   const RowFormat& format() const { return view_.info.format; }
+  size_t context() const { return view_.info.context; }
 
   absl::StatusOr<Batch> Get(std::span<const Input> inputs, bool want_columns);
 

@@ -1,2 +1,2 @@
-add_library(embank_corpus conllu.cc line_reader.cc npy_writer.cc reader.cc)
+add_library(embank_corpus conllu.cc line_reader.cc neighbours.cc npy_writer.cc reader.cc)
 target_link_libraries(embank_corpus PUBLIC embank_base PRIVATE simdutf::simdutf)

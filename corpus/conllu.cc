@@ -22,8 +22,9 @@ class Sentence {
   void AddComment(std::string_view comment) {
     const std::pair<std::string_view, std::string_view> parts =
         absl::StrSplit(comment.substr(1), absl::MaxSplits('=', 1));
-    if (absl::StripAsciiWhitespace(parts.first) == "text")
-      stated_text_ = absl::StripAsciiWhitespace(parts.second);
+    const std::string_view key = absl::StripAsciiWhitespace(parts.first);
+    if (key == "text") stated_text_ = absl::StripAsciiWhitespace(parts.second);
+    if (key == "newdoc" || key == "newdoc id" || key == "newdoc_id") starts_document_ = true;
   }
 
   absl::Status AddToken(std::string_view line) {
@@ -62,9 +63,11 @@ class Sentence {
 
   bool has_words() const { return !words_.empty(); }
 
-  Input Take(InputForm form) && {
-    if (form == InputForm::kWords) return std::move(words_);
-    return std::move(stated_text_.empty() ? spelled_text_ : stated_text_);
+  Record Take(InputForm form, int64_t line) && {
+    Record record{.input = std::move(words_), .line = line, .starts_document = starts_document_};
+    if (form == InputForm::kText)
+      record.input = std::move(stated_text_.empty() ? spelled_text_ : stated_text_);
+    return record;
   }
 
  private:
@@ -73,6 +76,7 @@ class Sentence {
   std::string spelled_text_;
   size_t spelled_through_ = 0;  // A multiword token spells all of its words.
   bool space_is_due_ = false;
+  bool starts_document_ = false;
   size_t bytes_ = 0;
 };
 
@@ -85,8 +89,7 @@ absl::StatusOr<std::optional<Record>> ReadConlluSentence(LineReader& lines, Inpu
     EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> read, lines.Next());
     const std::string_view line = absl::StripAsciiWhitespace(read.value_or(""));
     if (line.empty()) {
-      if (sentence.has_words())
-        return Record{.input = std::move(sentence).Take(form), .line = first_line};
+      if (sentence.has_words()) return std::move(sentence).Take(form, first_line);
       if (!read) return std::nullopt;
     } else if (line.starts_with('#')) {
       sentence.AddComment(line);

@@ -60,7 +60,8 @@ absl::Status NpyWriter::Append(const Entry& entry) {
   if (lengths_)
     EMBANK_RETURN_IF_ERROR(
         lengths_->Append({reinterpret_cast<const char*>(&rows), sizeof(rows)}, 1));
-  if (entry.format.dtype != DType::kBfloat16) return values_.Append(entry.columns[kValues], rows);
+  if (entry.format.dtype == DType::kFloat32 || entry.format.dtype == DType::kFloat16)
+    return values_.Append(entry.columns[kValues], rows);
   std::vector<float> wide(rows * entry.format.width);
   for (size_t i = 0; i < wide.size(); ++i) wide[i] = entry.ValueAt(i);
   return values_.Append({reinterpret_cast<const char*>(wide.data()), wide.size() * sizeof(float)},

@@ -12,7 +12,7 @@
 namespace embank {
 
 // Streams entries into a .npy matrix of all their rows. At token and word level, x.lengths.npy
-// beside x.npy gets each entry's number of rows. NumPy has no bfloat16, so that is widened to
+// beside x.npy gets each entry's number of rows. bfloat16 and int8 are widened to
 // float32. Neither file appears before Commit.
 class NpyWriter {
  public:

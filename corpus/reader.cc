@@ -40,7 +40,11 @@ absl::StatusOr<std::optional<Record>> CorpusReader::Next() {
     return lines_.Error(
         "this looks like CoNLL-U. Say which it is with --format conllu or --format text.");
   }
-  return Record{.input = TextAs(form_, *line), .line = lines_.line()};
+  // A blank line is a document of its own, and so parts the two around it.
+  const bool is_blank = absl::StripAsciiWhitespace(*line).empty();
+  return Record{.input = TextAs(form_, *line),
+                .line = lines_.line(),
+                .starts_document = std::exchange(follows_blank_line_, is_blank) || is_blank};
 }
 
 Input TextAs(InputForm form, std::string_view text) {

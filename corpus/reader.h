@@ -23,6 +23,7 @@ enum class InputForm { kText, kWords };
 struct Record {
   Input input;
   int64_t line = 0;  // Where it starts.
+  bool starts_document = false;
 };
 
 // Streams the records of one file.
@@ -45,6 +46,7 @@ class CorpusReader {
   CorpusFormat format_;
   bool guessed_;
   InputForm form_;
+  bool follows_blank_line_ = false;
 };
 
 // A text in the given form: its words are what spaces and tabs separate.

@@ -15,12 +15,15 @@ add_custom_command(
 add_custom_target(tokenizers_ffi DEPENDS ${crate_library})
 
 # Token ids to hidden states. It needs LibTorch, and none of the other libraries.
-add_library(embank_forward attention.cc layers.cc transformer.cc)
+add_library(embank_forward
+  attention.cc embeddings.cc layers.cc positions.cc self_attention.cc transformer.cc)
 target_link_libraries(embank_forward PUBLIC torch)
 
 add_library(embank_encoder
-  checkpoint.cc device.cc encoder.cc head.cc pooling.cc prepare.cc tokenizer.cc)
+  checkpoint.cc device.cc encoder.cc entries.cc head.cc pooling.cc prepare.cc sequence.cc
+  tokenizer.cc tokenizer_json.cc)
 add_dependencies(embank_encoder tokenizers_ffi)
 target_link_libraries(embank_encoder
   PUBLIC embank_base
-  PRIVATE embank_forward embank_json ${crate_library} ${CMAKE_DL_LIBS})
+  PRIVATE embank_forward embank_json embank_tensor_index protobuf::libprotobuf
+          ${crate_library} ${CMAKE_DL_LIBS})

@@ -3,15 +3,26 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <span>
+
+#include "encoder/layers.h"
 
 namespace embank {
 
-// Self-attention within each of several sequences that lie end to end.
-//
-// `qkv` is [tokens, 3 * width]: queries, keys and values side by side. Sequence i is the rows from
-// `starts[i]` up to `starts[i + 1]`. Returns [tokens, width]. It is fastest when sequences of equal
-// length are neighbours.
-at::Tensor Attend(const at::Tensor& qkv, std::span<const int64_t> starts, int64_t heads);
+struct AttentionRule {
+  double scale = 1;
+  bool causal = false;
+  std::optional<int> reach;
+  // If set, gives what to add to the scaled scores of queries and keys [count, heads, length,
+  // width].
+  std::function<at::Tensor(const at::Tensor& queries, const at::Tensor& keys)> bias;
+};
+
+// Self-attention within each sequence. All are [tokens, heads, width], as is the result. Keys and
+// values may have fewer heads, each shared by several of the queries'.
+at::Tensor Attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                  std::span<const Run> runs, const AttentionRule& rule);
 
 }  // namespace embank

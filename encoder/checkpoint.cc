@@ -73,17 +73,21 @@ at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>&
   const double bytes =
       std::accumulate(stored.shape.begin(), stored.shape.end(),
                       static_cast<double>(at::elementSize(type)), std::multiplies());
-  if (bytes != static_cast<double>(stored.bytes))
+  // With strides, it may be part of a larger tensor, but must not repeat its elements.
+  if (stored.strides.empty() ? bytes != static_cast<double>(stored.bytes)
+                             : bytes > static_cast<double>(stored.bytes))
     Fail("tensor ", name, " has the wrong number of bytes.");
 
-  at::Tensor tensor = at::empty(stored.shape, type);
+  const at::Tensor tensor =
+      at::empty({static_cast<int64_t>(stored.bytes / at::elementSize(type))}, type);
   const absl::Status status = ReadAt(files_[file].fd.get(), stored.offset,
                                      {static_cast<char*>(tensor.data_ptr()), stored.bytes});
   if (!status.ok()) Fail("tensor ", name, ": ", status.message());
   // Weights of a second precision are read long after the fingerprint was checked.
   if (ModifiedAt(files_[file].fd) != files_[file].modified)
     Fail("the model's weights have changed since it was loaded.");
-  return tensor;
+  return stored.strides.empty() ? tensor.view(stored.shape)
+                                : tensor.as_strided(stored.shape, stored.strides).contiguous();
 }
 
 }  // namespace embank

@@ -6,12 +6,12 @@
 
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "base/safetensors.h"
+#include "base/tensor_index.h"
 #include "encoder/layers.h"
 
 namespace embank {
 
-// The tensors of one or more safetensors files. Throws std::runtime_error.
+// The tensors of one or more files of weights. Throws std::runtime_error.
 //
 // Tensors are copied out rather than mapped, so that a file which is overwritten in place can't
 // change a loaded model.

@@ -1,5 +1,7 @@
 #include "encoder/encoder.h"
 
+#include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
 #include <c10/core/InferenceMode.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@
 
 #include "base/status.h"
 #include "encoder/checkpoint.h"
+#include "encoder/entries.h"
 #include "encoder/head.h"
 #include "encoder/pooling.h"
 #include "encoder/transformer.h"
@@ -24,12 +27,6 @@ struct Task {
   absl::StatusOr<Entry>* result;
 };
 
-at::ScalarType ScalarTypeOf(DType dtype) {
-  return dtype == DType::kFloat32   ? at::kFloat
-         : dtype == DType::kFloat16 ? at::kHalf
-                                    : at::kBFloat16;
-}
-
 absl::Status Catching(absl::StatusCode code, const std::function<void()>& body) {
   try {
     const c10::InferenceMode inference;
@@ -42,25 +39,11 @@ absl::Status Catching(absl::StatusCode code, const std::function<void()>& body) 
   }
 }
 
-// Everything of an entry but its values.
-PerColumn<std::string> DescribeRows(const Sequence& sequence, Level level,
-                                    std::span<const TokenRange> rows) {
-  PerColumn<std::string> columns;
-  const auto append = [&columns](Column column, auto value) {
-    columns[column].append(reinterpret_cast<const char*>(&value), sizeof(value));
-  };
-  if (level == Level::kToken) {
-    for (const Token& token : sequence.tokens) {
-      append(kTokenIds, token.id);
-      append(kOffsets, token.begin);
-      append(kOffsets, token.end);
-      append(kWordIds, token.word);
-    }
-  } else if (level == Level::kWord) {
-    for (const TokenRange& row : rows)
-      append(kEmptyWords, static_cast<uint8_t>(row.begin == row.end));
-  }
-  return columns;
+void Append(const Window& window, PackedTokens& packed) {
+  for (const int32_t position : window.kept) packed.kept.push_back(packed.starts.back() + position);
+  packed.ids.insert(packed.ids.end(), window.ids.begin(), window.ids.end());
+  packed.type_ids.insert(packed.type_ids.end(), window.type_ids.begin(), window.type_ids.end());
+  packed.starts.push_back(std::ssize(packed.ids));
 }
 
 }  // namespace
@@ -70,10 +53,13 @@ class Encoder::Model {
   Model(ModelSpec spec, const Device& device)
       : spec_(std::move(spec)),
         auto_precision_(device.auto_precision),
+        batch_tokens_(device.batch_tokens),
         device_(device.name),
         checkpoint_(spec_.weights),
-        head_(spec_, checkpoint_, device_),
-        vocabulary_size_(TransformerIn(auto_precision_).vocabulary_size()) {}
+        head_(spec_, checkpoint_, device_) {
+    const Embeddings& embeddings = TransformerIn(auto_precision_).embeddings();
+    tables_ = {.ids = embeddings.id_count(), .type_ids = embeddings.type_count()};
+  }
 
   // A batch that fails is split, so that a lack of memory or one bad input fails no other.
   void Run(std::span<Task> tasks, DType precision) {
@@ -91,32 +77,58 @@ class Encoder::Model {
 
   const ModelSpec& spec() const { return spec_; }
   DType auto_precision() const { return auto_precision_; }
-  int64_t vocabulary_size() const { return vocabulary_size_; }
+  TableSizes tables() const { return tables_; }
 
  private:
   using Starts = std::map<const Sequence*, int64_t>;
 
   const Transformer& TransformerIn(DType precision) {
-    const WeightLoader loader{checkpoint_, at::device(device_).dtype(ScalarTypeOf(precision))};
+    const WeightLoader loader{checkpoint_, at::device(device_).dtype(ScalarTypeOf(precision)),
+                              spec_.transformer.names.prefix};
     return transformers_.try_emplace(precision, spec_.transformer, loader).first->second;
   }
 
+  // The states of the tokens that `sequences` keep, end to end. Only an input of many windows needs
+  // more than one pass.
+  HiddenStates Forward(std::span<const Sequence* const> sequences, const std::set<int>& layers,
+                       DType precision) {
+    std::vector<PackedTokens> passes;
+    for (const Sequence* sequence : sequences) {
+      for (const Window& window : sequence->windows) {
+        if (passes.empty() || passes.back().ids.size() + window.ids.size() > batch_tokens_)
+          passes.emplace_back();
+        Append(window, passes.back());
+      }
+    }
+    std::map<int, std::vector<at::Tensor>> parts;
+    for (const PackedTokens& pass : passes) {
+      for (auto& [layer, rows] : TransformerIn(precision).Forward(pass, layers))
+        parts[layer].push_back(std::move(rows));
+    }
+    HiddenStates states;
+    for (const int layer : layers) {
+      const std::vector<at::Tensor> rows = std::move(parts[layer]);
+      states[layer] = rows.empty()       ? at::empty({0, spec_.transformer.width}, device_)
+                      : rows.size() == 1 ? rows.front()
+                                         : at::cat(rows);
+    }
+    return states;
+  }
+
   void RunBatch(std::span<Task> tasks, DType precision) {
-    std::ranges::stable_sort(tasks, {},
-                             [](const Task& task) { return task.sequence->tokens.size(); });
-    PackedTokens packed;
+    std::ranges::stable_sort(tasks, {}, [](const Task& task) {
+      return task.sequence->windows.empty() ? 0 : task.sequence->windows.front().ids.size();
+    });
+    std::vector<const Sequence*> sequences;
     Starts starts;
     std::set<int> layers;
-    for (const Task& task : tasks) {
+    for (int64_t rows = 0; const Task& task : tasks) {
       layers.insert(task.view->layers.begin(), task.view->layers.end());
-      if (!starts.emplace(task.sequence, packed.starts.back()).second) continue;
-      for (const Token& token : task.sequence->tokens) {
-        packed.ids.push_back(token.id);
-        packed.type_ids.push_back(token.type_id);
-      }
-      packed.starts.push_back(std::ssize(packed.ids));
+      if (!starts.emplace(task.sequence, rows).second) continue;
+      sequences.push_back(task.sequence);
+      rows += std::ssize(task.sequence->tokens);
     }
-    const HiddenStates states = TransformerIn(precision).Forward(packed, layers);
+    const HiddenStates states = Forward(sequences, layers, precision);
 
     for (std::span<Task> rest = tasks; !rest.empty();) {
       const View& view = *rest.front().view;
@@ -132,40 +144,29 @@ class Encoder::Model {
     std::vector<TokenRange> ranges;
     std::vector<size_t> first_rows = {0};
     for (const Task& task : tasks) {
-      std::ranges::copy(RowRanges(*task.sequence, view.format.level, starts.at(task.sequence)),
+      std::ranges::copy(RowRanges(*task.sequence, view, starts.at(task.sequence)),
                         std::back_inserter(ranges));
       first_rows.push_back(ranges.size());
     }
-    const at::Tensor values = head_(PoolRows(states, view, ranges), view)
-                                  .to(ScalarTypeOf(view.format.dtype))
-                                  .contiguous()
-                                  .cpu();
-    const std::string_view bytes(static_cast<const char*>(values.const_data_ptr()),
-                                 values.nbytes());
-    const size_t row_bytes = view.format.BytesPerRow(kValues);
-
+    const StoredRows stored(head_(PoolRows(states, view, ranges), view), view.format.dtype);
     for (size_t i = 0; i < tasks.size(); ++i) {
-      const Sequence& sequence = *tasks[i].sequence;
-      const size_t rows = first_rows[i + 1] - first_rows[i];
-      PerColumn<std::string> columns =
-          DescribeRows(sequence, view.format.level, std::span(ranges).subspan(first_rows[i], rows));
-      columns[kValues] = bytes.substr(first_rows[i] * row_bytes, rows * row_bytes);
-      Entry entry{.format = view.format,
-                  .rows = static_cast<uint32_t>(rows),
-                  .truncated = sequence.truncated,
-                  .computed_in = precision};
-      entry.Adopt(std::move(columns));
-      *tasks[i].result = std::move(entry);
+      const std::span rows =
+          std::span(ranges).subspan(first_rows[i], first_rows[i + 1] - first_rows[i]);
+      PerColumn<std::string> columns;
+      stored.CopyTo(columns, first_rows[i], rows.size());
+      *tasks[i].result =
+          MakeEntry(*tasks[i].sequence, view.format, rows, precision, std::move(columns));
     }
   }
 
   const ModelSpec spec_;
   const DType auto_precision_;
+  const size_t batch_tokens_;
   const at::Device device_;
   const Checkpoint checkpoint_;
   const Head head_;
   std::map<DType, Transformer> transformers_;
-  const int64_t vocabulary_size_;
+  TableSizes tables_;
 };
 
 absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Load(ModelSpec model, const Device& device) {
@@ -184,18 +185,7 @@ Encoder::Encoder(Tokenizer tokenizer, std::unique_ptr<Model> model)
 Encoder::~Encoder() = default;
 
 PreparedInput Encoder::Prepare(const Input& input, std::vector<View> views) const {
-  PreparedInput prepared = PrepareInput(tokenizer_, model_->spec(), input, std::move(views));
-  // On a GPU, an id past the table would break the device for every later input.
-  for (auto& [view, sequence] : prepared.outputs) {
-    if (!sequence.ok()) continue;
-    for (const Token& token : prepared.sequences[*sequence].tokens) {
-      if (token.id < model_->vocabulary_size()) continue;
-      sequence = Invalid("the tokenizer gives it the id ", token.id, ", but the model has only ",
-                         model_->vocabulary_size(), " embeddings.");
-      break;
-    }
-  }
-  return prepared;
+  return PrepareInput(tokenizer_, model_->spec(), model_->tables(), input, std::move(views));
 }
 
 std::vector<std::vector<absl::StatusOr<Entry>>> Encoder::Encode(
@@ -208,6 +198,11 @@ std::vector<std::vector<absl::StatusOr<Entry>>> Encoder::Encode(
          const auto& [view, sequence] : input.outputs) {
       if (!sequence.ok()) {
         *result++ = sequence.status();
+        continue;
+      }
+      if (view.layers.empty()) {
+        const Sequence& tokens = input.sequences[*sequence];
+        *result++ = MakeEntry(tokens, view.format, RowRanges(tokens, view, 0), DType::kFloat32, {});
         continue;
       }
       const bool is_wide =

@@ -18,16 +18,19 @@ Head::Head(const ModelSpec& model, const WeightSource& weights, at::Device devic
   const at::TensorOptions options = at::device(device).dtype(at::kFloat);
   const TransformerSpec& transformer = model.transformer;
   if (!transformer.names.pooler.empty()) {
-    pooler_ = Linear({weights, options}, {transformer.names.prefix + transformer.names.pooler},
-                     transformer.width, transformer.width, Activation::kTanh);
+    pooler_ = Linear({weights, options, transformer.names.prefix}, {transformer.names.pooler},
+                     {.inputs = transformer.width,
+                      .outputs = {transformer.width},
+                      .activation = Activation::kTanh});
   }
   for (const HeadStep& step : model.head) {
     if (step.kind == HeadStep::Kind::kNormalize) {
       steps_.emplace_back(UnitLength);
     } else {
       const Checkpoint dense({step.weights});
-      steps_.emplace_back(Linear({dense, options}, {"linear"}, step.input_width, step.output_width,
-                                 step.activation, step.bias));
+      steps_.emplace_back(
+          Linear({dense, options}, {"linear"},
+                 {step.input_width, {step.output_width}, step.bias, step.activation}));
     }
   }
 }

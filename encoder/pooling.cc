@@ -67,7 +67,8 @@ at::Tensor PoolOnce(const at::Tensor& tokens, Pool pool, std::span<const TokenRa
 
 }  // namespace
 
-std::vector<TokenRange> RowRanges(const Sequence& sequence, Level level, int64_t start) {
+std::vector<TokenRange> RowRanges(const Sequence& sequence, const View& view, int64_t start) {
+  const Level level = view.format.level;
   const int64_t end = start + std::ssize(sequence.tokens);
   if (level == Level::kSentence) {
     return {{std::min(end, start + static_cast<int64_t>(sequence.unpooled_tokens)), end, start}};
@@ -78,6 +79,10 @@ std::vector<TokenRange> RowRanges(const Sequence& sequence, Level level, int64_t
     if (row < 0) continue;
     TokenRange& range = ranges.at(row);
     range = {range.begin == range.end ? index : range.begin, index + 1, start};
+  }
+  if (view.special_tokens) {
+    ranges.insert(ranges.begin(), {start, start + (sequence.opening_tokens > 0 ? 1 : 0), start});
+    ranges.push_back({end - (sequence.closing_tokens > 0 ? 1 : 0), end, start});
   }
   return ranges;
 }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/view.h"
-#include "encoder/prepare.h"
+#include "encoder/sequence.h"
 #include "encoder/transformer.h"
 
 namespace embank {
@@ -21,8 +21,8 @@ struct TokenRange {
   int64_t sequence_start = 0;
 };
 
-// The rows of `sequence` at `level`, given where in the batch it starts.
-std::vector<TokenRange> RowRanges(const Sequence& sequence, Level level, int64_t start);
+// The rows of `sequence` under `view`, given where in the batch it starts.
+std::vector<TokenRange> RowRanges(const Sequence& sequence, const View& view, int64_t start);
 
 // Combines the view's layers and pools them: one row for each range.
 at::Tensor PoolRows(const HiddenStates& states, const View& view,

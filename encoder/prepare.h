@@ -3,23 +3,17 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/input.h"
 #include "base/model_spec.h"
 #include "base/view.h"
+#include "encoder/sequence.h"
 #include "encoder/tokenizer.h"
 
 namespace embank {
-
-struct Sequence {
-  std::vector<Token> tokens;
-  bool truncated = false;
-  size_t words = 0;
-  size_t unpooled_tokens =
-      0;  // How many tokens at the start belong to a prompt that pooling skips.
-};
 
 struct PreparedInput {
   struct Output {
@@ -33,7 +27,13 @@ struct PreparedInput {
   size_t TokenCount() const;
 };
 
-PreparedInput PrepareInput(const Tokenizer& tokenizer, const ModelSpec& model, const Input& input,
-                           std::vector<View> views);
+// The rows of a model's embedding tables.
+struct TableSizes {
+  int64_t ids = 0;
+  int64_t type_ids = 0;  // 0: it takes no type ids.
+};
+
+PreparedInput PrepareInput(const Tokenizer& tokenizer, const ModelSpec& model, TableSizes tables,
+                           const Input& input, std::vector<View> views);
 
 }  // namespace embank

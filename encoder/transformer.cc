@@ -2,42 +2,36 @@
 
 #include <ATen/ops/tensor.h>
 
+#include <algorithm>
 #include <string>
 
-#include "encoder/attention.h"
-
 namespace embank {
-namespace {
-
-at::Tensor LookUp(const at::Tensor& table, const std::vector<int64_t>& rows) {
-  return table.index_select(0, at::tensor(rows, at::kLong).to(table.device()));
-}
-
-}  // namespace
 
 Transformer::Transformer(const TransformerSpec& spec, const WeightLoader& loader)
     : spec_(spec),
-      embedding_norm_(loader, spec.names.prefix + spec.names.embedding_norm, spec.width,
-                      spec.norm_epsilon) {
+      options_(loader.options),
+      embeddings_(loader, spec),
+      convolution_norm_(loader, spec.names.convolution_norm, spec.width, spec.norm),
+      final_norm_(loader, spec.names.final_norm, spec.width, spec.norm) {
   const TensorNames& names = spec.names;
-  const auto table = [&](const std::string& name, int64_t rows) {
-    return loader.Load(names.prefix + name + ".weight", {rows, spec.width});
-  };
-  word_embeddings_ = table(names.word_embeddings, -1);
-  position_embeddings_ = table(names.position_embeddings, spec.positions);
-  if (!names.type_embeddings.empty()) type_embeddings_ = table(names.type_embeddings, -1);
+  if (spec.relative.kind != RelativeSpec::Kind::kNone) {
+    const int width = spec.relative.kind == RelativeSpec::Kind::kBias ? spec.heads : spec.width;
+    relative_embeddings_ = Norm(loader, names.relative_norm, width, spec.norm)(
+        loader.Load(names.relative_embeddings + ".weight", {RelativeRows(spec.relative), width}));
+  }
+  if (!names.convolution.empty()) convolution_.emplace(loader, spec);
 
-  for (int layer = 0; layer < spec.layers; ++layer) {
-    const std::string at = names.prefix + names.layer + std::to_string(layer) + ".";
+  for (size_t layer = 0; layer < spec.layers.size(); ++layer) {
+    const WeightLoader own = loader.Within(names.layer + std::to_string(layer) + ".");
     blocks_.push_back({
-        .qkv =
-            {loader, {at + names.query, at + names.key, at + names.value}, spec.width, spec.width},
-        .attention_output = {loader, {at + names.attention_output}, spec.width, spec.width},
-        .attention_norm = {loader, at + names.attention_norm, spec.width, spec.norm_epsilon},
-        .expansion =
-            {loader, {at + names.expansion}, spec.width, spec.inner_width, spec.activation},
-        .contraction = {loader, {at + names.contraction}, spec.inner_width, spec.width},
-        .output_norm = {loader, at + names.output_norm, spec.width, spec.norm_epsilon},
+        .attention = {own, spec, spec.layers[layer], relative_embeddings_},
+        .attention_output = {own,
+                             {names.attention_output},
+                             {spec.heads * spec.head_width, {spec.width}, spec.attention_bias}},
+        .attention_norm = {own, spec.HasAttentionNorm(layer) ? names.attention_norm : "",
+                           spec.width, spec.norm},
+        .feed_forward = {own, spec},
+        .feed_forward_norm = {own, names.feed_forward_norm, spec.width, spec.norm},
     });
   }
 }
@@ -55,23 +49,59 @@ std::vector<int64_t> Transformer::Positions(const PackedTokens& tokens) const {
   return positions;
 }
 
-at::Tensor Transformer::Embed(const PackedTokens& tokens) const {
-  const at::Tensor sum = LookUp(word_embeddings_, tokens.ids);
-  if (type_embeddings_.defined()) sum.add_(LookUp(type_embeddings_, tokens.type_ids));
-  return embedding_norm_(sum.add_(LookUp(position_embeddings_, Positions(tokens))));
+Layout Transformer::LayOut(const PackedTokens& tokens, const at::Tensor& positions) const {
+  Layout layout{.runs = FindRuns(tokens.starts)};
+  for (const LayerSpec& layer : spec_.layers) {
+    if (layer.rotary_base == 0) continue;
+    layout.rotations.try_emplace(layer.rotary_base, positions, layer.rotary_base, spec_.head_width,
+                                 options_);
+  }
+  if (spec_.relative.kind != RelativeSpec::Kind::kNone) {
+    layout.distances.emplace(spec_.relative, std::ranges::max(layout.runs, {}, &Run::length).length,
+                             options_.device());
+  }
+  if (spec_.relative.kind == RelativeSpec::Kind::kBias)
+    layout.bias = layout.distances->Bias(relative_embeddings_);
+  return layout;
+}
+
+at::Tensor Transformer::Finish(const Block& block, const at::Tensor& states,
+                               const at::Tensor& context) const {
+  at::Tensor sum = block.attention_output(context).add_(states);
+  if (spec_.norm_first) return block.feed_forward(block.feed_forward_norm(sum)).add_(sum);
+  sum = block.attention_norm(sum);
+  return block.feed_forward_norm(block.feed_forward(sum).add_(sum));
 }
 
 HiddenStates Transformer::Forward(const PackedTokens& tokens, const std::set<int>& layers) const {
-  HiddenStates kept;
-  at::Tensor states = Embed(tokens);
-  for (int layer = 0;; ++layer) {
-    if (layers.contains(layer)) kept[layer] = states;
-    if (kept.size() == layers.size()) return kept;
+  const auto upload = [this](const std::vector<int64_t>& values) {
+    return at::tensor(values, at::kLong).to(options_.device());
+  };
+  const at::Tensor positions = upload(Positions(tokens));
+  const at::Tensor kept = upload(tokens.kept);
+  const auto keep = [&kept](const at::Tensor& rows) {
+    return rows.size(0) == kept.size(0) ? rows : rows.index_select(0, kept);
+  };
+  const Layout layout = LayOut(tokens, positions);
+  const int highest = *layers.rbegin();
+
+  HiddenStates wanted;
+  at::Tensor states = embeddings_(upload(tokens.ids), upload(tokens.type_ids), positions);
+  for (int layer = 0; layer < highest; ++layer) {
+    if (layers.contains(layer)) wanted[layer] = keep(states);
+    const auto needed = [&](const at::Tensor& rows) {
+      return layer + 1 == highest ? keep(rows) : rows;
+    };
     const Block& block = blocks_.at(layer);
-    const at::Tensor context = Attend(block.qkv(states), tokens.starts, spec_.heads);
-    states = block.attention_norm(block.attention_output(context).add_(states));
-    states = block.output_norm(block.contraction(block.expansion(states)).add_(states));
+    const at::Tensor context =
+        block.attention(spec_.norm_first ? block.attention_norm(states) : states, layout);
+    const at::Tensor output = Finish(block, needed(states), needed(context));
+    states = layer == 0 && convolution_
+                 ? convolution_norm_(output.add_(needed((*convolution_)(states, layout.runs))))
+                 : output;
   }
+  wanted[highest] = highest == std::ssize(blocks_) ? final_norm_(states) : keep(states);
+  return wanted;
 }
 
 }  // namespace embank

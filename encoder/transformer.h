@@ -6,22 +6,27 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
-#include "base/model_spec.h"
+#include "base/transformer_spec.h"
+#include "encoder/embeddings.h"
 #include "encoder/layers.h"
+#include "encoder/self_attention.h"
 
 namespace embank {
 
-// The only kind of batch: sequences end to end, with no padding.
+// The only kind of batch: sequences end to end, with no padding. It is fastest when sequences of
+// equal length are neighbours.
 struct PackedTokens {
   std::vector<int64_t> ids;
   std::vector<int64_t> type_ids;
-  std::vector<int64_t> starts = {0};  // Of each sequence, and then the total.
+  std::vector<int64_t> starts = {0};  // Of each sequence, and then the total. None is empty.
+  std::vector<int64_t> kept;          // The tokens whose states are wanted, in rising order.
 };
 
-// [tokens, width] by layer, 0 being the embeddings.
+// [kept tokens, width] by layer, 0 being the embeddings.
 using HiddenStates = std::map<int, at::Tensor>;
 
 // Immutable once built.
@@ -29,30 +34,33 @@ class Transformer {
  public:
   Transformer(const TransformerSpec& spec, const WeightLoader& loader);
 
-  // Stops at the highest of `layers`.
+  // Stops at the highest of `layers`, and there computes little but the kept tokens.
   HiddenStates Forward(const PackedTokens& tokens, const std::set<int>& layers) const;
 
-  int64_t vocabulary_size() const { return word_embeddings_.size(0); }
+  const Embeddings& embeddings() const { return embeddings_; }
 
  private:
   struct Block {
-    Linear qkv;
+    SelfAttention attention;
     Linear attention_output;
-    LayerNorm attention_norm;
-    Linear expansion;
-    Linear contraction;
-    LayerNorm output_norm;
+    Norm attention_norm;
+    FeedForward feed_forward;
+    Norm feed_forward_norm;
   };
 
   std::vector<int64_t> Positions(const PackedTokens& tokens) const;
-  at::Tensor Embed(const PackedTokens& tokens) const;
+  Layout LayOut(const PackedTokens& tokens, const at::Tensor& positions) const;
+  // The rest of a block, given its attention's result.
+  at::Tensor Finish(const Block& block, const at::Tensor& states, const at::Tensor& context) const;
 
   TransformerSpec spec_;
-  at::Tensor word_embeddings_;
-  at::Tensor position_embeddings_;
-  at::Tensor type_embeddings_;
-  LayerNorm embedding_norm_;
+  at::TensorOptions options_;
+  Embeddings embeddings_;
+  at::Tensor relative_embeddings_;
   std::vector<Block> blocks_;
+  std::optional<Convolution> convolution_;
+  Norm convolution_norm_;
+  Norm final_norm_;
 };
 
 }  // namespace embank

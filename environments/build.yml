@@ -14,6 +14,7 @@ dependencies:
   - openssl=3.*
   - xxhash=0.8.*
   - zlib=1.*
+  - minizip=4.2.2
   - simdutf=8.2.0
   - nlohmann_json=3.12.*
   - cli11=2.7.2

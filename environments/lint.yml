@@ -3,6 +3,7 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - clang-tools=22.1.0
   - clang=22.1.0
+  - compiler-rt=22.1.0
   - clang-format=22.1.0
   - buf=1.66.0
   - ruff=0.16.9

@@ -13,6 +13,7 @@ dependencies:
       - protobuf==7.37.1
       - transformers==5.27.1
       - sentence-transformers==6.3.0
+      - sentencepiece==0.2.*
       - pytest==9.1.1
       - mypy==2.5.0
       - types-grpcio==1.85.0.20261028

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "base/model_spec.h"
+#include "base/transformer_spec.h"
 
 namespace embank {
 

@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "model/weight_files.h"
 
 namespace embank {
 namespace {
@@ -158,7 +159,7 @@ absl::Status ReadSentenceDefaults(ModelFiles& files, const Pipeline& pipeline, M
     } else if (kind == "Dense") {
       HeadStep& step = spec.head.emplace_back(ReadDense(config, width));
       EMBANK_ASSIGN_OR_RETURN(step.weights,
-                              files.Use(role + ".weights", folder / "model.safetensors"));
+                              files.Use(role + ".weights", WeightsFile(files, folder)));
       description.head_width = width = step.output_width;
     } else {
       spec.head.push_back({.kind = HeadStep::Kind::kNormalize});

@@ -22,6 +22,34 @@ std::string WireMessage(const absl::Status& status) {
   return ScrubUtf8(status.message().substr(0, 2000));
 }
 
+template <typename Field>
+std::vector<typename Field::value_type> ToVector(const Field& field) {
+  return {field.begin(), field.end()};
+}
+
+void SetForm(v1::Input& message, const std::string& text) { message.set_text(text); }
+
+void SetForm(v1::Input& message, const Words& words) {
+  message.mutable_words()->mutable_words()->Assign(words.begin(), words.end());
+}
+
+void SetForm(v1::Input& message, const WordsInContext& sentence) {
+  SetForm(message, sentence.words);
+  message.mutable_words()->mutable_left()->Assign(sentence.left.begin(), sentence.left.end());
+  message.mutable_words()->mutable_right()->Assign(sentence.right.begin(), sentence.right.end());
+}
+
+void SetForm(v1::Input& message, const TextPair& pair) {
+  message.mutable_pair()->set_first(pair.first);
+  message.mutable_pair()->set_second(pair.second);
+}
+
+void SetForm(v1::Input& message, const TokenIds& tokens) {
+  v1::TokenIds& form = *message.mutable_token_ids();
+  form.mutable_ids()->Assign(tokens.ids.begin(), tokens.ids.end());
+  form.mutable_type_ids()->Assign(tokens.type_ids.begin(), tokens.type_ids.end());
+}
+
 }  // namespace
 
 grpc::Status ToGrpc(const absl::Status& status) {
@@ -46,18 +74,19 @@ absl::Status FromProto(const v1::Error& error) {
 
 v1::Input ToProto(const Input& input) {
   v1::Input message;
-  if (const auto* words = std::get_if<Words>(&input)) {
-    message.mutable_words()->mutable_words()->Assign(words->begin(), words->end());
-  } else {
-    message.set_text(std::get<std::string>(input));
-  }
+  std::visit([&message](const auto& form) { SetForm(message, form); }, input);
   return message;
 }
 
 Input FromProto(const v1::Input& input) {
+  if (input.has_pair()) return TextPair{input.pair().first(), input.pair().second()};
+  if (input.has_token_ids()) {
+    return TokenIds{ToVector(input.token_ids().ids()), ToVector(input.token_ids().type_ids())};
+  }
   if (!input.has_words()) return input.text();
-  const auto& words = input.words().words();
-  return Words(words.begin(), words.end());
+  const v1::Words& words = input.words();
+  if (words.left().empty() && words.right().empty()) return ToVector(words.words());
+  return WordsInContext{ToVector(words.left()), ToVector(words.words()), ToVector(words.right())};
 }
 
 v1::View ToProto(const ViewOptions& options) {
@@ -76,6 +105,11 @@ v1::View ToProto(const ViewOptions& options) {
   view.set_overflow(OptionToProto<v1::Overflow>(options.overflow));
   view.set_dtype(OptionToProto<v1::Dtype>(options.dtype));
   view.set_precision(OptionToProto<v1::Precision>(options.precision));
+  if (options.stride) view.set_stride(*options.stride);
+  view.set_context(options.context);
+  view.set_fill_context(options.fill_context);
+  view.set_special_tokens(options.special_tokens);
+  view.set_tokens_only(options.tokens_only);
   return view;
 }
 
@@ -86,8 +120,12 @@ absl::StatusOr<ViewOptions> FromProto(const v1::View& view) {
                    view.unknown_fields().field(0).number(), "). Upgrade the daemon.");
   }
   ViewOptions options{.model = view.model(),
-                      .layers = {view.layers().begin(), view.layers().end()},
-                      .all_layers = view.all_layers()};
+                      .layers = ToVector(view.layers()),
+                      .all_layers = view.all_layers(),
+                      .context = view.context(),
+                      .fill_context = view.fill_context(),
+                      .special_tokens = view.special_tokens(),
+                      .tokens_only = view.tokens_only()};
   EMBANK_RETURN_IF_ERROR(OptionFromProto("level", view.level(), options.level));
   EMBANK_RETURN_IF_ERROR(OptionFromProto("combine", view.combine(), options.combine));
   EMBANK_RETURN_IF_ERROR(OptionFromProto("pool", view.pool(), options.pool));
@@ -99,6 +137,7 @@ absl::StatusOr<ViewOptions> FromProto(const v1::View& view) {
   if (view.has_prompt_name()) options.prompt_name = view.prompt_name();
   if (view.has_dimensions()) options.dimensions = view.dimensions();
   if (view.has_max_tokens()) options.max_tokens = view.max_tokens();
+  if (view.has_stride()) options.stride = view.stride();
   return options;
 }
 
@@ -122,6 +161,7 @@ v1::ResolveViewResponse ToProto(const ViewInfo& info) {
   response.set_id(info.id);
   response.set_canonical_text(info.canonical_text);
   *response.mutable_format() = ToProto(info.format);
+  response.set_context(info.context);
   return response;
 }
 
@@ -130,7 +170,8 @@ absl::StatusOr<ViewInfo> FromProto(const v1::ResolveViewResponse& response) {
   return ViewInfo{.model = response.model(),
                   .id = response.id(),
                   .canonical_text = response.canonical_text(),
-                  .format = format};
+                  .format = format,
+                  .context = response.context()};
 }
 
 }  // namespace embank

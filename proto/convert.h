@@ -57,6 +57,10 @@ std::string* MutableColumn(Message& message, Column column) {
       return message.mutable_offsets();
     case kWordIds:
       return message.mutable_word_ids();
+    case kScales:
+      return message.mutable_scales();
+    case kTypeIds:
+      return message.mutable_type_ids();
     default:
       return message.mutable_empty_words();
   }

@@ -26,6 +26,9 @@ worker::v1::ResolvedView ToProto(const View& view) {
   message.set_max_tokens(view.max_tokens);
   message.set_overflow(static_cast<v1::Overflow>(view.overflow));
   message.set_precision(static_cast<v1::Precision>(view.precision));
+  message.set_stride(view.stride);
+  message.set_fill_context(view.fill_context);
+  message.set_special_tokens(view.special_tokens);
   return message;
 }
 
@@ -33,7 +36,10 @@ absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message) {
   View view{.layers = {message.layers().begin(), message.layers().end()},
             .head = message.head(),
             .prompt = message.prompt(),
-            .max_tokens = message.max_tokens()};
+            .max_tokens = message.max_tokens(),
+            .stride = message.stride(),
+            .fill_context = message.fill_context(),
+            .special_tokens = message.special_tokens()};
   EMBANK_ASSIGN_OR_RETURN(view.format, FromProto(message.format()));
   EMBANK_ASSIGN_OR_RETURN(view.combine, EnumFromProto<Combine>("combine", message.combine()));
   for (const int pool : message.pools()) {
@@ -45,6 +51,28 @@ absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message) {
   EMBANK_ASSIGN_OR_RETURN(view.precision,
                           EnumFromProto<Precision>("precision", message.precision()));
   return view;
+}
+
+absl::StatusOr<ModelDescription> FromProto(const worker::v1::Description& message) {
+  constexpr int kMaxLayers = 1 << 10;
+  constexpr int kMaxSize = 1 << 20;
+  if (message.layers() < 0 || message.layers() > kMaxLayers || message.width() < 1 ||
+      message.width() > kMaxSize || message.max_tokens() < 0 ||
+      message.max_positions() > kMaxSize || message.max_tokens() > message.max_positions()) {
+    return Invalid("its layers, width or length limit are out of range.");
+  }
+  ModelDescription model{
+      .architecture = message.architecture(),
+      .layers = message.layers(),
+      .width = message.width(),
+      .max_positions = message.max_positions(),
+      .max_tokens = message.max_tokens(),
+      .max_sentence_tokens = message.max_tokens(),
+      .prompt = message.prompt(),
+      .named_prompts = {message.named_prompts().begin(), message.named_prompts().end()}};
+  EMBANK_ASSIGN_OR_RETURN(model.unit, EnumFromProto<Level>("unit", message.unit()));
+  EMBANK_ASSIGN_OR_RETURN(model.pools.front(), EnumFromProto<Pool>("pool", message.pool()));
+  return model;
 }
 
 worker::v1::Entry ToProto(const absl::StatusOr<Entry>& entry) {

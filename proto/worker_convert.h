@@ -16,6 +16,9 @@ inline constexpr size_t kResultMessageBytes = 1 << 20;
 worker::v1::ResolvedView ToProto(const View& view);
 absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message);
 
+// Without the fingerprint and the kind of worker.
+absl::StatusOr<ModelDescription> FromProto(const worker::v1::Description& message);
+
 worker::v1::Entry ToProto(const absl::StatusOr<Entry>& entry);
 // Fails unless the message is a well-formed entry of `format`.
 absl::StatusOr<Entry> FromProto(worker::v1::Entry&& message, const RowFormat& format);

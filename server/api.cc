@@ -39,7 +39,8 @@ absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRe
   return ToProto(ViewInfo{.model = bound.model->PinnedName(),
                           .id = bound.id.Hex(),
                           .canonical_text = bound.id.canonical_text,
-                          .format = bound.view.format});
+                          .format = bound.view.format,
+                          .context = bound.view.context});
 }
 
 absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
@@ -63,8 +64,10 @@ v1::GetStatusResponse Api::GetStatus() const {
   status.set_instance(instance_);
   status.set_pid(getpid());
   for (const std::string& name : models_.PinnedNames()) status.add_models(name);
-  status.set_worker_pid(bank_.workers().worker_pid());
-  status.set_worker_starts(bank_.workers().worker_starts());
+  status.set_worker_pid(bank_.workers().starter().AnyPid());
+  status.set_worker_starts(bank_.workers().starter().starts());
+  status.set_model_loads(bank_.workers().model_loads());
+  status.set_max_loaded(bank_.workers().starter().options().max_loaded);
   status.set_hits(bank_.counters().hits);
   status.set_misses(bank_.counters().misses);
   status.set_computed(bank_.counters().computed);

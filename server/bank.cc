@@ -8,26 +8,21 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "server/context.h"
 
 namespace embank {
 namespace {
 
 constexpr size_t kPageBytes = size_t{64} << 20;
 constexpr size_t kPageInputs = 4096;
-constexpr size_t kMaxWordEntryBytes = size_t{128} << 20;
 constexpr size_t kMissBudgetBytes = size_t{512} << 20;
 
 // About the most memory that `input` takes under `view`, before anything is known of its tokens.
 size_t EstimateBytes(const View& view, const Input& input) {
-  const size_t input_bytes = InputBytes(input);
-  size_t rows = 1;
-  if (view.format.level == Level::kToken) {
-    rows = std::min<size_t>(input_bytes + 2, view.max_tokens);
-  } else if (const auto* words = std::get_if<Words>(&input);
-             words != nullptr && view.format.level == Level::kWord) {
-    rows = words->size();
-  }
-  return input_bytes + (rows * view.format.BytesPerRow());
+  const size_t most_tokens =
+      std::max(view.max_tokens, view.overflow == Overflow::kWindow ? kMaxWindowedTokens : 0);
+  const size_t rows = view.RowsOf(input).value_or(std::min(OwnBytes(input) + 2, most_tokens));
+  return InputBytes(input) + std::min(rows * view.format.BytesPerRow(), kMaxEntryBytes);
 }
 
 size_t PageLength(std::span<const BoundView> views, std::span<const Input> inputs) {
@@ -39,16 +34,15 @@ size_t PageLength(std::span<const BoundView> views, std::span<const Input> input
   return length;
 }
 
-absl::Status CheckInputFor(const View& view, const Input& input) {
-  if (view.format.level == Level::kWord && !std::holds_alternative<Words>(input)) {
-    return Invalid(
-        "word level takes a list of words, not a text. Split the text, or use token level.");
+absl::Status CheckInputFor(const BoundView& bound, const Input& input) {
+  const View& view = bound.view;
+  if (view.format.level == Level::kWord && OwnWords(input) == nullptr) {
+    return Invalid("word level takes a list of words. Split the text, or use token level.");
   }
-  // Words without subwords pass any limit on tokens, and still have rows.
-  if (view.format.level == Level::kWord && EstimateBytes(view, input) > kMaxWordEntryBytes) {
-    return Invalid("its ", std::get<Words>(input).size(), " rows would pass the limit of ",
-                   FormatBytes(kMaxWordEntryBytes), ". Split it into shorter inputs.");
+  if (std::holds_alternative<TokenIds>(input) && !view.prompt.empty()) {
+    return Invalid("token ids are used as given, so the view must have no prompt. Set it to \"\".");
   }
+  EMBANK_RETURN_IF_ERROR(view.format.CheckRows(view.RowsOf(input).value_or(0)));
   return CheckInput(input);
 }
 
@@ -56,11 +50,8 @@ absl::Status Cancelled() { return absl::CancelledError("the call was cancelled")
 
 }  // namespace
 
-Bank::Bank(Store& store, Models& models, WorkerOptions worker, fs::path worker_socket)
-    : store_(store),
-      models_(models),
-      miss_budget_(kMissBudgetBytes),
-      workers_(models, std::move(worker), std::move(worker_socket)) {}
+Bank::Bank(Store& store, Models& models, WorkerStarter& starter)
+    : store_(store), models_(models), miss_budget_(kMissBudgetBytes), workers_(models, starter) {}
 
 absl::StatusOr<BoundView> Bank::Resolve(const ViewOptions& options) {
   EMBANK_ASSIGN_OR_RETURN(ModelPtr model, models_.Find(options.model));
@@ -86,22 +77,25 @@ absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
 Bank::Lookup Bank::LookUp(const Request& request, size_t first_input) {
   const std::span rest = std::span(request.inputs).subspan(first_input);
   const std::span inputs = rest.first(PageLength(request.views, rest));
-  Lookup lookup{.inputs = inputs, .keys = std::vector<Key>(inputs.size())};
-  std::ranges::transform(inputs, lookup.keys.begin(), InputKey);
+  Lookup lookup{.inputs = inputs};
+  std::vector<std::optional<Key>> untrimmed_keys(inputs.size());
   for (size_t view = 0; view < request.views.size(); ++view) {
     std::vector<Outcome>& outcomes = lookup.by_view.emplace_back();
     outcomes.reserve(inputs.size());
     for (size_t input = 0; input < inputs.size(); ++input) {
-      absl::StatusOr<Entry> entry =
-          store_.Find(request.views[view].id, lookup.keys[input], request.reuse);
+      const BoundView& bound = request.views[view];
+      const std::optional<Input> trimmed = TrimContext(inputs[input], bound.view);
+      if (!trimmed && !untrimmed_keys[input]) untrimmed_keys[input] = InputKey(inputs[input]);
+      const Key key = trimmed ? InputKey(*trimmed) : *untrimmed_keys[input];
+      absl::StatusOr<Entry> entry = store_.Find(bound.id, key, request.reuse);
       const bool hit = entry.ok();
       if (hit && request.on_hit) request.on_hit(view, first_input + input, *entry);
       if (absl::IsDataLoss(entry.status())) ++counters_.damaged;
       if (absl::IsDataLoss(entry.status()) || absl::IsNotFound(entry.status())) {
         // What is stored has passed this check, so hits skip it.
-        if (absl::Status refusal = CheckInputFor(request.views[view].view, inputs[input]);
+        if (absl::Status refusal = CheckInputFor(bound, trimmed ? *trimmed : inputs[input]);
             refusal.ok()) {
-          lookup.misses.push_back({.view = view, .input = input});
+          lookup.misses.push_back({.view = view, .input = input, .key = key});
         } else {
           entry = std::move(refusal);
         }
@@ -138,7 +132,7 @@ std::vector<const Bank::Miss*> Bank::JoinFlights(const Views& views, Lookup& loo
   std::vector<const Miss*> led;
   for (Miss& miss : lookup.misses) {
     const ViewId& view = views[miss.view].id;
-    const EntryKey key{view.hash, lookup.keys[miss.input]};
+    const EntryKey key{view.hash, miss.key};
     miss.ticket = flights_.Join(key);
     if (!miss.ticket.leads) continue;
     // An earlier flight may have landed since the look-up.
@@ -155,7 +149,7 @@ std::vector<const Bank::Miss*> Bank::JoinFlights(const Views& views, Lookup& loo
 void Bank::SubmitJobs(const Views& views, const Lookup& lookup, std::vector<const Miss*> led) {
   // The views of one model share a job, and so a forward pass.
   const auto job_of = [&views](const Miss* miss) {
-    return std::tie(views[miss->view].model->description.fingerprint, miss->input);
+    return std::tie(views[miss->view].model->description.fingerprint, miss->input, miss->key);
   };
   std::ranges::stable_sort(led, {}, job_of);
 
@@ -166,8 +160,9 @@ void Bank::SubmitJobs(const Views& views, const Lookup& lookup, std::vector<cons
     std::vector<size_t> wanted;
     for (; first != led.end() && job_of(*first) == job_of(&miss); ++first)
       wanted.push_back((*first)->view);
-    jobs.push_back(MakeJob(shared_views, std::move(wanted), lookup.inputs[miss.input],
-                           lookup.keys[miss.input]));
+    const Input& input = lookup.inputs[miss.input];
+    jobs.push_back(MakeJob(shared_views, std::move(wanted),
+                           TrimContext(input, views[miss.view].view).value_or(input), miss.key));
     if (first == led.end() || std::get<0>(job_of(*first)) != std::get<0>(job_of(&miss))) {
       workers_.Submit(views[miss.view].model, std::exchange(jobs, {}));
     }
@@ -175,8 +170,8 @@ void Bank::SubmitJobs(const Views& views, const Lookup& lookup, std::vector<cons
 }
 
 Job Bank::MakeJob(const std::shared_ptr<const Views>& views, std::vector<size_t> wanted,
-                  const Input& input, const Key& key) {
-  Job job{.input = input};
+                  Input input, const Key& key) {
+  Job job{.input = std::move(input)};
   std::vector<EntryKey> keys;
   for (const size_t view : wanted) {
     job.views.push_back((*views)[view].view);

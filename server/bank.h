@@ -53,7 +53,7 @@ class Bank {
     std::atomic<int64_t> damaged = 0;
   };
 
-  Bank(Store& store, Models& models, WorkerOptions worker, fs::path worker_socket);
+  Bank(Store& store, Models& models, WorkerStarter& starter);
 
   absl::StatusOr<BoundView> Resolve(const ViewOptions& options);
 
@@ -71,12 +71,12 @@ class Bank {
   struct Miss {
     size_t view;
     size_t input;
+    Key key;  // Of the input with its context trimmed for the view.
     Flights::Ticket ticket;
   };
 
   struct Lookup {
     std::span<const Input> inputs;
-    std::vector<Key> keys;
     std::vector<std::vector<Outcome>> by_view;
     std::vector<Miss> misses;
   };
@@ -86,8 +86,8 @@ class Bank {
   // Returns the misses that this call must have computed.
   std::vector<const Miss*> JoinFlights(const Views& views, Lookup& lookup);
   void SubmitJobs(const Views& views, const Lookup& lookup, std::vector<const Miss*> led);
-  Job MakeJob(const std::shared_ptr<const Views>& views, std::vector<size_t> wanted,
-              const Input& input, const Key& key);
+  Job MakeJob(const std::shared_ptr<const Views>& views, std::vector<size_t> wanted, Input input,
+              const Key& key);
 
   Store& store_;
   Models& models_;

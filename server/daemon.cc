@@ -52,13 +52,15 @@ struct Daemon::Parts {
   Parts(std::unique_ptr<Store> opened, fs::path sockets, const DaemonOptions& options)
       : socket_folder(std::move(sockets)),
         store(std::move(opened)),
-        models(*store, options.on_download),
-        bank(*store, models, options.worker, socket_folder / "worker.sock"),
+        starter(options.worker, socket_folder / "worker.sock"),
+        models(*store, starter, options.on_download),
+        bank(*store, models, starter),
         api(bank, models, absl::StrCat((socket_folder / kOwnSocket).string(), kLocalSocketSuffix)) {
   }
 
   const fs::path socket_folder;
   const std::unique_ptr<Store> store;
+  WorkerStarter starter;
   Models models;
   Bank bank;
   Api api;

@@ -8,7 +8,7 @@
 #include "absl/time/time.h"
 #include "base/file.h"
 #include "model/hub.h"
-#include "server/worker_process.h"
+#include "server/worker_starter.h"
 #include "storage/store.h"
 
 namespace embank {

@@ -85,10 +85,7 @@ class Connection {
   // straight from the CPU's cache.
   absl::Status GetIntoKnownPlaces(Bank::Request& request) {
     const SlotLayout layout(request, request_.slot(), [&request](size_t view, size_t input) {
-      const auto* words = std::get_if<Words>(&request.inputs[input]);
-      return request.views[view].view.format.level == Level::kWord && words != nullptr
-                 ? words->size()
-                 : 1;
+      return request.views[view].view.RowsOf(request.inputs[input]).value_or(0);
     });
     const std::span<char> slot = TakeOffer(layout);
     if (slot.empty()) return GetInMessages(request, ReplyColumns::kAll);

@@ -1,5 +1,6 @@
 #include "server/model_queue.h"
 
+#include <functional>
 #include <ranges>
 #include <utility>
 
@@ -26,14 +27,12 @@ absl::Status CheckHandshake(const worker::v1::Loaded& loaded, const ServedModel&
     return absl::FailedPreconditionError("the worker is of another version than the daemon.");
   }
   return loaded.fingerprint() == model.description.fingerprint ? absl::OkStatus()
-                                                               : ModelHasChanged();
+                                                               : ModelHasChanged(model);
 }
 
 absl::StatusOr<Entry> ReadEntry(worker::v1::Entry&& message, const Job& job, const View& view) {
   EMBANK_ASSIGN_OR_RETURN(Entry entry, FromProto(std::move(message), view.format));
-  const Level level = view.format.level;
-  if ((level == Level::kSentence && entry.rows != 1) ||
-      (level == Level::kWord && entry.rows != std::get<Words>(job.input).size())) {
+  if (view.RowsOf(job.input).value_or(entry.rows) != entry.rows) {
     return absl::InternalError("the worker sent the wrong number of rows");
   }
   return entry;
@@ -53,12 +52,7 @@ void Finish(const Job& job, worker::v1::Result& result) {
 
 }  // namespace
 
-ModelQueue::ModelQueue(const Models& models, WorkerSource worker_source,
-                       absl::Duration idle_timeout)
-    : models_(models),
-      worker_source_(std::move(worker_source)),
-      idle_timeout_(idle_timeout),
-      thread_([this] { Run(); }) {}
+ModelQueue::ModelQueue(WorkerPool::Shared& shared) : shared_(shared), thread_([this] { Run(); }) {}
 
 ModelQueue::~ModelQueue() {
   const absl::MutexLock lock(mutex_);
@@ -102,10 +96,28 @@ absl::Status ModelQueue::RunSession(const ServedModel& model) {
     const absl::MutexLock lock(mutex_);
     return stopping_;
   };
-  const absl::Time start = absl::Now();
-  EMBANK_ASSIGN_OR_RETURN(const fs::path folder, models_.Locate(model, std::not_fn(stopping)));
-  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<WorkerProcess> process, worker_source_(stopping));
+  worker::v1::EncodeRequest request;
+  worker::v1::Load& load = *request.mutable_load();
+  load.set_protocol_version(kWorkerProtocolVersion);
+  if (model.python) {
+    load.set_factory(model.python->factory);
+  } else {
+    EMBANK_ASSIGN_OR_RETURN(const fs::path folder,
+                            shared_.models.Locate(model, std::not_fn(stopping)));
+    load.set_directory(folder.string());
+  }
+  const std::unique_ptr<Turns::Turn> turn = shared_.turns.Await(stopping);
+  if (turn == nullptr) return absl::OkStatus();
+  WorkerStarter& starter = shared_.starter;
+  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<WorkerProcess> process,
+                          model.python
+                              ? starter.Python(*model.python, starter.options().device, stopping)
+                              : starter.Native(stopping));
+  return RunStream(model, request, *process, *turn);
+}
 
+absl::Status ModelQueue::RunStream(const ServedModel& model, const worker::v1::EncodeRequest& load,
+                                   const WorkerProcess& process, Turns::Turn& turn) {
   grpc::ClientContext call;
   {
     const absl::MutexLock lock(mutex_);
@@ -118,32 +130,35 @@ absl::Status ModelQueue::RunSession(const ServedModel& model) {
     call_ = nullptr;
   };
   const std::unique_ptr<Stream> stream =
-      worker::v1::WorkerService::NewStub(process->channel())->Encode(&call);
-  worker::v1::EncodeRequest load;
-  load.mutable_load()->set_protocol_version(kWorkerProtocolVersion);
-  load.mutable_load()->set_directory(folder.string());
+      worker::v1::WorkerService::NewStub(process.channel())->Encode(&call);
   stream->Write(load);
 
+  bool is_closed_by_us = false;
   if (worker::v1::EncodeResponse reply; stream->Read(&reply)) {
     if (absl::Status refusal = CheckHandshake(reply.loaded(), model); !refusal.ok()) {
       call.TryCancel();
       stream->Finish();
       return refusal;
     }
+    ++shared_.loads;
     LogInfo("loaded ", Quote(model.name), " on ", reply.loaded().device(), " in ",
-            absl::FormatDuration(absl::Trunc(absl::Now() - start, absl::Milliseconds(10))));
+            absl::FormatDuration(absl::Trunc(turn.MarkLoaded(), absl::Milliseconds(10))));
     const std::jthread receiver([&] { ReceiveResults(*stream); });
-    SendJobs(*stream, reply.loaded().credit_bytes());
-    const absl::MutexLock lock(mutex_);
-    if (!stream_ended_) call.TryCancel();
+    SendJobs(*stream, reply.loaded().credit_bytes(), turn);
+    {
+      const absl::MutexLock lock(mutex_);
+      is_closed_by_us = !stream_ended_;
+    }
+    // The worker finishes what it has, frees the model, and ends the stream.
+    stream->WritesDone();
   }
   absl::Status end = FromGrpc(stream->Finish());
   {
     const absl::MutexLock lock(mutex_);
-    if (stopping_ || (absl::IsCancelled(end) && sent_.empty())) return absl::OkStatus();
+    if (stopping_ || (is_closed_by_us && end.ok() && sent_.empty())) return absl::OkStatus();
   }
   if (end.ok() || absl::IsCancelled(end) || absl::IsUnavailable(end)) {
-    return absl::UnavailableError(absl::StrCat("the worker ", process->End(), "."));
+    return absl::UnavailableError(absl::StrCat("the worker ", process.End(), "."));
   }
   return end;
 }
@@ -155,20 +170,31 @@ bool ModelQueue::CanSend(size_t credit) const {
          sent_.begin()->second.workers_lost < kLossesBeforeAlone;
 }
 
-void ModelQueue::SendJobs(Stream& stream, size_t credit) {
+bool ModelQueue::AwaitSendable(size_t credit, Turns::Turn& turn) {
+  const auto has_ended = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return stopping_ || stream_ended_;
+  };
   const auto can_act = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return stopping_ || stream_ended_ || CanSend(credit);
+    return has_ended() || CanSend(credit);
   };
-  const auto can_act_or_idle = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return can_act() || sent_.empty();
-  };
+  for (absl::Time busy_at = absl::Now(); !has_ended();) {
+    const bool is_idle = waiting_.empty() && sent_.empty();
+    if (!is_idle) busy_at = absl::Now();
+    const absl::Duration idle_for = absl::Now() - busy_at;
+    if ((is_idle && idle_for >= shared_.starter.options().idle_timeout) || turn.IsOver(idle_for))
+      break;
+    if (CanSend(credit)) return true;
+    mutex_.AwaitWithTimeout(absl::Condition(&can_act), kCancelCheckInterval);
+  }
+  return false;
+}
+
+void ModelQueue::SendJobs(Stream& stream, size_t credit, Turns::Turn& turn) {
   worker::v1::EncodeRequest request;
   do {
     request.Clear();
-    const absl::MutexLock lock(mutex_, absl::Condition(&can_act_or_idle));
-    if (!mutex_.AwaitWithTimeout(absl::Condition(&can_act), idle_timeout_) || stopping_ ||
-        stream_ended_)
-      return;
+    const absl::MutexLock lock(mutex_);
+    if (!AwaitSendable(credit, turn)) return;
     for (size_t bytes = 0; bytes < kRequestBytes && CanSend(credit); waiting_.pop_front()) {
       Pending& pending = waiting_.front();
       if (pending.job.abandon_if_unwanted()) continue;
@@ -182,8 +208,6 @@ void ModelQueue::SendJobs(Stream& stream, size_t credit) {
       sent_.emplace(message.id(), std::move(pending));
     }
   } while (stream.Write(request));
-  // The worker's own status says more than a cancellation would.
-  const absl::MutexLock lock(mutex_, absl::Condition(&stream_ended_));
 }
 
 void ModelQueue::ReceiveResults(Stream& stream) {

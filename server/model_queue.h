@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <map>
 #include <memory>
 #include <thread>
@@ -14,18 +13,16 @@
 #include "embank/worker/v1/worker.grpc.pb.h"
 #include "server/job.h"
 #include "server/models.h"
-#include "server/worker_process.h"
+#include "server/worker_pool.h"
 
 namespace embank {
 
 // One model's jobs, and the stream that feeds them to a worker. The stream is opened at the first
-// job, closed when idle, and opened again if the worker dies. Thread-safe.
+// job, closed when idle or at the end of its turn, and opened again if the worker dies.
+// Thread-safe.
 class ModelQueue {
  public:
-  using WorkerSource =
-      std::function<absl::StatusOr<std::shared_ptr<WorkerProcess>>(const IsCancelled&)>;
-
-  ModelQueue(const Models& models, WorkerSource worker_source, absl::Duration idle_timeout);
+  explicit ModelQueue(WorkerPool::Shared& shared);
   // Fails the jobs that are left.
   ~ModelQueue();
 
@@ -42,17 +39,19 @@ class ModelQueue {
 
   void Run();
   ModelPtr AwaitJobs();
-  // From loading the model until it is idle. UNAVAILABLE if the worker was lost.
+  // From waiting for its turn until it is unloaded. UNAVAILABLE if the worker was lost.
   absl::Status RunSession(const ServedModel& model);
-  void SendJobs(Stream& stream, size_t credit);
+  absl::Status RunStream(const ServedModel& model, const worker::v1::EncodeRequest& load,
+                         const WorkerProcess& process, Turns::Turn& turn);
+  void SendJobs(Stream& stream, size_t credit, Turns::Turn& turn);
+  // False when it is time to close the stream.
+  bool AwaitSendable(size_t credit, Turns::Turn& turn) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool CanSend(size_t credit) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void ReceiveResults(Stream& stream);
   // Returns the jobs that will not be tried again.
   std::vector<Job> Recover(const absl::Status& failure);
 
-  const Models& models_;
-  const WorkerSource worker_source_;
-  const absl::Duration idle_timeout_;
+  WorkerPool::Shared& shared_;
 
   absl::Mutex mutex_;
   ModelPtr model_ ABSL_GUARDED_BY(mutex_);

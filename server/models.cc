@@ -15,21 +15,23 @@ namespace {
 
 bool IsFolder(std::string_view source) { return source.starts_with('/'); }
 
-absl::StatusOr<ModelPtr> MakeModel(std::string name, std::string source,
-                                   ModelDescription description) {
-  EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture,
-                          FindArchitecture(description.architecture));
-  return std::make_shared<const ServedModel>(ServedModel{.name = std::move(name),
-                                                         .source = std::move(source),
-                                                         .description = std::move(description),
-                                                         .revision = architecture->revision});
+bool IsPython(std::string_view source) { return source.starts_with(kPythonScheme); }
+
+absl::StatusOr<ModelPtr> MakeModel(ServedModel model) {
+  model.revision = kPythonRevision;
+  if (model.description.worker != kPythonWorker) {
+    EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture,
+                            FindArchitecture(model.description.architecture));
+    model.revision = architecture->revision;
+  }
+  return std::make_shared<const ServedModel>(std::move(model));
 }
 
 // Splits "NAME=SOURCE". Folders such as "lr=0.1" are common, so one that exists is never split.
 std::pair<std::string, std::string> SplitAlias(const std::string& text,
                                                const fs::path& working_directory) {
   const size_t equals = text.find('=');
-  if (equals == 0 || equals == std::string::npos || text.find('/') < equals ||
+  if (IsPython(text) || equals == 0 || equals == std::string::npos || text.find('/') < equals ||
       IsDirectory(working_directory / text)) {
     return {"", text};
   }
@@ -42,12 +44,25 @@ absl::StatusOr<ModelPtr> Models::Add(const std::string& argument,
                                      const fs::path& working_directory) {
   const PinnedName pinned = SplitFingerprint(argument);
   const auto [alias, source] = SplitAlias(pinned.name, working_directory);
+  absl::StatusOr<ModelPtr> model =
+      Within(absl::StrCat("model ", Quote(pinned.name)), Open(alias, source, working_directory));
+  if (absl::IsUnimplemented(model.status())) {
+    return Unsupported(
+        model.status().message(), " The worker in Python can run it: --model ",
+        Quote(absl::StrCat("NAME=python:python3:embank.worker:transformers:", source)), ".");
+  }
+  if (!model.ok() || pinned.fingerprint.empty()) return model;
+  return FindPinned({.name = (*model)->name, .fingerprint = pinned.fingerprint});
+}
+
+absl::StatusOr<ModelPtr> Models::Open(const std::string& alias, const std::string& source,
+                                      const fs::path& working_directory) {
   const fs::path folder = AbsolutePath(working_directory / source);
-  const std::string context = absl::StrCat("model ", Quote(pinned.name));
-  if (source.empty())
-    return Invalid(context, ": name a folder or a model on the Hugging Face Hub.");
-  EMBANK_RETURN_IF_ERROR(Within(context, CheckUtf8(alias + folder.string())));
-  if (IsFile(folder)) return Invalid(context, ": it is a file. Name the folder that holds it.");
+  if (source.empty()) return Invalid("name a folder or a model on the Hugging Face Hub.");
+  EMBANK_RETURN_IF_ERROR(CheckUtf8(alias + folder.string()));
+  if (IsPython(source))
+    return OpenPython(alias.empty() ? source : alias, source, working_directory);
+  if (IsFile(folder)) return Invalid("it is a file. Name the folder that holds it.");
 
   const bool is_folder = IsDirectory(folder) || !SplitRevision(source).IsValid() ||
                          store_.FindName(folder.string()).ok();
@@ -55,15 +70,14 @@ absl::StatusOr<ModelPtr> Models::Add(const std::string& argument,
   const std::string name = alias.empty() ? origin : alias;
   // A name alone may be an alias that the store remembers.
   if (alias.empty()) origin = store_.FindName(name).value_or(NameRecord{.origin = origin}).origin;
-  EMBANK_ASSIGN_OR_RETURN(
-      ModelPtr model,
-      Within(context, IsFolder(origin) ? OpenFolder(name, origin) : OpenHub(name, origin)));
+  if (IsPython(origin)) return FindLatest(name).ok() ? FindLatest(name) : OpenRemembered(name);
+  EMBANK_ASSIGN_OR_RETURN(ModelPtr model,
+                          IsFolder(origin) ? OpenFolder(name, origin) : OpenHub(name, origin));
   if (alias.empty() && name != source) {
     const absl::MutexLock lock(mutex_);
     spellings_.try_emplace(source, name);
   }
-  if (pinned.fingerprint.empty()) return model;
-  return FindPinned({.name = name, .fingerprint = pinned.fingerprint});
+  return model;
 }
 
 absl::Status Models::AddRemembered() {
@@ -114,6 +128,20 @@ absl::StatusOr<ModelPtr> Models::OpenHub(const std::string& name, const std::str
   return OpenRemembered(name);
 }
 
+absl::StatusOr<ModelPtr> Models::OpenPython(const std::string& name, const std::string& origin,
+                                            const fs::path& working_directory) {
+  EMBANK_ASSIGN_OR_RETURN(PythonSource python, ParsePythonSource(origin, working_directory));
+  const absl::MutexLock lock(describing_mutex_);
+  // A running daemon keeps the fingerprint that it has.
+  if (absl::StatusOr<ModelPtr> served = FindLatest(name);
+      served.ok() && (*served)->python == python)
+    return served;
+  EMBANK_ASSIGN_OR_RETURN(const ModelDescription description,
+                          DescribePythonModel(starter_, python));
+  return Serve(name, {.fingerprint = description.fingerprint, .origin = origin, .source = origin},
+               description, std::move(python));
+}
+
 absl::StatusOr<ModelPtr> Models::OpenRemembered(const std::string& name) {
   EMBANK_ASSIGN_OR_RETURN(const NameRecord latest, store_.FindName(name));
   EMBANK_ASSIGN_OR_RETURN(const ModelRecord record, store_.FindModel(latest.fingerprint));
@@ -121,8 +149,12 @@ absl::StatusOr<ModelPtr> Models::OpenRemembered(const std::string& name) {
 }
 
 absl::StatusOr<ModelPtr> Models::Serve(const std::string& name, const NameRecord& latest,
-                                       const ModelDescription& description) {
-  EMBANK_ASSIGN_OR_RETURN(ModelPtr model, MakeModel(name, latest.source, description));
+                                       const ModelDescription& description,
+                                       std::optional<PythonSource> python) {
+  EMBANK_ASSIGN_OR_RETURN(ModelPtr model, MakeModel({.name = name,
+                                                     .source = latest.source,
+                                                     .description = description,
+                                                     .python = std::move(python)}));
   EMBANK_RETURN_IF_ERROR(store_.Remember(name, latest, description));
   const absl::MutexLock lock(mutex_);
   return by_name_[name] = model;
@@ -163,7 +195,7 @@ absl::StatusOr<ModelPtr> Models::FindPinned(const PinnedName& pinned) const {
   const ServedModel& now = **latest;
   const absl::StatusOr<ModelRecord> earlier = store_.FindModel(pinned.fingerprint);
   if (earlier.ok() && earlier->names.contains(now.name))
-    return MakeModel(now.name, "", earlier->description);
+    return MakeModel({.name = now.name, .description = earlier->description});
   return absl::FailedPreconditionError(
       absl::StrCat("model ", Quote(now.name), " has the fingerprint ", now.description.fingerprint,
                    ", not ", pinned.fingerprint, "."));
@@ -179,7 +211,13 @@ std::vector<std::string> Models::PinnedNames() const {
 
 absl::StatusOr<fs::path> Models::Locate(const ServedModel& model,
                                         const std::function<bool()>& wanted) const {
-  if (model.source.empty()) return ModelHasChanged();
+  if (model.source.empty()) return ModelHasChanged(model);
+  if (IsPython(model.source)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("only what is stored can be served, because code that a store remembers is "
+                     "never run. To compute more, start with --model ",
+                     Quote(model.name + "=" + model.source), "."));
+  }
   if (IsFolder(model.source)) {
     if (IsDirectory(model.source)) return model.source;
     return absl::NotFoundError(absl::StrCat("its folder ", model.source,
@@ -196,7 +234,12 @@ absl::StatusOr<fs::path> Models::Locate(const ServedModel& model,
   return found->folder;
 }
 
-absl::Status ModelHasChanged() {
+absl::Status ModelHasChanged(const ServedModel& model) {
+  if (model.python) {
+    return absl::FailedPreconditionError(
+        "its factory now gives other weights than when it was added, so only what is stored can be "
+        "served. Restart the daemon to use the new ones. They must not be random.");
+  }
   return absl::FailedPreconditionError(
       "its files have changed since this view was made, so only what is stored can be served. Make "
       "the view again to use the new files.");

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,31 +15,36 @@
 #include "base/file.h"
 #include "base/model_description.h"
 #include "model/hub.h"
+#include "server/python_model.h"
 #include "storage/store.h"
 
 namespace embank {
 
 struct ServedModel {
   std::string name;
-  // An absolute path, or a Hub name with its commit. Empty once the name stands for other contents.
+  // An absolute path, a Hub name with its commit, or "python:" and the rest. Empty once the name
+  // stands for other contents.
   std::string source;
   ModelDescription description;
   int revision = 0;  // Of its architecture.
+  // Only if the operator has named it: a store's word is not enough to run code.
+  std::optional<PythonSource> python;
 
   std::string PinnedName() const { return name + "@" + description.fingerprint; }
 };
 using ModelPtr = std::shared_ptr<const ServedModel>;
 
 // The error for a miss under a fingerprint that no files have any more.
-absl::Status ModelHasChanged();
+absl::Status ModelHasChanged(const ServedModel& model);
 
 // The models that the operator has named: the only ones that clients can use. Thread-safe.
 class Models {
  public:
-  Models(Store& store, DownloadObserver observer) : store_(store), observer_(std::move(observer)) {}
+  Models(Store& store, WorkerStarter& starter, DownloadObserver observer)
+      : store_(store), starter_(starter), observer_(std::move(observer)) {}
 
-  // `argument` is [NAME=]SOURCE[@FINGERPRINT], where SOURCE is a folder or a Hub name. A model
-  // whose files are gone is served as the store remembers it.
+  // `argument` is [NAME=]SOURCE[@FINGERPRINT], where SOURCE is a folder, a Hub name or a model in
+  // Python. A model whose files are gone is served as the store remembers it.
   absl::StatusOr<ModelPtr> Add(const std::string& argument, const fs::path& working_directory);
 
   // Adds every model that the store remembers.
@@ -54,16 +60,23 @@ class Models {
                                   const std::function<bool()>& wanted) const;
 
  private:
+  absl::StatusOr<ModelPtr> Open(const std::string& alias, const std::string& source,
+                                const fs::path& working_directory);
   absl::StatusOr<ModelPtr> OpenFolder(const std::string& name, const fs::path& folder);
   absl::StatusOr<ModelPtr> OpenHub(const std::string& name, const std::string& origin);
+  absl::StatusOr<ModelPtr> OpenPython(const std::string& name, const std::string& origin,
+                                      const fs::path& working_directory);
   absl::StatusOr<ModelPtr> OpenRemembered(const std::string& name);
   absl::StatusOr<ModelPtr> Serve(const std::string& name, const NameRecord& latest,
-                                 const ModelDescription& description);
+                                 const ModelDescription& description,
+                                 std::optional<PythonSource> python = std::nullopt);
   absl::StatusOr<ModelPtr> FindLatest(const std::string& name) const;
   absl::StatusOr<ModelPtr> FindPinned(const PinnedName& pinned) const;
 
   Store& store_;
+  WorkerStarter& starter_;
   const DownloadObserver observer_;
+  absl::Mutex describing_mutex_;  // So that ranks which add one model at once load it once.
   mutable absl::Mutex mutex_;
   std::map<std::string, ModelPtr> by_name_ ABSL_GUARDED_BY(mutex_);
   // A folder's name is its absolute path; clients may also spell it as the operator did.

@@ -11,40 +11,38 @@
 #include "absl/synchronization/mutex.h"
 #include "server/job.h"
 #include "server/models.h"
-#include "server/worker_process.h"
+#include "server/turns.h"
+#include "server/worker_starter.h"
 
 namespace embank {
 
 class ModelQueue;
 
-// Gets jobs computed. The worker runs only while some model has had jobs lately. Thread-safe.
+// Gets jobs computed. A model is loaded only while it has had jobs lately. Thread-safe.
 class WorkerPool {
  public:
-  // `socket` is a path in a private folder.
-  WorkerPool(const Models& models, WorkerOptions options, fs::path socket);
-  // Fails the jobs that are left, and stops the worker.
+  // What the models' queues share.
+  struct Shared {
+    const Models& models;
+    WorkerStarter& starter;
+    Turns turns;
+    std::atomic<int64_t> loads = 0;
+  };
+
+  WorkerPool(const Models& models, WorkerStarter& starter);
+  // Fails the jobs that are left, and stops the workers.
   ~WorkerPool();
 
   void Submit(const ModelPtr& model, std::vector<Job> jobs);
 
-  int64_t worker_pid() const { return worker_pid_; }
-  int64_t worker_starts() const { return worker_starts_; }
+  const WorkerStarter& starter() const { return shared_.starter; }
+  int64_t model_loads() const { return shared_.loads; }
 
  private:
-  absl::StatusOr<std::shared_ptr<WorkerProcess>> RunningWorker(const IsCancelled& cancelled);
-
-  const Models& models_;
-  const WorkerOptions options_;
-  const fs::path socket_;
-  std::atomic<int64_t> worker_pid_ = 0;
-  std::atomic<int64_t> worker_starts_ = 0;
-
-  absl::Mutex worker_mutex_;
-  std::weak_ptr<WorkerProcess> worker_ ABSL_GUARDED_BY(worker_mutex_);  // Busy queues own it.
-
-  absl::Mutex queues_mutex_;
-  // By fingerprint.
-  std::map<std::string, std::unique_ptr<ModelQueue>> queues_ ABSL_GUARDED_BY(queues_mutex_);
+  Shared shared_;
+  absl::Mutex mutex_;
+  std::map<std::string, std::unique_ptr<ModelQueue>> queues_
+      ABSL_GUARDED_BY(mutex_);  // By fingerprint.
 };
 
 }  // namespace embank

@@ -31,7 +31,8 @@ absl::StatusOr<Pipe> MakePipe() {
   return Pipe{.read = Fd(ends[0]), .write = Fd(ends[1])};
 }
 
-absl::StatusOr<pid_t> Spawn(std::vector<std::string> arguments, int input, int output) {
+absl::StatusOr<pid_t> Spawn(WorkerCommand command, int input, int output) {
+  std::vector<std::string>& arguments = command.arguments;
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) argv.push_back(argument.data());
@@ -41,6 +42,8 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string> arguments, int input, int o
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  if (!command.directory.empty())
+    posix_spawn_file_actions_addchdir_np(&actions, command.directory.c_str());
   // In a session of its own, so that Ctrl-C reaches the daemon alone, and with no signal blocked.
   sigset_t none;
   sigemptyset(&none);
@@ -82,19 +85,14 @@ siginfo_t ExitOf(pid_t pid, int flags) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const WorkerOptions& options,
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(WorkerCommand command,
                                                                     const fs::path& socket,
                                                                     const IsCancelled& cancelled) {
-  std::vector<std::string> arguments = {options.program, "--listen",
-                                        GrpcTarget("unix:" + socket.string()), "--device",
-                                        options.device};
-  if (options.threads > 0)
-    arguments.insert(arguments.end(), {"--threads", absl::StrCat(options.threads)});
   EMBANK_ASSIGN_OR_RETURN(Pipe input, MakePipe());
   EMBANK_ASSIGN_OR_RETURN(Pipe output, MakePipe());
   const absl::Cleanup remove_socket = [&socket] { unlink(socket.c_str()); };
   EMBANK_ASSIGN_OR_RETURN(const pid_t pid,
-                          Spawn(std::move(arguments), input.read.get(), output.write.get()));
+                          Spawn(std::move(command), input.read.get(), output.write.get()));
   std::unique_ptr<WorkerProcess> process(new WorkerProcess(pid, std::move(input.write)));
   output.write = Fd();
 

@@ -5,26 +5,24 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
 #include "base/file.h"
 #include "server/byte_budget.h"
 
 namespace embank {
 
-struct WorkerOptions {
-  fs::path program;
-  std::string device = "auto";
-  int threads = 0;  // 0: the worker's default.
-  absl::Duration idle_timeout = absl::Seconds(60);
+struct WorkerCommand {
+  std::vector<std::string> arguments;
+  fs::path directory;  // Empty: this process's.
 };
 
 // A running worker, which ends with this object and also with this process. Thread-safe.
 class WorkerProcess {
  public:
   // Returns once the worker is connected. `socket` exists only until then.
-  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(const WorkerOptions& options,
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(WorkerCommand command,
                                                               const fs::path& socket,
                                                               const IsCancelled& cancelled);
 

@@ -8,7 +8,7 @@ namespace embank {
 
 // A field that an older store lacks takes its default.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelDescription, fingerprint, worker, architecture,
-                                                layers, width, has_pooler, max_positions,
+                                                unit, layers, width, has_pooler, max_positions,
                                                 max_tokens, max_sentence_tokens, pools, head_width,
                                                 normalize, dimensions, prompt, named_prompts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelRecord, description, names)

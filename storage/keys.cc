@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -22,18 +23,47 @@ void AppendField(std::string& message, std::string_view field) {
   message.append(reinterpret_cast<const char*>(&size), sizeof(size)).append(field);
 }
 
+void AppendForm(std::string& message, const std::string& text) {
+  AppendField(message, "text");
+  AppendField(message, text);
+}
+
+void AppendForm(std::string& message, const Words& words) {
+  AppendField(message, "words");
+  for (const std::string& word : words) AppendField(message, word);
+}
+
+void AppendForm(std::string& message, const WordsInContext& sentence) {
+  AppendField(message, "context");
+  for (const Words* words : {&sentence.left, &sentence.words, &sentence.right}) {
+    AppendField(message, absl::StrCat(words->size()));
+    for (const std::string& word : *words) AppendField(message, word);
+  }
+}
+
+void AppendForm(std::string& message, const TextPair& pair) {
+  AppendField(message, "pair");
+  AppendField(message, pair.first);
+  AppendField(message, pair.second);
+}
+
+void AppendForm(std::string& message, const TokenIds& tokens) {
+  const auto bytes = [](const std::vector<int64_t>& ids) {
+    return std::string_view(reinterpret_cast<const char*>(ids.data()),
+                            ids.size() * sizeof(int64_t));
+  };
+  AppendField(message, "ids");
+  AppendField(message, bytes(tokens.ids));
+  if (std::ranges::any_of(tokens.type_ids, std::identity()))
+    AppendField(message, bytes(tokens.type_ids));
+}
+
 }  // namespace
 
 Key InputKey(const Input& input) {
   thread_local std::string message;
   message.clear();
-  if (const auto* words = std::get_if<Words>(&input)) {
-    AppendField(message, "words");
-    for (const std::string& word : *words) AppendField(message, word);
-  } else {
-    AppendField(message, "text");
-    AppendField(message, std::get<std::string>(input));
-  }
+  std::visit([](const auto& form) { AppendForm(message, form); }, input);
   return Hash(message);
 }
 
@@ -63,6 +93,9 @@ ViewId IdentifyView(const View& view, const ModelDescription& model, int revisio
   line("overflow", Name(view.overflow));
   line("dtype", Name(view.format.dtype));
   line("precision", Name(view.precision));
+  if (view.stride != view.DefaultStride()) line("stride", view.stride);
+  if (view.context > 0) line("context", view.fill_context ? "fill" : absl::StrCat(view.context));
+  if (view.special_tokens) line("special_tokens", "yes");
   return {.hash = Hash(text), .canonical_text = std::move(text)};
 }
 

@@ -1,10 +1,7 @@
 """The daemon behind a worker that dies or sends nonsense."""
 
-import os
 import shlex
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,16 +11,9 @@ from support.programs import ROOT
 
 @pytest.fixture
 def view(serve, tiny, bank, tmp_path):
-    protoc = Path(os.environ["EMBANK_OLDEST_PYTHON"]).with_name("protoc")
-    subprocess.run(
-        [protoc, f"--python_out={tmp_path}", "embank/worker/v1/worker.proto"],
-        cwd=ROOT / "proto",
-        check=True,
-    )
     command = [
         sys.executable,
         ROOT / "tests/support/faulty_worker.py",
-        tmp_path,
         bank.view().model[-64:],
     ]
     program = tmp_path / "worker"

@@ -12,6 +12,7 @@ LAYERS = [-1, -2, 0]
     "name",
     [
         models.MINILM,
+        models.REAL["mpnet"],
         "intfloat/e5-small-v2",
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     ],
@@ -23,7 +24,7 @@ def test_sentences_match_sentence_transformers(serve, name):
     assert batch.truncated.tolist() == [False] * len(TEXTS) + [True]
 
 
-@pytest.mark.parametrize("name", models.TOKENIZERS.values())
+@pytest.mark.parametrize("name", models.REAL.values())
 def test_tokens_and_words_match_transformers(serve, name):
     bank = serve(name, env={"LC_ALL": "C"}).client()
     encoder = reference.Encoder(name)

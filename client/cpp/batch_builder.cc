@@ -1,5 +1,6 @@
 #include "client/cpp/batch_builder.h"
 
+#include <ranges>
 #include <utility>
 
 #include "base/status.h"
@@ -46,26 +47,36 @@ absl::Status BatchBuilder::Describe(const v1::Entries& entries, std::span<const 
   return absl::OkStatus();
 }
 
-absl::Status BatchBuilder::Add(Reply reply, std::span<const size_t> positions) {
+absl::Status BatchBuilder::Add(Reply& reply, size_t view, std::span<const size_t> positions) {
   std::string& values = storage_->columns[kValues];
   values.append(std::exchange(storage_->slot_values, {}));
   storage_->slot = nullptr;
 
   const size_t earlier_rows = rows_;
   size_t described = 0;
-  for (const v1::GetResponse& part : reply.parts)
+  auto parts = std::views::filter(
+      reply.parts, [view](const v1::GetResponse& part) { return part.view() == view; });
+  for (const v1::GetResponse& part : parts)
     EMBANK_RETURN_IF_ERROR(Describe(part.entries(), positions, described));
   if (described != positions.size()) return Malformed();
   const size_t value_bytes = (rows_ - earlier_rows) * format_.BytesPerRow(kValues);
 
+  std::string_view placed;
+  if (reply.slot != nullptr) {
+    const auto& placements = reply.last.placements();
+    if (std::cmp_greater_equal(view, placements.size()) ||
+        placements[view].offset() > reply.placed_values.size())
+      return Malformed();
+    placed = reply.placed_values.substr(placements[view].offset(), value_bytes);
+  }
   if (reply.slot != nullptr && earlier_rows == 0) {
-    storage_->slot = std::move(reply.slot);
-    storage_->slot_values = reply.placed_values.substr(0, value_bytes);
+    storage_->slot = reply.slot;
+    storage_->slot_values = placed;
   } else if (has_columns_) {
     if (values.empty()) values.reserve(value_bytes);
-    values.append(reply.placed_values.substr(0, value_bytes));
+    values.append(placed);
   }
-  for (v1::GetResponse& part : reply.parts) {
+  for (v1::GetResponse& part : parts) {
     absl::AppendCordToString(part.values(), &values);
     for (const Column column : std::span(kColumns).subspan(1))
       storage_->columns[column].append(*MutableColumn(part, column));

@@ -11,7 +11,7 @@
 
 namespace embank {
 
-// Joins the replies to one or more requests into a Batch.
+// Joins the replies to one or more requests into one view's Batch.
 class BatchBuilder {
  public:
   BatchBuilder(const RowFormat& format, size_t inputs, bool has_columns);
@@ -21,7 +21,7 @@ class BatchBuilder {
   }
 
   // `positions` tells where in the batch each of the request's inputs belongs, in rising order.
-  absl::Status Add(Reply reply, std::span<const size_t> positions);
+  absl::Status Add(Reply& reply, size_t view, std::span<const size_t> positions);
 
   absl::StatusOr<Batch> Finish() &&;
 

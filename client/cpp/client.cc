@@ -115,35 +115,52 @@ absl::StatusOr<RemoteView> Client::MakeView(ViewOptions options) const {
 }
 
 absl::StatusOr<Batch> Client::Get(const RemoteView& view, std::span<const Input> inputs) const {
-  return Fetch(view, inputs, /*omit_columns=*/false);
+  EMBANK_ASSIGN_OR_RETURN(std::vector<Batch> batches, GetEach({&view, 1}, inputs));
+  return std::move(batches.front());
+}
+
+absl::StatusOr<std::vector<Batch>> Client::GetEach(std::span<const RemoteView> views,
+                                                   std::span<const Input> inputs) const {
+  return Fetch(views, inputs, /*omit_columns=*/false);
 }
 
 absl::StatusOr<Batch> Client::Warm(const RemoteView& view, std::span<const Input> inputs) const {
-  return Fetch(view, inputs, /*omit_columns=*/true);
+  EMBANK_ASSIGN_OR_RETURN(std::vector<Batch> batches,
+                          Fetch({&view, 1}, inputs, /*omit_columns=*/true));
+  return std::move(batches.front());
 }
 
-absl::StatusOr<Batch> Client::Fetch(const RemoteView& view, std::span<const Input> inputs,
-                                    bool omit_columns) const {
-  BatchBuilder builder(view.info.format, inputs.size(), !omit_columns);
+absl::StatusOr<std::vector<Batch>> Client::Fetch(std::span<const RemoteView> views,
+                                                 std::span<const Input> inputs,
+                                                 bool omit_columns) const {
+  std::vector<BatchBuilder> builders;
+  builders.reserve(views.size());
+  for (const RemoteView& view : views)
+    builders.emplace_back(view.info.format, inputs.size(), !omit_columns);
   for (size_t next = 0; next < inputs.size();) {
     v1::LocalRequest request;
     v1::GetRequest& get = *request.mutable_get();
-    *get.add_views() = ToProto(view.options);
+    for (const RemoteView& view : views) *get.add_views() = ToProto(view.options);
     get.set_omit_columns(omit_columns);
     std::vector<size_t> positions;
     for (size_t bytes = 0; next < inputs.size() && bytes < kMaxRequestBytes / 4; ++next) {
       // Protobuf would refuse the whole request for one bad string.
-      if (absl::Status refusal = CheckInput(inputs[next]); !refusal.ok()) {
-        builder.Refuse(next, std::move(refusal));
+      if (const absl::Status refusal = CheckInput(inputs[next]); !refusal.ok()) {
+        for (BatchBuilder& builder : builders) builder.Refuse(next, refusal);
         continue;
       }
       bytes += (*get.add_inputs() = ToProto(inputs[next])).ByteSizeLong();
       positions.push_back(next);
     }
     EMBANK_ASSIGN_OR_RETURN(Reply reply, link_->Call(request));
-    EMBANK_RETURN_IF_ERROR(builder.Add(std::move(reply), positions));
+    for (size_t view = 0; view < views.size(); ++view)
+      EMBANK_RETURN_IF_ERROR(builders[view].Add(reply, view, positions));
   }
-  return std::move(builder).Finish();
+  std::vector<Batch> batches;
+  for (BatchBuilder& builder : builders) {
+    EMBANK_ASSIGN_OR_RETURN(batches.emplace_back(), std::move(builder).Finish());
+  }
+  return batches;
 }
 
 absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {

@@ -56,6 +56,10 @@ class Client {
 
   absl::StatusOr<Batch> Get(const RemoteView& view, std::span<const Input> inputs) const;
 
+  // A batch for each view, from one request. Views of one model share a forward pass.
+  absl::StatusOr<std::vector<Batch>> GetEach(std::span<const RemoteView> views,
+                                             std::span<const Input> inputs) const;
+
   // Like Get, but only fills the store: the entries have their row counts and no columns.
   absl::StatusOr<Batch> Warm(const RemoteView& view, std::span<const Input> inputs) const;
 
@@ -70,8 +74,8 @@ class Client {
 
   explicit Client(std::shared_ptr<Link> link) : link_(std::move(link)) {}
 
-  absl::StatusOr<Batch> Fetch(const RemoteView& view, std::span<const Input> inputs,
-                              bool omit_columns) const;
+  absl::StatusOr<std::vector<Batch>> Fetch(std::span<const RemoteView> views,
+                                           std::span<const Input> inputs, bool omit_columns) const;
 
   std::shared_ptr<Link> link_;
 };

@@ -31,9 +31,12 @@ struct EmbankTokenizerOverrides {
 struct EmbankToken {
   int32_t id;
   int32_t type_id;
-  int32_t word;   // -1 for a token that the tokenizer added.
+  int32_t text;  // 0, or 1 in a pair's second. This and the next are -1 if the tokenizer added it.
+  int32_t word;
   int32_t begin;  // Code points, within the text or the word.
   int32_t end;
+
+  bool operator==(const EmbankToken&) const = default;
 };
 
 // Padding and truncation saved in `json` are ignored.
@@ -42,6 +45,8 @@ EmbankTokenizer* embank_tokenizer_new(EmbankStr json, EmbankTokenizerOverrides o
 void embank_tokenizer_free(EmbankTokenizer* tokenizer);
 
 EmbankEncoding* embank_encode_text(const EmbankTokenizer* tokenizer, EmbankStr text, char** error);
+EmbankEncoding* embank_encode_pair(const EmbankTokenizer* tokenizer, EmbankStr first,
+                                   EmbankStr second, char** error);
 // Under byte-level BPE, each word gets a prefix space.
 EmbankEncoding* embank_encode_words(const EmbankTokenizer* tokenizer, const EmbankStr* words,
                                     size_t count, char** error);

@@ -1,6 +1,6 @@
 """A worker written from worker.proto alone, which misbehaves on cue.
 
-usage: faulty_worker.py STUBS_DIR FINGERPRINT --listen ADDRESS ...
+usage: faulty_worker.py FINGERPRINT --listen ADDRESS ...
 """
 
 import os
@@ -10,12 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import numpy as np
 
-import embank
+from embank.worker.v1 import worker_pb2 as pb
 
-stubs, fingerprint, _, address = sys.argv[1:5]
-embank.__path__.append(os.path.join(stubs, "embank"))
-
-from embank.worker.v1 import worker_pb2 as pb  # noqa: E402
+fingerprint, _, address = sys.argv[1:4]
 
 
 def answer(job):

@@ -1,26 +1,90 @@
 """Small random checkpoints with real tokenizers, written by the reference libraries."""
 
 import json
+import shutil
+import tempfile
+from pathlib import Path
 
+import huggingface_hub
+import safetensors.torch
+import sentencepiece
 import torch
 import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
+from support.programs import ROOT
+
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 WIDTH = 32
-TOKENIZERS = {
+REAL = {
     "bert": "google-bert/bert-base-cased",
     "distilbert": "distilbert/distilbert-base-uncased",
     "roberta": "FacebookAI/roberta-base",
     "xlm-roberta": "FacebookAI/xlm-roberta-base",
+    "mpnet": "sentence-transformers/all-mpnet-base-v2",
 }
+# Like the published checkpoints, but with buckets and reaches that short texts pass.
+SETTINGS = {
+    "bert": {},
+    "camembert": {"type_vocab_size": 1},
+    "deberta-v2": {
+        "relative_attention": True,
+        "position_buckets": 8,
+        "pos_att_type": ["p2c", "c2p"],
+        "share_att_key": True,
+        "norm_rel_ebd": "layer_norm",
+        "position_biased_input": False,
+    },
+    "distilbert": {},
+    "electra": {"embedding_size": 16},
+    "ernie": {"use_task_id": True},
+    "modernbert": {"local_attention": 8, "global_attn_every_n_layers": 2, "pad_token_id": 1},
+    "mpnet": {},
+    "qwen3": {"num_key_value_heads": 2, "head_dim": 16},
+    "roberta": {"type_vocab_size": 1},
+    "xlm-roberta": {"type_vocab_size": 1},
+}
+
+
+def write_vocabulary(folder, architecture):
+    """Just the files that an old checkpoint has."""
+    if architecture == "deberta-v2":
+        corpus = sorted((ROOT / "examples/demo/corpus").glob("*.txt"))
+        specials = {"pad": "[PAD]", "bos": "[CLS]", "eos": "[SEP]", "unk": "[UNK]"}
+        with (folder / "spm.model").open("wb") as file:
+            sentencepiece.SentencePieceTrainer.train(
+                input=corpus,
+                model_writer=file,
+                vocab_size=400,
+                minloglevel=2,
+                **{f"{role}_piece": piece for role, piece in specials.items()},
+                **{f"{role}_id": number for number, role in enumerate(specials)},
+            )
+        return
+    is_bpe = architecture in ("roberta", "qwen3")
+    source = REAL.get(architecture, REAL["roberta" if is_bpe else "bert"])
+    for name in ("vocab.json", "merges.txt") if is_bpe else ("vocab.txt",):
+        shutil.copyfile(huggingface_hub.hf_hub_download(source, name), folder / name)
+
+
+def load_tokenizer(architecture):
+    own_classes = {
+        "deberta-v2": transformers.DebertaV2Tokenizer,
+        "qwen3": transformers.Qwen2Tokenizer,
+    }
+    if architecture in own_classes:
+        with tempfile.TemporaryDirectory() as folder:
+            write_vocabulary(Path(folder), architecture)
+            return own_classes[architecture].from_pretrained(folder)
+    borrowed = {"camembert": "xlm-roberta", "modernbert": "roberta"}.get(architecture, "bert")
+    return transformers.AutoTokenizer.from_pretrained(REAL.get(architecture, REAL[borrowed]))
 
 
 def write_encoder(
     folder, architecture="bert", seed=0, head=transformers.AutoModel, shard_size="1GB", **settings
 ):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(TOKENIZERS[architecture])
+    tokenizer = load_tokenizer(architecture)
     inner = "hidden_dim" if architecture == "distilbert" else "intermediate_size"
     defaults = {
         "hidden_size": WIDTH,
@@ -28,6 +92,7 @@ def write_encoder(
         "num_attention_heads": 4,
         inner: 48,
         "max_position_embeddings": 64,
+        **SETTINGS[architecture],
     }
     config = transformers.AutoConfig.for_model(
         architecture, vocab_size=len(tokenizer), **{**defaults, **settings}
@@ -49,6 +114,13 @@ def write_pipeline(folder, encoder, *later_modules, **settings):
         modules=[modules.Transformer(str(encoder)), *later_modules], **settings
     ).save(str(folder), create_model_card=False)
     return folder
+
+
+def rewrite_weights(folder, change):
+    path = folder / "model.safetensors"
+    safetensors.torch.save_file(
+        change(safetensors.torch.load(path.read_bytes())), path, {"format": "pt"}
+    )
 
 
 def edit_json(path, **changes):

@@ -13,6 +13,10 @@ import embank
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def flair_python():
+    return os.environ["EMBANK_FLAIR_PYTHON"]
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -46,21 +46,49 @@ class Encoder:
         self._tokenizer = functools.cache(self._load_tokenizer)
 
     def _load_tokenizer(self, words):
-        return transformers.AutoTokenizer.from_pretrained(
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
             self._name, **({"add_prefix_space": True} if words else {})
         )
+        # transformers 4, which flair uses, does this itself.
+        if words and self.model.config.model_type == "modernbert":
+            tokenizer.backend_tokenizer.pre_tokenizer.add_prefix_space = True
+            tokenizer.backend_tokenizer.post_processor.add_prefix_space = True
+        return tokenizer
 
-    def tokenize(self, given):
+    def _spaces_by_hand(self, given):
+        """Qwen's add_prefix_space would put one before each piece of a word."""
+        return isinstance(given, list) and self.model.config.model_type == "qwen3"
+
+    def tokenize(self, given, **options):
         words = isinstance(given, list)
-        return self._tokenizer(words)(given, is_split_into_words=words, return_offsets_mapping=True)
+        tokenizer = self._tokenizer(words and not self._spaces_by_hand(given))
+        if self._spaces_by_hand(given):
+            given = [word and " " + word for word in given]
+        texts = given if isinstance(given, tuple) else [given]
+        return tokenizer(*texts, is_split_into_words=words, return_offsets_mapping=True, **options)
 
-    def forward(self, given):
+    def offsets(self, given):
+        offsets = self.tokenize(given).offset_mapping
+        if self._spaces_by_hand(given):
+            return [(max(begin - 1, 0), max(end - 1, 1)) for begin, end in offsets]
+        return offsets
+
+    def forward(self, given, **options):
+        encoded = self.tokenize(given, **options)
+        return self.forward_ids(encoded.input_ids, encoded.get("token_type_ids"))
+
+    def forward_ids(self, ids, type_ids=None):
+        types = {"token_type_ids": torch.tensor([type_ids])} if type_ids else {}
         with torch.inference_mode():
-            return self.model(
-                torch.tensor([self.tokenize(given).input_ids]), output_hidden_states=True
-            )
+            return self.model(torch.tensor([ids]), output_hidden_states=True, **types)
+
+    def last_layer(self, ids, type_ids=None):
+        return self.forward_ids(ids, type_ids).last_hidden_state[0].numpy()
 
     def tokens(self, given, layers=(-1,), combine="concat"):
+        if not self.tokenize(given).input_ids:
+            width = self.model.config.hidden_size * (len(layers) if combine == "concat" else 1)
+            return np.zeros((0, width), np.float32)
         states = self.forward(given).hidden_states
         chosen = [states[layer][0].numpy() for layer in layers]
         return np.concatenate(chosen, 1) if combine == "concat" else np.mean(chosen, 0)
@@ -70,8 +98,9 @@ class Encoder:
         owners = np.array(
             [-1 if word is None else word for word in self.tokenize(words).word_ids()]
         )
+        zeros = np.zeros((1, rows.shape[1]), np.float32)
         groups = [rows[owners == word] for word in range(len(words))]
-        return np.stack([WORD_POOLS[pool](group if len(group) else 0 * rows) for group in groups])
+        return np.stack([WORD_POOLS[pool](group if len(group) else zeros) for group in groups])
 
 
 def assert_close(actual, expected, tolerance=1e-4):

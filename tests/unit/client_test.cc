@@ -53,6 +53,23 @@ TEST_P(ClientTest, GetsEntriesAndRidesOutARestart) {
   EXPECT_EQ(Must(bank.GetStatus()).worker_starts(), 0);
 }
 
+TEST_P(ClientTest, GetsSeveralViewsInOneRequest) {
+  StartDaemon();
+  const Client bank = Connect(GetParam());
+  const std::vector views = {Must(bank.MakeView({.dtype = DType::kInt8})),
+                             Must(bank.MakeView({.level = Level::kToken, .context = 1}))};
+  const std::vector<Input> inputs = {TextPair{"Rain", "Oslo"}, TokenIds{{101, 102}},
+                                     WordsInContext{{"Rain"}, {"hit"}, {"Oslo"}}};
+  const std::vector<Batch> batches = Must(bank.GetEach(views, inputs));
+  EXPECT_EQ(batches[0].values.size(), 3U * 384);
+  EXPECT_EQ(Must(batches[1].outcomes[0].entry).columns[kTypeIds],
+            std::string_view("\0\0\0\1\1", 5));
+  EXPECT_EQ(Must(batches[1].outcomes[2].entry).rows, 3U);
+  for (size_t view = 0; view < views.size(); ++view) {
+    EXPECT_TRUE(batches[view].values == Must(bank.Get(views[view], inputs)).values);
+  }
+}
+
 TEST_P(ClientTest, KeptBatchesStayRight) {
   StartDaemon();
   const Client bank = Connect(GetParam());

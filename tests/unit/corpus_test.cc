@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "corpus/neighbours.h"
 #include "corpus/reader.h"
 #include "tests/unit/support.h"
 
@@ -27,6 +28,35 @@ absl::StatusOr<Inputs> Read(const std::string& name, std::string_view bytes,
 
 std::string Line(std::string_view id, std::string_view form, std::string_view misc = "_") {
   return absl::StrCat(id, "\t", form, "\t_\t_\t_\t_\t_\t_\t_\t", misc, "\n");
+}
+
+TEST(NeighbourReader, GivesEachSentenceTheNearestWordsOfItsDocument) {
+  std::mt19937 random(5);
+  for (int round = 0; round < 200; ++round) {
+    const auto context = static_cast<ptrdiff_t>(1 + (random() % 6));
+    std::vector<Record> records;
+    Inputs expected;
+    for (size_t documents = random() % 4; documents > 0; --documents) {
+      Words words(random() % 15);
+      for (std::string& word : words) word = absl::StrCat(random());
+      for (auto begin = words.begin(), end = begin; end != words.end(); begin = end) {
+        end = begin + std::min<ptrdiff_t>(1 + (random() % 4), words.end() - begin);
+        records.push_back({.input = Words(begin, end), .starts_document = begin == words.begin()});
+        expected.emplace_back(
+            WordsInContext{{begin - std::min(context, begin - words.begin()), begin},
+                           {begin, end},
+                           {end, end + std::min(context, words.end() - end)}});
+      }
+    }
+    NeighbourReader reader(
+        [&, next = records.begin()]() mutable {
+          return next == records.end() ? std::nullopt : std::optional(*next++);
+        },
+        context);
+    Inputs found;
+    while (const std::optional<Record> record = Must(reader.Next())) found.push_back(record->input);
+    EXPECT_EQ(found, expected);
+  }
 }
 
 TEST(TextFiles, KeepEveryLineAsItIs) {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/safetensors.h"
+#include "base/tensor_index.h"
 #include "model/hub.h"
 #include "tests/unit/support.h"
 

@@ -45,6 +45,13 @@ TEST(InputKey, IsGolden) {
   EXPECT_EQ(HexOf(Bytes(InputKey("Rain hit Oslo"))), "b15f8b5d7b4dc2c0967af403962a6cd1");
   EXPECT_EQ(HexOf(Bytes(InputKey(Words{"Rain", "hit", "Oslo"}))),
             "90cda32903e3e985693940f68b75ec7a");
+  EXPECT_EQ(HexOf(Bytes(InputKey(WordsInContext{{"Rain"}, {"hit"}, {"Oslo"}}))),
+            "54b3e1fd6415af3465a3c3c53eb12d19");
+  EXPECT_EQ(HexOf(Bytes(InputKey(TextPair{"Rain", "Oslo"}))), "5980f42247bdb2e930cafaa8d5e9889e");
+  EXPECT_EQ(HexOf(Bytes(InputKey(TokenIds{{101, 102}, {0, 0}}))),
+            "80849b4061757c0f5fa52ed471c796a7");
+  EXPECT_EQ(HexOf(Bytes(InputKey(TokenIds{{101, 102}, {0, 1}}))),
+            "6ce39dbda048ed003d061464ab1a966b");
 }
 
 TEST(Record, IsGolden) {

@@ -8,6 +8,7 @@
 namespace embank {
 namespace {
 
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
 
 ModelDescription Bert() {
@@ -39,6 +40,21 @@ TEST(ViewId, IsGolden) {
   EXPECT_EQ(Identify({.prompt_name = "query"}).Hex(), "f2f2c3b99bc33c65fc9bcac3f4735dff");
 }
 
+TEST(ViewId, OfWindowsContextAndSpecialRowsIsGolden) {
+  EXPECT_THAT(
+      Identify({.level = Level::kWord,
+                .dtype = DType::kInt8,
+                .stride = 128,
+                .context = 64,
+                .special_tokens = true})
+          .canonical_text,
+      EndsWith("\ndtype=int8\nprecision=auto\nstride=128\ncontext=64\nspecial_tokens=yes\n"));
+  EXPECT_THAT(
+      Identify({.level = Level::kWord, .fill_context = true, .tokens_only = true}).canonical_text,
+      EndsWith("\nlevel=token\nlayers=\nnormalize=no\nwidth=0\nmax_tokens=512\noverflow="
+               "window\ndtype=float32\nprecision=auto\ncontext=fill\n"));
+}
+
 TEST(ViewId, IsTheSameForOptionsThatMeanTheSame) {
   const std::vector<std::pair<ViewOptions, ViewOptions>> pairs = {
       {{},
@@ -58,6 +74,7 @@ TEST(ViewId, IsTheSameForOptionsThatMeanTheSame) {
        {.layers = {2, 1}, .combine = Combine::kMean}},
       {{.all_layers = true}, {.layers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}}},
       {{.level = Level::kToken}, {.level = Level::kToken, .pool = Pool::kMax}},
+      {{.level = Level::kToken}, {.level = Level::kToken, .stride = 256, .special_tokens = true}},
       {{.prompt = "query: "}, {.prompt_name = "query"}}};
   for (const auto& [left, right] : pairs)
     EXPECT_EQ(Identify(left).canonical_text, Identify(right).canonical_text);
@@ -86,6 +103,10 @@ TEST(ResolveView, NamesWhatIsWrong) {
       {{.layers = {3}, .pool = Pool::kPooler}, "only the last layer"},
       {{.prompt_name = "passage"}, "it has: query"},
       {{.level = Level::kToken, .prompt = "x"}, "only at sentence level"},
+      {{.level = Level::kWord, .stride = 385}, "overlap by 0 to 384"},
+      {{.stride = 8}, "only with overflow \"window\""},
+      {{.context = 8}, "only at token and word level"},
+      {{.level = Level::kWord, .context = -1}, "context is -1"},
       {{.dimensions = 769}, "1 to 768"},
       {{.max_tokens = 513}, "3 to 512"}};
   for (const auto& [options, message] : cases)

@@ -4,7 +4,7 @@ use std::ffi::{c_char, CString};
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::{ptr, slice, str};
 
-use tokenizers::normalizers::{BertNormalizer, Lowercase, Sequence};
+use tokenizers::normalizers::{BertNormalizer, Lowercase, Prepend, Sequence};
 use tokenizers::pre_tokenizers::sequence::Sequence as PreTokenizerSequence;
 use tokenizers::{
     EncodeInput, NormalizerWrapper, PostProcessorWrapper, PreTokenizerWrapper, Result, Tokenizer,
@@ -30,6 +30,7 @@ pub struct Overrides {
 pub struct Token {
     id: i32,
     type_id: i32,
+    text: i32,
     word: i32,
     begin: i32,
     end: i32,
@@ -70,7 +71,15 @@ unsafe fn guarded<T>(error: *mut *mut c_char, body: impl FnOnce() -> Result<T>) 
     ptr::null_mut()
 }
 
-/// Returns `None` if `step` has no byte-level part.
+fn is_byte_level(step: &PreTokenizerWrapper) -> bool {
+    match step {
+        PreTokenizerWrapper::ByteLevel(_) => true,
+        PreTokenizerWrapper::Sequence(steps) => steps.as_ref().iter().any(is_byte_level),
+        _ => false,
+    }
+}
+
+/// Returns `None` unless `step` starts with a byte-level part.
 fn with_prefix_space(step: &PreTokenizerWrapper, enabled: bool) -> Option<PreTokenizerWrapper> {
     match step {
         PreTokenizerWrapper::ByteLevel(level) => Some(level.add_prefix_space(enabled).into()),
@@ -130,22 +139,30 @@ fn load(json: &str, overrides: &Overrides) -> Result<Tokenizers> {
             set_prefix_space(&mut text, step, enabled);
         }
     }
-    let words = prefixed(true).map(|step| {
-        let mut words = text.clone();
-        set_prefix_space(&mut words, step, true);
+    let mut words = None;
+    if let Some(step) = prefixed(true) {
+        set_prefix_space(words.insert(text.clone()), step, true);
+    } else if step.as_ref().is_some_and(is_byte_level) {
+        let mut steps = Vec::from_iter(text.get_normalizer().cloned());
+        steps.push(Prepend::new(" ".to_owned()).into());
         words
-    });
+            .insert(text.clone())
+            .with_normalizer(Some(Sequence::new(steps)))?;
+    }
     Ok(Tokenizers { text, words })
 }
 
 fn encode<'a>(tokenizer: &Tokenizer, input: impl Into<EncodeInput<'a>>) -> Result<Encoding> {
     let encoding = tokenizer.encode_char_offsets(input, true)?;
+    let texts = encoding.get_sequence_ids();
     let token = |index: usize| -> Result<Token> {
         let (begin, end) = encoding.get_offsets()[index];
+        let word = encoding.get_word_ids()[index];
         Ok(Token {
             id: encoding.get_ids()[index].try_into()?,
             type_id: encoding.get_type_ids()[index].try_into()?,
-            word: encoding.get_word_ids()[index].map_or(Ok(-1), i32::try_from)?,
+            text: word.and(texts[index]).map_or(Ok(-1), i32::try_from)?,
+            word: word.map_or(Ok(-1), i32::try_from)?,
             begin: begin.try_into()?,
             end: end.try_into()?,
         })
@@ -181,6 +198,20 @@ pub unsafe extern "C" fn embank_encode_text(
     error: *mut *mut c_char,
 ) -> *mut Encoding {
     guarded(error, || encode(&tokenizer.text, text.as_str()?))
+}
+
+/// # Safety
+/// Both texts must describe readable memory, and `error` must be writable.
+#[no_mangle]
+pub unsafe extern "C" fn embank_encode_pair(
+    tokenizer: &Tokenizers,
+    first: Str,
+    second: Str,
+    error: *mut *mut c_char,
+) -> *mut Encoding {
+    guarded(error, || {
+        encode(&tokenizer.text, (first.as_str()?, second.as_str()?))
+    })
 }
 
 /// # Safety

@@ -9,7 +9,10 @@ from embank._batch import Batch
 from embank._batches import Batches
 from embank._client import Client, Status, launch
 from embank._errors import Error, InputError, Timeout, Unavailable, ViewError
-from embank._view import View, Warmed
+from embank._inputs import InContext, Tokens, in_documents
+from embank._source import Warmed
+from embank._stacked_batch import StackedBatch
+from embank._view import Stack, View
 
 __version__ = "0.1.0"
 
@@ -18,12 +21,17 @@ __all__ = [
     "Batches",
     "Client",
     "Error",
+    "InContext",
     "InputError",
+    "Stack",
+    "StackedBatch",
     "Status",
     "Timeout",
+    "Tokens",
     "Unavailable",
     "View",
     "ViewError",
     "Warmed",
+    "in_documents",
     "launch",
 ]

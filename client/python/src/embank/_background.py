@@ -2,14 +2,14 @@ from __future__ import annotations
 
 import queue
 import threading
-from typing import Generator, Iterator, TypeVar
+from typing import Generator, TypeVar
 
 from embank import _errors, _forks
 
 T = TypeVar("T")
 
 
-def iterate(items: Generator[T, None, None]) -> Iterator[T]:
+def iterate(items: Generator[T, None, None]) -> Generator[T, None, None]:
     """Runs `items` in a thread, a step ahead. A training step leaves the GIL free for it."""
     ready: queue.SimpleQueue[T | BaseException] = queue.SimpleQueue()
     wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()

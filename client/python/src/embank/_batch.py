@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-def _widen(stored: NDArray[Any]) -> NDArray[Any]:
-    """NumPy has no bfloat16. It is kept as uint16: the upper half of a float32."""
+def _widen(stored: NDArray[Any], scales: NDArray[np.float32] | None) -> NDArray[Any]:
+    """int8 and bfloat16 become float32."""
+    if scales is not None:
+        return np.asarray(stored * scales[..., None])
     if stored.dtype != np.uint16:
         return stored
     wide = stored.astype(np.uint32)
@@ -27,12 +29,14 @@ class Batch:
         hits: How many inputs were in the store already.
         truncated: bool [inputs], whether each was cut to the view's `max_tokens`.
         ids: At token level, int64 [rows].
+        type_ids: At token level, int64 [rows].
         offsets: At token level, int64 [rows, 2]: a slice of the input's text, or of its word.
         word_ids: At token level, int64 [rows]; -1 for a special token.
         empty_words: At word level, bool [rows]: words without subwords, whose values are zeros.
     """
 
     ids: NDArray[np.int64] | None = None
+    type_ids: NDArray[np.int64] | None = None
     offsets: NDArray[np.int64] | None = None
     word_ids: NDArray[np.int64] | None = None
     empty_words: NDArray[np.bool_] | None = None
@@ -40,13 +44,15 @@ class Batch:
     def __init__(
         self,
         stored: NDArray[Any],
+        scales: NDArray[np.float32] | None,
         lengths: NDArray[np.int64],
         indices: NDArray[np.int64],
         hits: int,
         truncated: NDArray[np.bool_],
-        pad_to: int | None = None,
+        pad_to: int | None,
     ) -> None:
         self._stored = stored  # Packed [rows, width], or padded [inputs, rows, width].
+        self._scales = scales  # For int8: [rows].
         self._values: NDArray[Any] | None = None
         self._starts: NDArray[np.int64] | None = None
         self._pad_to = pad_to
@@ -72,11 +78,11 @@ class Batch:
 
     @property
     def values(self) -> NDArray[Any]:
-        """[rows, width]: every input's rows, packed. bfloat16 is widened to float32."""
+        """[rows, width]: every input's rows, packed. bfloat16 and int8 are widened to float32."""
         if self._values is None:
             stored = self._stored
             self._values = _widen(
-                stored if stored.ndim == 2 else stored[self._mask(stored.shape[1])]
+                stored if stored.ndim == 2 else stored[self._mask(stored.shape[1])], self._scales
             )
         return self._values
 
@@ -84,10 +90,10 @@ class Batch:
         """Values [inputs, rows, width] with zeros after each input, and a mask [inputs, rows].
 
         The mask is True at real rows. `rows` is `pad_to`, or else the longest input's. If the batch
-        was fetched with `padded=True`, this copies nothing.
+        was fetched with `padded=True`, this copies nothing but what it widens.
         """
         stored, mask = self._pad(pad_to)
-        return _widen(stored), mask
+        return _widen(stored, self._pad_scales(mask)), mask
 
     def to_torch(
         self,
@@ -113,7 +119,11 @@ class Batch:
             values = torch.from_numpy(stored.view(np.int16)).view(torch.bfloat16)
         else:
             values = torch.from_numpy(stored)
-        return move(values).to(dtype or torch.get_default_dtype()), move(torch.from_numpy(mask))
+        values = move(values)
+        scales = self._pad_scales(mask)
+        if scales is not None:
+            values = values.float().mul_(move(torch.from_numpy(scales))[..., None])
+        return values.to(dtype or torch.get_default_dtype()), move(torch.from_numpy(mask))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
@@ -129,6 +139,13 @@ class Batch:
         """Done where a batch is fetched, so that a prefetching thread spares the trainer it."""
         self._ready = self._pad(None)
         self._stored = self._ready[0]
+
+    def _pad_scales(self, mask: NDArray[np.bool_]) -> NDArray[np.float32] | None:
+        if self._scales is None:
+            return None
+        scales = np.zeros(mask.shape, np.float32)
+        scales[mask] = self._scales
+        return scales
 
     def _mask(self, rows: int) -> NDArray[np.bool_]:
         return np.arange(rows) < self.lengths[:, None]

@@ -1,10 +1,11 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Iterator, Sequence
+import contextlib
+from typing import TYPE_CHECKING, Callable, Generic, Iterator, Sequence, TypeVar, cast
 
 from embank._batch import Batch
 from embank._fetcher import Fetcher
-from embank._requests import Input
+from embank._inputs import Input
 from embank._schedule import Schedule
 from embank._transport import Layout
 
@@ -12,7 +13,10 @@ if TYPE_CHECKING:
     from embank._schedule import Indices
 
 
-class Batches:
+BatchT = TypeVar("BatchT", bound=Batch)
+
+
+class Batches(Generic[BatchT]):
     """What `View.batches` returns. Each loop over it is one epoch, and the next loop the next."""
 
     def __init__(
@@ -23,6 +27,7 @@ class Batches:
         schedule: Schedule,
         layout: Layout,
         prefetch: int,
+        on_first_miss: Callable[[], object] | None,
     ) -> None:
         self._fetcher = fetcher
         self._inputs = inputs
@@ -30,6 +35,7 @@ class Batches:
         self._schedule = schedule
         self._layout = layout
         self._prefetch = prefetch
+        self._on_first_miss = on_first_miss
         self.set_epoch(0)
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
@@ -50,12 +56,18 @@ class Batches:
         """This rank's batches in the loop that is under way, or else in the next."""
         return len(self._plan()) if self._steps_under_way is None else self._steps_under_way
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[BatchT]:
         plan = self._plan()
         self.set_epoch(self._epoch + 1)
         self._steps_under_way = len(plan)
         try:
             groups = (positions.tolist() for positions in plan)
-            yield from self._fetcher.stream(self._inputs, groups, self._layout, self._prefetch)
+            stream = self._fetcher.stream(self._inputs, groups, self._layout, self._prefetch)
+            with contextlib.closing(stream):
+                for batch in stream:
+                    if self._on_first_miss is not None and batch.hits < len(batch):
+                        self._on_first_miss()
+                        self._on_first_miss = None
+                    yield cast(BatchT, batch)
         finally:
             self._steps_under_way = None

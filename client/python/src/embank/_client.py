@@ -28,6 +28,7 @@ class Status(NamedTuple):
     misses: int
     computed: int
     damaged: int
+    model_loads: int
 
 
 class Client:
@@ -78,6 +79,9 @@ class Client:
         dimensions: int | None = None,
         max_tokens: int | None = None,
         overflow: str | None = None,
+        stride: int | None = None,
+        context: int | str | None = None,
+        special_tokens: bool | None = None,
         dtype: Any = None,
         precision: str | None = None,
     ) -> View:
@@ -98,8 +102,11 @@ class Client:
             prompt_name: One of the model's own prompts.
             dimensions: How many values of each row to keep.
             max_tokens: The length limit, with the special tokens.
-            overflow: "truncate" or "error", for input past that limit.
-            dtype: "float32", "float16" or "bfloat16", as stored.
+            overflow: "truncate", "window" or "error", for input past that limit.
+            stride: The tokens that windows overlap by. By default, half of `max_tokens`.
+            context: How many words on each side of an InContext the model sees, or "fill".
+            special_tokens: At word level, whether the opening and closing token get a row each.
+            dtype: "float32", "float16", "bfloat16" or "int8", as stored.
             precision: "auto" or "float32", of the arithmetic.
         """
         options = _requests.make_view(
@@ -114,6 +121,9 @@ class Client:
             dimensions=dimensions,
             max_tokens=max_tokens,
             overflow=overflow,
+            stride=stride,
+            context=context,
+            special_tokens=special_tokens,
             dtype=dtype,
             precision=precision,
         )
@@ -167,6 +177,7 @@ def launch(
     threads: int | None = None,
     cache_size: int | str | None = None,
     idle_timeout: float | None = None,
+    max_loaded: int | None = None,
     timeout: float | None = _TIMEOUT,
     program: Path = "embank",
 ) -> Client:
@@ -177,12 +188,13 @@ def launch(
     logs to daemon.log in the store.
 
     Args:
-        models: Folders or Hub names, as for `embank serve --model`. A running daemon adds them.
+        models: As for `embank serve --model`. A running daemon adds them.
         store: The store's folder, made if it is missing.
-        device: Like the next three, a flag of `embank serve`; a running daemon keeps its own.
+        device: Like the next four, a flag of `embank serve`; a running daemon keeps its own.
         threads: The worker's CPU threads.
         cache_size: Bytes, or a size such as "4GB".
         idle_timeout: Seconds without a miss, after which the worker stops.
+        max_loaded: How many models may be loaded at once.
         timeout: As for Client.
         program: The `embank` command.
     """
@@ -196,6 +208,7 @@ def launch(
         "threads": threads,
         "cache-size": cache_size,
         "idle-timeout": idle_timeout,
+        "max-loaded": max_loaded,
     }
     launcher = Launcher(
         os.path.abspath(found),

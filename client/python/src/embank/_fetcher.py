@@ -1,16 +1,19 @@
-"""Getting batches of one view, one at a time or several ahead."""
+"""Getting batches of some views, one at a time or several ahead."""
 
 from __future__ import annotations
 
 import collections
 import operator
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Generator, Iterable, Iterator, NamedTuple, Sequence
+
+import numpy as np
 
 from embank import _background, _errors, _replies, _requests
 from embank._batch import Batch
+from embank._inputs import Input
 from embank._link import PACKED, Link, Prefetch
-from embank._requests import Input
-from embank._transport import Layout, Reply
+from embank._stacked_batch import StackedBatch
+from embank._transport import Layout, Reply, ViewReply
 from embank.v1 import embank_pb2
 
 
@@ -22,36 +25,44 @@ def make_layout(padded: bool, pad_to: int | None) -> Layout:
     return Layout(True, pad_to)
 
 
+class Part(NamedTuple):
+    """One view."""
+
+    options: bytes
+    row_format: _replies.RowFormat
+    context: int
+
+
 class Fetcher:
-    def __init__(self, link: Link, view: bytes, row_format: _replies.RowFormat) -> None:
-        self._link = link
-        self._view = embank_pb2.View.FromString(view)
-        self.row_format = row_format
+    def __init__(self, link: Link, parts: Sequence[Part], stacked: bool = False) -> None:
+        self.link = link
+        self._parts = parts
+        self._stacked = stacked
+        views = [embank_pb2.View.FromString(part.options) for part in parts]
+        self._requests = _requests.GetRequests(views, max(part.context for part in parts))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fetcher, (self._link, self._view.SerializeToString(), self.row_format)
+        return Fetcher, (self.link, self._parts, self._stacked)
 
     def get(self, inputs: Sequence[Input], positions: Sequence[int], layout: Layout) -> Batch:
-        requests = _requests.get_requests(self._view, inputs, positions, omit_columns=False)
+        requests = self._requests.make(inputs, positions, omit_columns=False)
         asked = layout if len(requests) == 1 else PACKED
         return self._batch(
-            [self._link.call(request, asked) for request in requests], positions, layout
+            [self.link.call(request, asked) for request in requests], positions, layout
         )
 
     def stream(
         self, inputs: Sequence[Input], groups: Iterable[Sequence[int]], layout: Layout, ahead: int
-    ) -> Iterator[Batch]:
+    ) -> Generator[Batch, None, None]:
         """A batch for each group of positions, with `ahead` more under way."""
         pipeline = self._pipeline(inputs, groups, layout, max(ahead - 1, 0), omit_columns=False)
         batches = (self._batch(replies, positions, layout) for positions, replies in pipeline)
         return _background.iterate(batches) if ahead else batches
 
-    def summaries(self, inputs: Sequence[Input]) -> Iterator[_replies.Summary]:
-        """Fills the store, and describes the inputs a few hundred at a time.
-
-        Inputs that the daemon refuses are reported at the end, so that they stop no others.
-        """
-        failures: dict[int, str] = {}
+    def summaries(
+        self, inputs: Sequence[Input]
+    ) -> Iterator[tuple[Sequence[int], list[_replies.Summary]]]:
+        """Fills the store, and describes the inputs under each view, a few hundred at a time."""
         step = 256
         groups = (
             range(first, min(first + step, len(inputs))) for first in range(0, len(inputs), step)
@@ -59,20 +70,39 @@ class Fetcher:
         for positions, replies in self._pipeline(
             inputs, groups, PACKED, ahead=2, omit_columns=True
         ):
-            summary = _replies.summarize(replies, positions)
-            failures.update(summary.failures)
-            yield summary
-        if failures:
-            raise _errors.from_failures(failures)
+            yield (
+                positions,
+                [_replies.summarize(view, positions) for view in self._by_view(replies)],
+            )
+
+    def _by_view(self, replies: list[Reply]) -> list[list[ViewReply]]:
+        return [[reply.views[view] for reply in replies] for view in range(len(self._parts))]
 
     def _batch(self, replies: list[Reply], positions: Sequence[int], layout: Layout) -> Batch:
-        padded = layout.padded and len(replies) == 1
-        batch = _replies.make_batch(
-            replies, positions, self.row_format, padded, layout.pad_to or None
+        batches = []
+        computed: set[int] = set()
+        for part, view in zip(self._parts, self._by_view(replies)):
+            summary = _replies.summarize(view, positions)
+            if summary.failures:
+                raise _errors.from_failures(summary.failures)
+            batch = _replies.make_batch(
+                view, summary, positions, part.row_format, layout.pad_to or None
+            )
+            if layout.padded:
+                batch._pad_ahead()
+            batches.append(batch)
+            computed.update(summary.computed)
+        if not self._stacked:
+            return batches[0]
+        return StackedBatch(batches, len(positions) - len(computed), self._rows_line_up(batches))
+
+    def _rows_line_up(self, batches: list[Batch]) -> bool:
+        first = batches[0]
+        return len({part.row_format.level for part in self._parts}) == 1 and all(
+            np.array_equal(batch.lengths, first.lengths)
+            and np.array_equal(np.asarray(batch.offsets), np.asarray(first.offsets))
+            for batch in batches[1:]
         )
-        if layout.padded:
-            batch._pad_ahead()
-        return batch
 
     def _pipeline(
         self,
@@ -90,10 +120,10 @@ class Fetcher:
 
         try:
             for positions in groups:
-                requests = _requests.get_requests(self._view, inputs, positions, omit_columns)
+                requests = self._requests.make(inputs, positions, omit_columns)
                 asked = layout if len(requests) == 1 else PACKED
                 started.append(
-                    (positions, [Prefetch(self._link, request, asked) for request in requests])
+                    (positions, [Prefetch(self.link, request, asked) for request in requests])
                 )
                 if len(started) > ahead:
                     yield finish()

@@ -88,9 +88,11 @@ class _Connection:
                 break
         slot = self._slots[self._offered]
         if response.placements and slot is not None:
-            placed = slot.lease()[: response.placements[0].size]
-            reply.values = [placed.copy() if self._must_copy else placed]
-            reply.is_placed = True
+            memory = slot.lease()
+            for view, place in enumerate(response.placements):
+                placed = memory[place.offset : place.offset + place.size]
+                reply.views[view].values = [placed.copy() if self._must_copy else placed]
+                reply.views[view].padded_rows = place.padded_rows
         return reply
 
     def _map(self, descriptor: int | None, size: int) -> None:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
-from typing import Any, Sequence, Union
+from typing import Any, Sequence
 
 import numpy as np
 
 from embank import _errors
+from embank._inputs import InContext, Input, Tokens, is_pair
 from embank.v1 import embank_pb2, local_pb2
-
-Input = Union[str, Sequence[str]]
 
 # The daemon takes up to 64 MiB.
 _REQUEST_BYTES = 32 << 20
@@ -31,12 +31,12 @@ def choice_name(option: str, number: int) -> str:
 
 
 def _choice_number(option: str, value: object) -> int:
-    numbers = {choice_name(option, n): n for n in _CHOICES[option].values() if n}
+    known = {choice_name(option, n): n for n in _CHOICES[option].values() if n}
     # NumPy's and torch's dtypes are as good as their names.
     name = str(getattr(value, "__name__", value)).replace("torch.", "")
-    if name not in numbers:
-        raise _errors.ViewError(f"{option} is {value!r}. Choose from: {', '.join(numbers)}.")
-    return int(numbers[name])
+    if name not in known:
+        raise _errors.ViewError(f"{option} is {value!r}. Choose from: {', '.join(known)}.")
+    return int(known[name])
 
 
 def _set_layers(view: embank_pb2.View, layers: Any) -> None:
@@ -59,6 +59,10 @@ def make_view(**options: Any) -> embank_pb2.View:
             continue
         if option == "layers":
             _set_layers(view, value)
+        elif option == "context" and isinstance(value, str) and value == "fill":
+            view.fill_context = True
+        elif option == "context" and isinstance(value, bool):
+            raise _errors.ViewError('context is a number of words, such as 64, or "fill".')
         elif option in _CHOICES:
             setattr(view, option, _choice_number(option, value))
         else:
@@ -69,69 +73,89 @@ def make_view(**options: Any) -> embank_pb2.View:
     return view
 
 
-def as_sequence(inputs: Any) -> Sequence[Input]:
-    """`inputs` as something whose indices are positions."""
-    if isinstance(inputs, (str, bytes)):
-        raise TypeError("inputs must be a list of inputs. For one text, pass [text].")
-    if hasattr(inputs, "columns") or hasattr(inputs, "column_names"):
-        raise TypeError("inputs must be one column, not a whole table.")
-    by_position = (
-        hasattr(inputs, "__getitem__")
-        and hasattr(inputs, "__len__")
-        and not hasattr(inputs, "keys")
-    )
-    sequence: Sequence[Input] = inputs if by_position else list(inputs)
-    return sequence
-
-
 def _explain(value: object, error: Exception) -> str:
-    if isinstance(error, ValueError):
+    if isinstance(error, UnicodeError) or "unicode" in str(error).lower() or "UTF-8" in str(error):
         return "not valid UTF-8: it has a lone surrogate. Check how its file was decoded."
-    if isinstance(value, (list, np.ndarray)):
-        return "every word of a list must be a str."
+    if isinstance(value, tuple):
+        return "a tuple is a pair, and must have two str. Words go in a list."
+    if isinstance(value, list) and isinstance(value[0], (list, tuple)):
+        return "it is a list of lists. For documents, pass embank.in_documents(documents)."
+    if isinstance(value, (list, np.ndarray, InContext, Tokens)):
+        return "every word of a list must be a str, or every token id an int."
     return f"it is a {type(value).__name__}, and must be a str or a list of str."
 
 
-def get_requests(
-    view: embank_pb2.View, inputs: Sequence[Input], positions: Sequence[int], omit_columns: bool
-) -> list[local_pb2.LocalRequest]:
-    """The requests for the inputs at `positions`: one, unless they are very many."""
-    if len(positions) <= _REQUEST_INPUTS:
-        request = _get_request(view, inputs, positions)
-        request.get.omit_columns = omit_columns
-        if request.ByteSize() <= _REQUEST_BYTES:
-            return [request]
-        if len(positions) == 1:
-            raise _errors.from_failures({positions[0]: "it is far past the limit of 1 MiB."})
-    half = len(positions) // 2
-    return [
-        request
-        for part in (positions[:half], positions[half:])
-        for request in get_requests(view, inputs, part, omit_columns)
-    ]
+def _as_list(values: Any) -> Any:
+    return values.tolist() if hasattr(values, "tolist") else values
 
 
-def _get_request(
-    view: embank_pb2.View, inputs: Sequence[Input], positions: Sequence[int]
-) -> local_pb2.LocalRequest:
-    request = local_pb2.LocalRequest()
-    request.get.views.append(view)
-    add = request.get.inputs.add
-    # Where a text would do too, a tuple could be taken for a pair of texts.
-    word_lists = (
-        (list, np.ndarray, tuple) if view.level == embank_pb2.LEVEL_WORD else (list, np.ndarray)
-    )
-    for position in positions:
-        value = inputs[position]
-        try:
-            if isinstance(value, str):
-                add().text = value
-            elif not isinstance(value, word_lists):
-                raise TypeError
-            elif len(value):
-                add().words.words.extend(value)
-            else:
-                add().words.SetInParent()
-        except (TypeError, ValueError) as error:
-            raise _errors.from_failures({position: _explain(value, error)}) from None
-    return request
+class GetRequests:
+    """Makes the requests for some views. `context` is the most words on a side that any needs."""
+
+    def __init__(self, views: Sequence[embank_pb2.View], context: int) -> None:
+        self._views = views
+        self._context = context
+        # Word level takes no pairs, so there a tuple is words.
+        takes_words = any(view.level == embank_pb2.LEVEL_WORD for view in views)
+        self._lists = (list, tuple) if takes_words else (list,)
+
+    def make(
+        self, inputs: Sequence[Input], positions: Sequence[int], omit_columns: bool
+    ) -> list[local_pb2.LocalRequest]:
+        """The requests for the inputs at `positions`: one, unless they are very many."""
+        if len(positions) <= _REQUEST_INPUTS // (1 + self._context // 16) or len(positions) == 1:
+            request = self._make_one(inputs, positions)
+            request.get.omit_columns = omit_columns
+            if request.ByteSize() <= _REQUEST_BYTES:
+                return [request]
+            if len(positions) == 1:
+                raise _errors.from_failures({positions[0]: "it is far past the limit of 1 MiB."})
+        half = len(positions) // 2
+        return [
+            request
+            for part in (positions[:half], positions[half:])
+            for request in self.make(inputs, part, omit_columns)
+        ]
+
+    def _make_one(
+        self, inputs: Sequence[Input], positions: Sequence[int]
+    ) -> local_pb2.LocalRequest:
+        request = local_pb2.LocalRequest()
+        request.get.views.extend(self._views)
+        add = request.get.inputs.add
+        for position in positions:
+            value = inputs[position]
+            try:
+                if isinstance(value, str):
+                    add().text = value
+                elif type(value) is list and value and type(value[0]) is str:
+                    add().words.words.extend(value)
+                else:
+                    self._fill(add(), _as_list(value))
+            except (TypeError, ValueError) as error:
+                raise _errors.from_failures({position: _explain(value, error)}) from None
+        return request
+
+    def _fill(self, message: embank_pb2.Input, value: Any) -> None:
+        if isinstance(value, InContext):
+            left, right = value.neighbours(self._context)
+            message.words.SetInParent()
+            message.words.words.extend(value.words)
+            message.words.left.extend(left)
+            message.words.right.extend(right)
+        elif isinstance(value, Tokens):
+            message.token_ids.SetInParent()
+            message.token_ids.ids.extend(_as_list(value.ids))
+            message.token_ids.type_ids.extend(
+                () if value.type_ids is None else _as_list(value.type_ids)
+            )
+        elif isinstance(value, self._lists) and value and isinstance(value[0], numbers.Integral):
+            message.token_ids.ids.extend(value)
+        elif isinstance(value, self._lists):
+            message.words.SetInParent()
+            message.words.words.extend(value)
+        elif is_pair(value):
+            message.pair.SetInParent()
+            message.pair.first, message.pair.second = value
+        else:
+            raise TypeError

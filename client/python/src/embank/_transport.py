@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import abc
+import collections
 import time
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from embank import _errors
+from embank._requests import choice_name
 from embank.v1 import embank_pb2, local_pb2
 
 # GetResponse.values and LocalResponse.get: field 15, the last in each message.
 PAYLOAD_TAG = (15 << 3) | 2
+
+# NumPy has no bfloat16. It is kept as uint16: the upper half of a float32.
+STORED_TYPES = {
+    "float32": np.float32,
+    "float16": np.float16,
+    "bfloat16": np.uint16,
+    "int8": np.int8,
+}
 
 
 class Layout(NamedTuple):
@@ -23,29 +33,37 @@ class Layout(NamedTuple):
 
 
 class Reply:
-    """The answer to a call, of one view if it is a `get`."""
+    """The answer to a call."""
 
     last: local_pb2.LocalResponse
 
     def __init__(self) -> None:
-        self.parts: list[embank_pb2.GetResponse] = []
-        self.values: list[np.ndarray[Any, Any]] = []  # Bytes, usually all in one array.
-        self.is_placed = False  # Whether they are laid out as `last.placements` says.
-        self._room = memoryview(b"")
-        self._parts_with_room = 0
+        self.views: dict[int, ViewReply] = collections.defaultdict(ViewReply)
 
     def add_serialized(self, message: bytes | memoryview) -> None:
         head, values = split_payload(memoryview(message))
-        if head:
-            self.add(embank_pb2.GetResponse.FromString(bytes(head)))
+        view = self.add(embank_pb2.GetResponse.FromString(bytes(head))) if head else self.views[0]
         if values:
-            self._add_values(values)
+            view.add_values(values)
 
-    def add(self, part: embank_pb2.GetResponse) -> None:
-        self.parts.append(part)
-        self._add_values(memoryview(part.values))
+    def add(self, part: embank_pb2.GetResponse) -> ViewReply:
+        view = self.views[part.view]
+        view.parts.append(part)
+        view.add_values(memoryview(part.values))
+        return view
 
-    def _add_values(self, rest: memoryview) -> None:
+
+class ViewReply:
+    """One view's share of the answer to a `get`."""
+
+    def __init__(self) -> None:
+        self.parts: list[embank_pb2.GetResponse] = []
+        self.values: list[np.ndarray[Any, Any]] = []  # Bytes, usually all in one array.
+        self.padded_rows = 0  # 0 if they are packed.
+        self._room = memoryview(b"")
+        self._parts_with_room = 0
+
+    def add_values(self, rest: memoryview) -> None:
         """Copies them at once, while they are still in the CPU's cache."""
         while rest:
             if not self._room:
@@ -60,7 +78,7 @@ class Reply:
         if not rows:
             raise _errors.Error("the daemon sent more values than it announced")
         row = self.parts[0].entries.format
-        value_bytes = 4 if row.dtype == embank_pb2.DTYPE_FLOAT32 else 2
+        value_bytes = np.dtype(STORED_TYPES[choice_name("dtype", row.dtype)]).itemsize
         self.values.append(np.empty(rows * row.width * value_bytes, np.uint8))
         self._room = self.values[-1].data
         self._parts_with_room = len(self.parts)

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 import torch.utils.data
 
-from embank._requests import Input, as_sequence
-from embank._view import View
+from embank._inputs import Input, as_sequence, is_pair
+from embank._view import Stack, View
 
 __all__ = ["Collate", "Dataset", "Embedding"]
 
@@ -44,7 +44,7 @@ class Collate:
 
     def __init__(
         self,
-        view: View,
+        view: View | Stack,
         *,
         dtype: torch.dtype | None = None,
         pad_to: int | None = None,
@@ -56,7 +56,12 @@ class Collate:
         self.ignore_index = ignore_index
 
     def __call__(self, items: Sequence[Any]) -> tuple[torch.Tensor, ...]:
-        inputs, labels = zip(*(item if isinstance(item, tuple) else (item, None) for item in items))
+        inputs, labels = zip(
+            *(
+                item if isinstance(item, tuple) and not is_pair(item) else (item, None)
+                for item in items
+            )
+        )
         batch = self.view.get(inputs, padded=True, pad_to=self.pad_to)
         x, mask = batch.to_torch(dtype=self.dtype)
         if labels[0] is None:
@@ -85,7 +90,7 @@ class Embedding(torch.nn.Module):
 
     _placement: torch.Tensor
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View | Stack) -> None:
         super().__init__()
         self.view = view
         self.embedding_dim = view.width
@@ -99,4 +104,4 @@ class Embedding(torch.nn.Module):
         return batch.to_torch(self._placement.device, self._placement.dtype)
 
     def extra_repr(self) -> str:
-        return f"{self.view.model}, level={self.view.level}, embedding_dim={self.embedding_dim}"
+        return repr(self.view)

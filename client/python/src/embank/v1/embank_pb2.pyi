@@ -46,6 +46,7 @@ class Dtype(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DTYPE_FLOAT32: _ClassVar[Dtype]
     DTYPE_FLOAT16: _ClassVar[Dtype]
     DTYPE_BFLOAT16: _ClassVar[Dtype]
+    DTYPE_INT8: _ClassVar[Dtype]
 
 class Precision(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -77,12 +78,13 @@ DTYPE_UNSPECIFIED: Dtype
 DTYPE_FLOAT32: Dtype
 DTYPE_FLOAT16: Dtype
 DTYPE_BFLOAT16: Dtype
+DTYPE_INT8: Dtype
 PRECISION_UNSPECIFIED: Precision
 PRECISION_AUTO: Precision
 PRECISION_FLOAT32: Precision
 
 class View(_message.Message):
-    __slots__ = ("model", "level", "layers", "all_layers", "combine", "pool", "normalize", "prompt", "prompt_name", "dimensions", "max_tokens", "overflow", "dtype", "precision")
+    __slots__ = ("model", "level", "layers", "all_layers", "combine", "pool", "normalize", "prompt", "prompt_name", "dimensions", "max_tokens", "overflow", "dtype", "precision", "stride", "context", "fill_context", "special_tokens", "tokens_only")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     LEVEL_FIELD_NUMBER: _ClassVar[int]
     LAYERS_FIELD_NUMBER: _ClassVar[int]
@@ -97,6 +99,11 @@ class View(_message.Message):
     OVERFLOW_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    FILL_CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_ONLY_FIELD_NUMBER: _ClassVar[int]
     model: str
     level: Level
     layers: _containers.RepeatedScalarFieldContainer[int]
@@ -111,21 +118,50 @@ class View(_message.Message):
     overflow: Overflow
     dtype: Dtype
     precision: Precision
-    def __init__(self, model: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., layers: _Optional[_Iterable[int]] = ..., all_layers: _Optional[bool] = ..., combine: _Optional[_Union[Combine, str]] = ..., pool: _Optional[_Union[Pool, str]] = ..., normalize: _Optional[bool] = ..., prompt: _Optional[str] = ..., prompt_name: _Optional[str] = ..., dimensions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[Overflow, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., precision: _Optional[_Union[Precision, str]] = ...) -> None: ...
+    stride: int
+    context: int
+    fill_context: bool
+    special_tokens: bool
+    tokens_only: bool
+    def __init__(self, model: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., layers: _Optional[_Iterable[int]] = ..., all_layers: _Optional[bool] = ..., combine: _Optional[_Union[Combine, str]] = ..., pool: _Optional[_Union[Pool, str]] = ..., normalize: _Optional[bool] = ..., prompt: _Optional[str] = ..., prompt_name: _Optional[str] = ..., dimensions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[Overflow, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., precision: _Optional[_Union[Precision, str]] = ..., stride: _Optional[int] = ..., context: _Optional[int] = ..., fill_context: _Optional[bool] = ..., special_tokens: _Optional[bool] = ..., tokens_only: _Optional[bool] = ...) -> None: ...
 
 class Input(_message.Message):
-    __slots__ = ("text", "words")
+    __slots__ = ("text", "words", "pair", "token_ids")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     WORDS_FIELD_NUMBER: _ClassVar[int]
+    PAIR_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_IDS_FIELD_NUMBER: _ClassVar[int]
     text: str
     words: Words
-    def __init__(self, text: _Optional[str] = ..., words: _Optional[_Union[Words, _Mapping]] = ...) -> None: ...
+    pair: TextPair
+    token_ids: TokenIds
+    def __init__(self, text: _Optional[str] = ..., words: _Optional[_Union[Words, _Mapping]] = ..., pair: _Optional[_Union[TextPair, _Mapping]] = ..., token_ids: _Optional[_Union[TokenIds, _Mapping]] = ...) -> None: ...
 
 class Words(_message.Message):
-    __slots__ = ("words",)
+    __slots__ = ("words", "left", "right")
     WORDS_FIELD_NUMBER: _ClassVar[int]
+    LEFT_FIELD_NUMBER: _ClassVar[int]
+    RIGHT_FIELD_NUMBER: _ClassVar[int]
     words: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, words: _Optional[_Iterable[str]] = ...) -> None: ...
+    left: _containers.RepeatedScalarFieldContainer[str]
+    right: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, words: _Optional[_Iterable[str]] = ..., left: _Optional[_Iterable[str]] = ..., right: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class TextPair(_message.Message):
+    __slots__ = ("first", "second")
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    SECOND_FIELD_NUMBER: _ClassVar[int]
+    first: str
+    second: str
+    def __init__(self, first: _Optional[str] = ..., second: _Optional[str] = ...) -> None: ...
+
+class TokenIds(_message.Message):
+    __slots__ = ("ids", "type_ids")
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    TYPE_IDS_FIELD_NUMBER: _ClassVar[int]
+    ids: _containers.RepeatedScalarFieldContainer[int]
+    type_ids: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, ids: _Optional[_Iterable[int]] = ..., type_ids: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ResolveViewRequest(_message.Message):
     __slots__ = ("view",)
@@ -134,16 +170,18 @@ class ResolveViewRequest(_message.Message):
     def __init__(self, view: _Optional[_Union[View, _Mapping]] = ...) -> None: ...
 
 class ResolveViewResponse(_message.Message):
-    __slots__ = ("model", "id", "canonical_text", "format")
+    __slots__ = ("model", "id", "canonical_text", "format", "context")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     CANONICAL_TEXT_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
     model: str
     id: str
     canonical_text: str
     format: RowFormat
-    def __init__(self, model: _Optional[str] = ..., id: _Optional[str] = ..., canonical_text: _Optional[str] = ..., format: _Optional[_Union[RowFormat, _Mapping]] = ...) -> None: ...
+    context: int
+    def __init__(self, model: _Optional[str] = ..., id: _Optional[str] = ..., canonical_text: _Optional[str] = ..., format: _Optional[_Union[RowFormat, _Mapping]] = ..., context: _Optional[int] = ...) -> None: ...
 
 class RowFormat(_message.Message):
     __slots__ = ("level", "dtype", "width")
@@ -166,13 +204,15 @@ class GetRequest(_message.Message):
     def __init__(self, views: _Optional[_Iterable[_Union[View, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., omit_columns: _Optional[bool] = ...) -> None: ...
 
 class GetResponse(_message.Message):
-    __slots__ = ("view", "entries", "token_ids", "offsets", "word_ids", "empty_words", "values")
+    __slots__ = ("view", "entries", "token_ids", "offsets", "word_ids", "empty_words", "scales", "type_ids", "values")
     VIEW_FIELD_NUMBER: _ClassVar[int]
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     TOKEN_IDS_FIELD_NUMBER: _ClassVar[int]
     OFFSETS_FIELD_NUMBER: _ClassVar[int]
     WORD_IDS_FIELD_NUMBER: _ClassVar[int]
     EMPTY_WORDS_FIELD_NUMBER: _ClassVar[int]
+    SCALES_FIELD_NUMBER: _ClassVar[int]
+    TYPE_IDS_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     view: int
     entries: Entries
@@ -180,8 +220,10 @@ class GetResponse(_message.Message):
     offsets: bytes
     word_ids: bytes
     empty_words: bytes
+    scales: bytes
+    type_ids: bytes
     values: bytes
-    def __init__(self, view: _Optional[int] = ..., entries: _Optional[_Union[Entries, _Mapping]] = ..., token_ids: _Optional[bytes] = ..., offsets: _Optional[bytes] = ..., word_ids: _Optional[bytes] = ..., empty_words: _Optional[bytes] = ..., values: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, view: _Optional[int] = ..., entries: _Optional[_Union[Entries, _Mapping]] = ..., token_ids: _Optional[bytes] = ..., offsets: _Optional[bytes] = ..., word_ids: _Optional[bytes] = ..., empty_words: _Optional[bytes] = ..., scales: _Optional[bytes] = ..., type_ids: _Optional[bytes] = ..., values: _Optional[bytes] = ...) -> None: ...
 
 class Entries(_message.Message):
     __slots__ = ("format", "lengths", "computed", "truncated", "errors")
@@ -218,7 +260,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("version", "instance", "pid", "models", "worker_pid", "worker_starts", "hits", "misses", "computed", "damaged", "local_socket")
+    __slots__ = ("version", "instance", "pid", "models", "worker_pid", "worker_starts", "hits", "misses", "computed", "damaged", "local_socket", "model_loads", "max_loaded")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
@@ -230,6 +272,8 @@ class GetStatusResponse(_message.Message):
     COMPUTED_FIELD_NUMBER: _ClassVar[int]
     DAMAGED_FIELD_NUMBER: _ClassVar[int]
     LOCAL_SOCKET_FIELD_NUMBER: _ClassVar[int]
+    MODEL_LOADS_FIELD_NUMBER: _ClassVar[int]
+    MAX_LOADED_FIELD_NUMBER: _ClassVar[int]
     version: str
     instance: str
     pid: int
@@ -241,4 +285,6 @@ class GetStatusResponse(_message.Message):
     computed: int
     damaged: int
     local_socket: str
-    def __init__(self, version: _Optional[str] = ..., instance: _Optional[str] = ..., pid: _Optional[int] = ..., models: _Optional[_Iterable[str]] = ..., worker_pid: _Optional[int] = ..., worker_starts: _Optional[int] = ..., hits: _Optional[int] = ..., misses: _Optional[int] = ..., computed: _Optional[int] = ..., damaged: _Optional[int] = ..., local_socket: _Optional[str] = ...) -> None: ...
+    model_loads: int
+    max_loaded: int
+    def __init__(self, version: _Optional[str] = ..., instance: _Optional[str] = ..., pid: _Optional[int] = ..., models: _Optional[_Iterable[str]] = ..., worker_pid: _Optional[int] = ..., worker_starts: _Optional[int] = ..., hits: _Optional[int] = ..., misses: _Optional[int] = ..., computed: _Optional[int] = ..., damaged: _Optional[int] = ..., local_socket: _Optional[str] = ..., model_loads: _Optional[int] = ..., max_loaded: _Optional[int] = ...) -> None: ...

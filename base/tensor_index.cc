@@ -1,28 +1,23 @@
-#include "base/safetensors.h"
+#include "base/tensor_index.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "base/torch_file.h"
 
 namespace embank {
 namespace {
 
-absl::StatusOr<TensorIndex> ReadIndex(int fd) {
+absl::StatusOr<TensorIndex> ReadSafetensors(int fd, uint64_t header_bytes, uint64_t file_bytes) {
   constexpr uint64_t kMaxHeaderBytes = 16 << 20;
-  const auto file_bytes = static_cast<uint64_t>(lseek(fd, 0, SEEK_END));
-  uint64_t header_bytes = 0;
-  EMBANK_RETURN_IF_ERROR(
-      ReadAt(fd, 0, {reinterpret_cast<char*>(&header_bytes), sizeof(header_bytes)}));
-  if (std::string_view(reinterpret_cast<char*>(&header_bytes), sizeof(header_bytes)) ==
-      "version ") {
-    return Invalid("it is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.");
-  }
-  if (header_bytes > kMaxHeaderBytes) return Invalid("it is not a safetensors file");
+  if (header_bytes > kMaxHeaderBytes)
+    return Invalid("it is neither safetensors nor a file of torch.save");
   std::string text(header_bytes, '\0');
   EMBANK_RETURN_IF_ERROR(ReadAt(fd, sizeof(header_bytes), text));
   EMBANK_ASSIGN_OR_RETURN(const nlohmann::json header, ParseJson(text));
@@ -48,11 +43,28 @@ absl::StatusOr<TensorIndex> ReadIndex(int fd) {
   return index;
 }
 
+absl::StatusOr<TensorIndex> ReadIndex(const fs::path& path, int fd) {
+  const auto file_bytes = static_cast<uint64_t>(lseek(fd, 0, SEEK_END));
+  std::array<char, 9> start{};
+  EMBANK_RETURN_IF_ERROR(ReadAt(fd, 0, start));
+  const std::string_view magic(start.data(), start.size());
+  if (magic.starts_with("version ")) {
+    return Invalid("it is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.");
+  }
+  if (magic.starts_with("PK\3\4")) return ReadZippedTorchFile(path, fd, file_bytes);
+  // The length of a safetensors header can start as a pickle does.
+  if (magic.starts_with('\x80') && !magic.ends_with('{'))
+    return ReadLegacyTorchFile(fd, file_bytes);
+  uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, start.data(), sizeof(header_bytes));
+  return ReadSafetensors(fd, header_bytes, file_bytes);
+}
+
 }  // namespace
 
 absl::StatusOr<TensorIndex> ReadTensorIndex(const fs::path& path) {
   EMBANK_ASSIGN_OR_RETURN(const Fd fd, OpenFile(path, O_RDONLY));
-  return Within(path.string(), ReadIndex(fd.get()));
+  return Within(path.string(), ReadIndex(path, fd.get()));
 }
 
 }  // namespace embank

@@ -1,0 +1,148 @@
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Generic, Iterable, NamedTuple, Sequence, cast
+
+import numpy as np
+
+from embank import _errors
+from embank._batches import Batches, BatchT
+from embank._fetcher import Fetcher, make_layout
+from embank._inputs import Input, as_sequence, count_words
+from embank._schedule import Schedule
+
+if TYPE_CHECKING:
+    from embank._schedule import Indices
+
+
+class Warmed(NamedTuple):
+    """What `View.warm` did, in inputs."""
+
+    inputs: int
+    hits: int
+    truncated: int
+
+
+class Source(Generic[BatchT]):
+    """What a View and a Stack share. Like a client, it is thread-safe, picklable and fork-safe.
+
+    An input is a str, a list of words, an InContext, a tuple of two texts, or token ids: a list of
+    ints, or Tokens. If any input of a call fails, the call raises InputError; the others are stored
+    all the same.
+    """
+
+    level: str
+    width: int
+    _fetcher: Fetcher
+
+    def get(
+        self, inputs: Iterable[Input], *, padded: bool = False, pad_to: int | None = None
+    ) -> BatchT:
+        """The vectors of `inputs`, from the store or computed now.
+
+        With `padded` or `pad_to`, the daemon lays them out so that `Batch.padded` and
+        `Batch.to_torch` have nothing left to pad.
+        """
+        inputs = as_sequence(inputs)
+        batch = self._fetcher.get(inputs, range(len(inputs)), make_layout(padded, pad_to))
+        return cast(BatchT, batch)
+
+    def batches(
+        self,
+        inputs: Iterable[Input],
+        batch_size: int | None = None,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        epoch: int = 0,
+        start: int = 0,
+        padded: bool = False,
+        pad_to: int | None = None,
+        bucket: bool = False,
+        token_budget: int | None = None,
+        lengths: Sequence[int] | None = None,
+        drop_last: bool = False,
+        rank: int = 0,
+        world_size: int = 1,
+        even: bool = True,
+        prefetch: int = 3,
+    ) -> Batches[BatchT]:
+        """Batches for training or evaluation, fetched in the background.
+
+        Args:
+            inputs: The whole data set. `Batch.indices` are positions in it.
+            batch_size: Inputs in a batch: 32 by default, or no limit with `token_budget`.
+            shuffle: Whether each epoch has a new order, which follows from `seed` and the epoch.
+            seed: The same on every rank.
+            epoch: The first loop's epoch. Each further loop over the result is the next one.
+            start: To resume: how many of the first loop's batches this rank has done.
+            padded: As for `get`.
+            pad_to: As for `get`.
+            bucket: Whether to put inputs of similar length together.
+            token_budget: The most that a batch's inputs times its longest length may come to. An
+                input past it goes alone.
+            lengths: For the last two. By default, the number of words; at token level the number of
+                tokens, for which the inputs are warmed first.
+            drop_last: Whether to leave out the inputs that don't fill a batch on every rank.
+            rank: Which share of the batches to take.
+            world_size: How many shares there are.
+            even: Whether every rank gets the same number of batches, as synchronized training
+                needs. If False, each input comes exactly once, as evaluation needs.
+            prefetch: How many batches to keep under way.
+        """
+        if batch_size is None and token_budget is None:
+            batch_size = 32
+        if prefetch < 0:
+            raise ValueError(f"prefetch can't be {prefetch}.")
+        inputs = as_sequence(inputs)
+        schedule = Schedule(
+            batch_size, token_budget, shuffle, seed, bucket, drop_last, rank, world_size, even
+        )
+        if lengths is not None and len(lengths) != len(inputs):
+            raise ValueError(f"there are {len(lengths)} lengths for {len(inputs)} inputs.")
+        known = (
+            np.array(lengths, np.int64) if lengths is not None else self._lengths(inputs, schedule)
+        )
+        # Batch by batch, models that take turns would each be loaded again for every batch.
+        on_miss = functools.partial(self.warm, inputs) if self._models_take_turns() else None
+        batches: Batches[BatchT] = Batches(
+            self._fetcher, inputs, known, schedule, make_layout(padded, pad_to), prefetch, on_miss
+        )
+        batches.set_epoch(epoch, start)
+        return batches
+
+    def warm(self, inputs: Iterable[Input], *, progress: bool = True) -> Warmed:
+        """Fills the store with the vectors of `inputs`, model by model, and transfers none."""
+        from tqdm.auto import tqdm
+
+        inputs = as_sequence(inputs)
+        fetchers = self._fetchers_by_model()
+        computed, truncated = np.zeros((2, len(inputs)), bool)
+        failures: dict[int, str] = {}
+        total = len(inputs) * len(fetchers)
+        with tqdm(total=total, desc="embank", unit=" inputs", disable=not progress) as bar:
+            for fetcher in fetchers:
+                for positions, summaries in fetcher.summaries(inputs):
+                    for summary in summaries:
+                        computed[positions[0] :][summary.computed] = True
+                        truncated[positions[0] :][summary.truncated] = True
+                        failures.update(summary.failures)
+                    bar.update(len(positions))
+        # Only now, so that inputs which fail stop no others.
+        if failures:
+            raise _errors.from_failures(failures)
+        return Warmed(len(inputs), len(inputs) - int(computed.sum()), int(truncated.sum()))
+
+    def _fetchers_by_model(self) -> Sequence[Fetcher]:
+        return [self._fetcher]
+
+    def _models_take_turns(self) -> bool:
+        return False
+
+    def _lengths(self, inputs: Sequence[Input], schedule: Schedule) -> Indices:
+        if not schedule.needs_lengths or not len(inputs):
+            return np.zeros(len(inputs), np.int64)
+        if self.level == "token":
+            groups = self._fetchers_by_model()[0].summaries(inputs)
+            return np.concatenate([summaries[0].lengths for _, summaries in groups])
+        return np.array([count_words(each) for each in inputs], np.int64)

@@ -1,0 +1,46 @@
+"""A worker in Python, for models that embank-worker does not run. docs/models.md has the details.
+
+    embank serve --store bank --model NAME=python:INTERPRETER:MODULE:FUNCTION[:ARGUMENT]
+
+The function returns a transformers model with its tokenizer, a SentenceTransformer, a flair
+embedding, or a `Function`. The three functions here load the first three by name.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from embank.worker._whole import Function
+
+__all__ = ["Function", "flair", "sentence_transformers", "transformers"]
+
+
+def transformers(name: str) -> tuple[Any, Any]:
+    """A folder or Hub name, as in `embank.worker:transformers:google-t5/t5-small`."""
+    import transformers as library
+
+    config = library.AutoConfig.from_pretrained(name)
+    # A T5 checkpoint may hold the encoder alone.
+    has_own_class = config.model_type in ("t5", "mt5", "umt5")
+    loader = library.AutoModelForTextEncoding if has_own_class else library.AutoModel
+    model, report = loader.from_pretrained(name, output_loading_info=True)
+    # They would be random.
+    missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+    if missing:
+        raise ValueError(f"its weights lack the tensor {missing[0]}.")
+    return model, library.AutoTokenizer.from_pretrained(name)
+
+
+def sentence_transformers(name: str) -> Any:
+    """A folder or Hub name, with whatever modules it has."""
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(name, device="cpu")
+
+
+def flair(class_and_name: str) -> Any:
+    """A class and its argument, as in `embank.worker:flair:WordEmbeddings:glove`."""
+    from flair import embeddings
+
+    class_name, _, name = class_and_name.partition(":")
+    return getattr(embeddings, class_name)(name)

@@ -1,0 +1,131 @@
+"""From what a factory returns to a Model. It imports no library that the factory has not."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import inspect
+import math
+import sys
+from typing import TYPE_CHECKING, Any, Sequence
+
+from embank.v1 import embank_pb2
+from embank.worker._model import Model, Plan, Refused, Token, Window, torch_device
+from embank.worker._whole import Function, WholeModel
+from embank.worker.v1 import worker_pb2
+
+if TYPE_CHECKING:
+    from embank.worker._model import Floats
+
+
+def _is_instance(made: object, module: str, name: str) -> bool:
+    return module in sys.modules and isinstance(made, getattr(sys.modules[module], name))
+
+
+def load(factory: str, device: str) -> Model:
+    module, name, *argument = factory.split(":", 2)
+    made = getattr(importlib.import_module(module), name)(*argument)
+    if isinstance(made, Function):
+        weights = (made.weights, _source_of(made.embed))
+        return WholeModel(dataclasses.replace(made, weights=weights), "function")
+    if _is_instance(made, "flair.embeddings", "Embeddings"):
+        return _wrap_flair(made, device)
+    if _is_instance(made, "sentence_transformers", "SentenceTransformer"):
+        return _SentenceTransformerModel(made, device)
+    if (
+        isinstance(made, tuple)
+        and len(made) == 2
+        and _is_instance(made[0], "transformers", "PreTrainedModel")
+    ):
+        from embank.worker._transformers import TransformersModel
+
+        return TransformersModel(made[0], made[1], device)
+    raise TypeError(
+        f"it returned the type {type(made).__name__}. Return a transformers model with its "
+        "tokenizer, a SentenceTransformer, a flair embedding or an embank.worker.Function."
+    )
+
+
+def _source_of(function: Any) -> str:
+    for each in (function, getattr(function, "func", None), type(function)):
+        try:
+            return inspect.getsource(each)  # type: ignore[arg-type]
+        except (OSError, TypeError):
+            continue
+    return type(function).__qualname__
+
+
+def _wrap_flair(embeddings: Any, device: str) -> Model:
+    import flair
+    import torch
+    from flair.data import Sentence
+
+    flair.device = torch_device(device)
+    embeddings.eval()
+    embeddings.to(flair.device)
+    is_words = embeddings.embedding_type == "word-level"
+
+    def make_sentence(given: Any) -> Any:
+        if isinstance(given, tuple):
+            raise TypeError("a flair embedding takes no pairs")
+        if isinstance(given, str):
+            return Sentence(given)
+        if hasattr(Sentence, "add_token"):  # Older versions, and ACE's fork.
+            sentence = Sentence()
+            for word in given:
+                sentence.add_token(flair.data.Token(word))
+        else:
+            sentence = Sentence(given)
+        # Otherwise flair would take the others in the batch for its context.
+        sentence._has_context = True
+        return sentence
+
+    def embed(inputs: list[Any]) -> list[Any]:
+        sentences = [make_sentence(given) for given in inputs]
+        with torch.no_grad():
+            embeddings.embed(sentences)
+        if is_words:
+            return [torch.stack([word.get_embedding() for word in each]) for each in sentences]
+        return [sentence.get_embedding() for sentence in sentences]
+
+    level = "word" if is_words else "sentence"
+    # flair concatenates the vectors of a stack in the order of their names.
+    names = [str(getattr(part, "name", "")) for part in embeddings.children()]
+    weights = (embeddings, sorted(range(len(names)), key=names.__getitem__))
+    return WholeModel(Function(embed, embeddings.embedding_length, weights, level), "flair")
+
+
+class _SentenceTransformerModel(Model):
+    def __init__(self, model: Any, device: str) -> None:
+        self._model = self.identity = model.float().eval().to(torch_device(device))
+        prompts = {name: text or "" for name, text in getattr(model, "prompts", {}).items()}
+        self.description = worker_pb2.Description(
+            architecture="sentence-transformers",
+            unit=embank_pb2.LEVEL_SENTENCE,
+            width=len(model.encode("a", show_progress_bar=False)),
+            pool=embank_pb2.POOL_MEAN,
+            prompt=prompts.get(getattr(model, "default_prompt_name", ""), ""),
+            named_prompts=prompts,
+        )
+
+    def plan(self, given: embank_pb2.Input, view: worker_pb2.ResolvedView) -> Plan:
+        if given.WhichOneof("form") not in ("text", None):
+            raise Refused("this model takes only texts.")
+        tokenizer = getattr(self._model, "tokenizer", None)
+        limit = self._model.max_seq_length or math.inf
+        is_cut = (
+            callable(tokenizer)
+            and len(tokenizer(view.prompt + given.text, verbose=False).input_ids) > limit
+        )
+        return Plan([Window((view.prompt, given.text), (0,))], [Token()], truncated=is_cut)
+
+    def run(self, windows: Sequence[tuple[Any, ...]], layers: set[int]) -> list[dict[int, Floats]]:
+        vectors: dict[tuple[Any, ...], Floats] = {}
+        for prompt in {prompt for prompt, _ in windows}:
+            group = [window for window in windows if window[0] == prompt]
+            options = {"prompt": prompt} if hasattr(self._model, "prompts") else {}
+            rows = self._model.encode(
+                [text for _, text in group], show_progress_bar=False, **options
+            )
+            vectors.update(zip(group, rows))
+        return [{0: vectors[window][None]} for window in windows]

@@ -1,0 +1,155 @@
+"""WorkerService of worker.proto."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import queue
+import threading
+import traceback
+from typing import Any, Callable, Iterator, NamedTuple, Sequence
+
+import grpc
+import numpy as np
+
+from embank.worker import _entries, _libraries
+from embank.worker._fingerprint import fingerprint
+from embank.worker._model import Model, Plan, Refused
+from embank.worker.v1 import worker_pb2 as pb
+
+_PROTOCOL_VERSION = 1
+_CREDIT_BYTES = 256 << 10
+_BATCH_TOKENS = 4096
+_INVALID_ARGUMENT = 3
+_INTERNAL = 13
+
+
+class _Task(NamedTuple):
+    """One entry to make, in `result`."""
+
+    job: pb.Job
+    view: pb.ResolvedView
+    plan: Plan
+    result: pb.Entry
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:1000].encode(errors="replace").decode()
+
+
+@contextlib.contextmanager
+def _failing_alone(result: pb.Entry) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        result.error.code, result.error.message = _INVALID_ARGUMENT, str(refusal)
+    except Exception as error:
+        result.error.code, result.error.message = _INTERNAL, f"the model raised {_describe(error)}"
+
+
+def _run_together(model: Model, tasks: Sequence[_Task]) -> None:
+    wanted = [window for task in tasks if task.view.layers for window in task.plan.windows]
+    distinct = list(dict.fromkeys(window.items for window in wanted))
+    layers = {layer for task in tasks for layer in task.view.layers}
+    states = dict(zip(distinct, model.run(distinct, layers))) if distinct else {}
+    for job, view, plan, result in tasks:
+        kept = [
+            np.concatenate([states[items][layer][list(rows)] for items, rows in plan.windows])
+            for layer in (view.layers if plan.windows else ())
+        ]
+        result.CopyFrom(_entries.make_entry(plan, kept, view, len(job.input.words.words)))
+
+
+def _run(model: Model, tasks: Sequence[_Task]) -> None:
+    """A batch that fails is split, so that one bad input fails no other."""
+    if len(tasks) == 1:
+        with _failing_alone(tasks[0].result):
+            _run_together(model, tasks)
+        return
+    with contextlib.suppress(Exception):
+        _run_together(model, tasks)
+        return
+    _run(model, tasks[: len(tasks) // 2])
+    _run(model, tasks[len(tasks) // 2 :])
+
+
+def _answer(model: Model, jobs: Sequence[pb.Job]) -> Iterator[pb.EncodeResponse]:
+    planned = []
+    for job in jobs:
+        results = [pb.Entry() for _ in job.views]
+        tasks = []
+        for view, result in zip(job.views, results):
+            with _failing_alone(result):
+                plan = model.plan(job.input, view)
+                _entries.check_size(plan, view)
+                tasks.append(_Task(job, view, plan, result))
+        size = max((sum(len(w.items) for w in task.plan.windows) for task in tasks), default=0)
+        planned.append((size, job.id, tasks, results))
+
+    planned.sort(key=lambda each: each[0], reverse=True)
+    while planned:
+        batch = [planned.pop()]
+        while planned and (len(batch) + 1) * planned[-1][0] <= _BATCH_TOKENS:
+            batch.append(planned.pop())
+        _run(model, [task for _, _, tasks, _ in batch for task in tasks])
+        for _, number, _, results in batch:
+            yield pb.EncodeResponse(results=[pb.Result(id=number, entries=results)])
+
+
+def _gather(requests: Iterator[pb.EncodeRequest]) -> Iterator[list[pb.Job]]:
+    """Each time, all the jobs that have arrived."""
+    arrived: queue.SimpleQueue[pb.EncodeRequest | None] = queue.SimpleQueue()
+
+    def read() -> None:
+        with contextlib.suppress(grpc.RpcError):
+            for request in requests:
+                arrived.put(request)
+        arrived.put(None)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        ready = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
+        yield [job for request in ready if request is not None for job in request.jobs]
+        if ready[-1] is None:
+            return
+
+
+def _encode(
+    device: str, requests: Iterator[pb.EncodeRequest], context: Any
+) -> Iterator[pb.EncodeResponse]:
+    load = next(requests).load
+    if load.protocol_version != _PROTOCOL_VERSION:
+        context.abort(
+            grpc.StatusCode.FAILED_PRECONDITION,
+            f"this worker speaks protocol {_PROTOCOL_VERSION}, not {load.protocol_version}.",
+        )
+    try:
+        model = _libraries.load(load.factory, device)
+        digest = fingerprint(
+            model.description.SerializeToString(deterministic=True), model.identity
+        )
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        context.abort(grpc.StatusCode.FAILED_PRECONDITION, f"loading it raised {_describe(error)}")
+    yield pb.EncodeResponse(
+        loaded=pb.Loaded(
+            protocol_version=_PROTOCOL_VERSION,
+            fingerprint=digest,
+            revision=1,
+            device=f"{device}, in Python",
+            credit_bytes=_CREDIT_BYTES,
+            description=model.description,
+        )
+    )
+    for jobs in _gather(requests):
+        yield from _answer(model, jobs)
+
+
+def make_handler(device: str) -> grpc.GenericRpcHandler:
+    encode: Callable[..., Any] = functools.partial(_encode, device)
+    method = grpc.stream_stream_rpc_method_handler(
+        encode, pb.EncodeRequest.FromString, pb.EncodeResponse.SerializeToString
+    )
+    return grpc.method_handlers_generic_handler(
+        "embank.worker.v1.WorkerService", {"Encode": method}
+    )

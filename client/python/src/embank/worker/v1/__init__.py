@@ -1,0 +1,1 @@
+"""Generated from proto/embank/worker/v1 by `./dev generate`."""

@@ -1,0 +1,54 @@
+#include "server/python_model.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "embank/worker/v1/worker.grpc.pb.h"
+#include "proto/convert.h"
+#include "proto/worker_convert.h"
+#include "server/worker_starter.h"
+
+namespace embank {
+
+absl::StatusOr<PythonSource> ParsePythonSource(std::string_view text, const fs::path& directory) {
+  const std::vector<std::string> parts = absl::StrSplit(text, absl::MaxSplits(':', 3));
+  if (parts.size() < 4 || std::ranges::count(parts, "") > 0) {
+    return Invalid("a model in Python is named python:INTERPRETER:MODULE:FUNCTION[:ARGUMENT].");
+  }
+  return PythonSource{
+      .interpreter = parts[1], .factory = parts[2] + ":" + parts[3], .directory = directory};
+}
+
+absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
+                                                     const PythonSource& source) {
+  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<WorkerProcess> process,
+                          starter.Python(source, "cpu", [] { return false; }));
+  grpc::ClientContext call;
+  const auto stream = worker::v1::WorkerService::NewStub(process->channel())->Encode(&call);
+  worker::v1::EncodeRequest request;
+  request.mutable_load()->set_protocol_version(kWorkerProtocolVersion);
+  request.mutable_load()->set_factory(source.factory);
+  stream->WriteLast(request, {});
+  worker::v1::EncodeResponse reply;
+  stream->Read(&reply);
+  const absl::Status end = FromGrpc(stream->Finish());
+  if (absl::IsUnavailable(end)) {
+    return absl::FailedPreconditionError(absl::StrCat("the worker ", process->End(), "."));
+  }
+  EMBANK_RETURN_IF_ERROR(end);
+
+  const worker::v1::Loaded& loaded = reply.loaded();
+  if (loaded.protocol_version() != kWorkerProtocolVersion ||
+      !IsLowerHex(loaded.fingerprint(), 64)) {
+    return absl::FailedPreconditionError("the worker is of another version than the daemon.");
+  }
+  EMBANK_ASSIGN_OR_RETURN(ModelDescription model, FromProto(loaded.description()));
+  model.fingerprint = loaded.fingerprint();
+  model.worker = kPythonWorker;
+  return model;
+}
+
+}  // namespace embank

@@ -1,0 +1,36 @@
+// Models that a worker in Python runs.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "base/file.h"
+#include "base/model_description.h"
+
+namespace embank {
+
+class WorkerStarter;
+
+inline constexpr std::string_view kPythonScheme = "python:";
+inline constexpr std::string_view kPythonWorker = "python";
+// Such a worker hashes its own revision into the fingerprint.
+inline constexpr int kPythonRevision = 1;
+
+struct PythonSource {
+  std::string interpreter;
+  std::string factory;  // MODULE:FUNCTION[:ARGUMENT]
+  fs::path directory;   // Where it runs, and looks for modules first.
+
+  bool operator==(const PythonSource&) const = default;
+};
+
+// `text` is python:INTERPRETER:MODULE:FUNCTION[:ARGUMENT].
+absl::StatusOr<PythonSource> ParsePythonSource(std::string_view text, const fs::path& directory);
+
+// Has a worker load the model on the CPU, which is the only way to learn its fingerprint.
+absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
+                                                     const PythonSource& source);
+
+}  // namespace embank

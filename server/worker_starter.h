@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "server/python_model.h"
+#include "server/worker_process.h"
+
+namespace embank {
+
+struct WorkerOptions {
+  fs::path program;
+  std::string device = "auto";
+  int threads = 0;     // 0: the worker's default.
+  int max_loaded = 0;  // 0: any number of models.
+  absl::Duration idle_timeout = absl::Seconds(60);
+};
+
+// Starts workers, and counts them. Each runs for as long as someone holds it. Thread-safe.
+class WorkerStarter {
+ public:
+  using Worker = absl::StatusOr<std::shared_ptr<WorkerProcess>>;
+
+  // `socket` is a path in a private folder.
+  WorkerStarter(WorkerOptions options, fs::path socket)
+      : options_(std::move(options)), socket_(std::move(socket)) {}
+
+  // All native models share one.
+  Worker Native(const IsCancelled& cancelled);
+  // A new one.
+  Worker Python(const PythonSource& source, const std::string& device,
+                const IsCancelled& cancelled);
+
+  const WorkerOptions& options() const { return options_; }
+  int64_t starts() const { return starts_; }
+  // 0 if none is running.
+  int64_t AnyPid() const;
+
+ private:
+  Worker Start(WorkerCommand command, const std::string& device, const IsCancelled& cancelled)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(start_mutex_);
+
+  const WorkerOptions options_;
+  const fs::path socket_;
+  std::atomic<int64_t> starts_ = 0;
+
+  absl::Mutex start_mutex_;  // One at a time has the socket.
+  std::weak_ptr<WorkerProcess> native_ ABSL_GUARDED_BY(start_mutex_);
+
+  mutable absl::Mutex pids_mutex_;
+  std::set<pid_t> pids_ ABSL_GUARDED_BY(pids_mutex_);
+};
+
+}  // namespace embank
