@@ -30,6 +30,7 @@ class Context:
     corpora: Path
     scratch: Path
     chart: Path | None
+    every: int
 
     def corpus(self, name: str) -> Path:
         if not (self.corpora / name).exists():

@@ -6,7 +6,6 @@ import torch
 import embank
 from bench import common
 
-MODELS = (common.BERT, "FacebookAI/roberta-base")
 FILES = ("en_ewt-ud-dev.conllu", "en_ewt-ud-test.conllu")
 LAYERS = ([-1], [-1, -2, -3, -4])
 DTYPES = ("float32", "float16", "int8")
@@ -35,25 +34,17 @@ def accuracy(vectors: list[torch.Tensor], tags: list[torch.Tensor]) -> float:
 def run(context: common.Context) -> None:
     names = sorted(set(context.tags(FILES[0])))
     tags = [torch.from_numpy(np.searchsorted(names, context.tags(file))) for file in FILES]
-    common.print_table(["Model", "Layers", *DTYPES], [])
-    for model in MODELS:
-        with common.serve(context.scratch / "store", model, "--device=cpu") as daemon:
-            stack = embank.Stack(
-                daemon.bank.view(level="word", layers=layers, dtype=dtype)
-                for layers in LAYERS
-                for dtype in DTYPES
-            )
-            by_view = zip(
-                *(stack.get(context.sentences(file)).parts for file in FILES), strict=True
-            )
-            for layers in LAYERS:
-                scores = [
-                    accuracy(
-                        [torch.from_numpy(batch.values).float() for batch in next(by_view)], tags
-                    )
-                    for _ in DTYPES
-                ]
-                print(
-                    f"| {model} | {layers} | {' | '.join(f'{each:.2f}' for each in scores)} |",
-                    flush=True,
-                )
+    common.print_table([f"Layers of {common.BERT}", *DTYPES], [])
+    with common.serve(context.scratch / "store", common.BERT, "--device=cpu") as daemon:
+        stack = embank.Stack(
+            daemon.bank.view(level="word", layers=layers, dtype=dtype)
+            for layers in LAYERS
+            for dtype in DTYPES
+        )
+        by_view = zip(*(stack.get(context.sentences(file)).parts for file in FILES), strict=True)
+    for layers in LAYERS:
+        scores = [
+            accuracy([torch.from_numpy(batch.values).float() for batch in next(by_view)], tags)
+            for _ in DTYPES
+        ]
+        print(f"| {layers} | {' | '.join(f'{each:.2f}' for each in scores)} |", flush=True)

@@ -99,6 +99,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
 Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Daemon::~Daemon() {
+  parts_->starter.MarkStopping();
   const absl::Time deadline = absl::Now() + kDrainTime;
   {
     std::vector<std::jthread> stopping;

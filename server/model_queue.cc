@@ -62,7 +62,8 @@ ModelQueue::~ModelQueue() {
 
 void ModelQueue::Submit(ModelPtr model, std::vector<Job> jobs) {
   const absl::MutexLock lock(mutex_);
-  model_ = std::move(model);
+  // Of two names for one model, one may be a mere memory that can't be run.
+  if (model_ == nullptr || model->python || !model_->python) model_ = std::move(model);
   // The jobs of cancelled calls no longer count against any budget, so they must not pile up.
   std::erase_if(waiting_, [](const Pending& pending) { return pending.job.abandon_if_unwanted(); });
   for (Job& job : jobs) waiting_.push_back({.job = std::move(job)});
@@ -109,10 +110,9 @@ absl::Status ModelQueue::RunSession(const ServedModel& model) {
   const std::unique_ptr<Turns::Turn> turn = shared_.turns.Await(stopping);
   if (turn == nullptr) return absl::OkStatus();
   WorkerStarter& starter = shared_.starter;
-  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<WorkerProcess> process,
-                          model.python
-                              ? starter.Python(*model.python, starter.options().device, stopping)
-                              : starter.Native(stopping));
+  EMBANK_ASSIGN_OR_RETURN(
+      const std::shared_ptr<WorkerProcess> process,
+      model.python ? starter.Python(*model.python, stopping) : starter.Native(stopping));
   return RunStream(model, request, *process, *turn);
 }
 

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -49,7 +50,9 @@ absl::StatusOr<ModelPtr> Models::Add(const std::string& argument,
   if (absl::IsUnimplemented(model.status())) {
     return Unsupported(
         model.status().message(), " The worker in Python can run it: --model ",
-        Quote(absl::StrCat("NAME=python:python3:embank.worker:transformers:", source)), ".");
+        Quote(absl::StrCat("NAME=python:python3:embank.worker:transformers:", source)),
+        ". For a sentence-transformers pipeline, put sentence_transformers for transformers; for a "
+        "model with code of its own, name a function of yours.");
   }
   if (!model.ok() || pinned.fingerprint.empty()) return model;
   return FindPinned({.name = (*model)->name, .fingerprint = pinned.fingerprint});
@@ -131,13 +134,17 @@ absl::StatusOr<ModelPtr> Models::OpenHub(const std::string& name, const std::str
 absl::StatusOr<ModelPtr> Models::OpenPython(const std::string& name, const std::string& origin,
                                             const fs::path& working_directory) {
   EMBANK_ASSIGN_OR_RETURN(PythonSource python, ParsePythonSource(origin, working_directory));
+  const absl::Time asked_at = absl::Now();
   const absl::MutexLock lock(describing_mutex_);
-  // A running daemon keeps the fingerprint that it has.
+  // Whoever starts a daemon adds its models again at once, and so does each of a job's ranks.
+  constexpr absl::Duration kJustNow = absl::Seconds(3);
   if (absl::StatusOr<ModelPtr> served = FindLatest(name);
-      served.ok() && (*served)->python == python)
+      served.ok() && (*served)->python == python && described_at_ > asked_at - kJustNow) {
     return served;
+  }
   EMBANK_ASSIGN_OR_RETURN(const ModelDescription description,
                           DescribePythonModel(starter_, python));
+  described_at_ = absl::Now();
   return Serve(name, {.fingerprint = description.fingerprint, .origin = origin, .source = origin},
                description, std::move(python));
 }
@@ -238,7 +245,8 @@ absl::Status ModelHasChanged(const ServedModel& model) {
   if (model.python) {
     return absl::FailedPreconditionError(
         "its factory now gives other weights than when it was added, so only what is stored can be "
-        "served. Restart the daemon to use the new ones. They must not be random.");
+        "served. Restart the daemon, or add the model again, to use the new ones. They must not be "
+        "random.");
   }
   return absl::FailedPreconditionError(
       "its files have changed since this view was made, so only what is stored can be served. Make "

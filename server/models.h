@@ -76,7 +76,8 @@ class Models {
   Store& store_;
   WorkerStarter& starter_;
   const DownloadObserver observer_;
-  absl::Mutex describing_mutex_;  // So that ranks which add one model at once load it once.
+  absl::Mutex describing_mutex_;
+  absl::Time described_at_ ABSL_GUARDED_BY(describing_mutex_);
   mutable absl::Mutex mutex_;
   std::map<std::string, ModelPtr> by_name_ ABSL_GUARDED_BY(mutex_);
   // A folder's name is its absolute path; clients may also spell it as the operator did.

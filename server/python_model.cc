@@ -1,9 +1,12 @@
 #include "server/python_model.h"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
@@ -25,8 +28,14 @@ absl::StatusOr<PythonSource> ParsePythonSource(std::string_view text, const fs::
 absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
                                                      const PythonSource& source) {
   EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<WorkerProcess> process,
-                          starter.Python(source, "cpu", [] { return false; }));
+                          starter.Python(source, [&starter] { return starter.is_stopping(); }));
   grpc::ClientContext call;
+  call.set_deadline(std::chrono::system_clock::now() + std::chrono::hours(1));
+  const std::jthread canceller([&](const std::stop_token& finished) {
+    while (!finished.stop_requested() && !starter.is_stopping())
+      absl::SleepFor(kCancelCheckInterval);
+    call.TryCancel();
+  });
   const auto stream = worker::v1::WorkerService::NewStub(process->channel())->Encode(&call);
   worker::v1::EncodeRequest request;
   request.mutable_load()->set_protocol_version(kWorkerProtocolVersion);

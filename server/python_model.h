@@ -29,7 +29,7 @@ struct PythonSource {
 // `text` is python:INTERPRETER:MODULE:FUNCTION[:ARGUMENT].
 absl::StatusOr<PythonSource> ParsePythonSource(std::string_view text, const fs::path& directory);
 
-// Has a worker load the model on the CPU, which is the only way to learn its fingerprint.
+// Has a worker load the model, which is the only way to learn its fingerprint.
 absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
                                                      const PythonSource& source);
 

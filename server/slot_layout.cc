@@ -1,10 +1,36 @@
 #include "server/slot_layout.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
+#include <cstdint>
 
 #include "server/slots.h"
 
 namespace embank {
+namespace {
+
+// A batch this large leaves the CPU's cache before its client reads it.
+constexpr size_t kUncachedBytes = 4 << 20;
+
+// Ordinary stores would first read each line from memory, and push values out of the cache.
+void ZeroPastCache(std::span<char> bytes) {
+#ifdef __SSE2__
+  constexpr size_t kLine = 64;
+  const size_t head = std::min(-reinterpret_cast<uintptr_t>(bytes.data()) % kLine, bytes.size());
+  std::ranges::fill(bytes.first(head), '\0');
+  for (bytes = bytes.subspan(head); bytes.size() >= kLine; bytes = bytes.subspan(kLine)) {
+    auto* line = reinterpret_cast<__m128i*>(bytes.data());
+    for (size_t i = 0; i < kLine / sizeof(*line); ++i) _mm_stream_si128(line + i, _mm_setzero_si128());
+  }
+  _mm_sfence();
+#endif
+  std::ranges::fill(bytes, '\0');
+}
+
+}  // namespace
 
 SlotLayout::SlotLayout(const Bank::Request& request, const v1::SlotOffer& offer,
                        absl::FunctionRef<size_t(size_t view, size_t input)> rows) {
@@ -34,8 +60,12 @@ void SlotLayout::Write(size_t view, size_t input, std::string_view values,
                        std::span<char> slot) const {
   const std::vector<size_t>& starts = starts_[view];
   const std::span place = slot.subspan(starts[input], starts[input + 1] - starts[input]);
-  std::fill(std::ranges::copy(values.substr(0, place.size()), place.begin()).out, place.end(),
-            '\0');
+  const std::span padding(std::ranges::copy(values.substr(0, place.size()), place.begin()).out, place.end());
+  if (bytes_ >= kUncachedBytes) {
+    ZeroPastCache(padding);
+  } else {
+    std::ranges::fill(padding, '\0');
+  }
 }
 
 }  // namespace embank

@@ -12,27 +12,26 @@ WorkerStarter::Worker WorkerStarter::Native(const IsCancelled& cancelled) {
   const absl::MutexLock lock(start_mutex_);
   if (std::shared_ptr worker = native_.lock(); worker != nullptr && worker->IsRunning())
     return worker;
-  Worker started = Start({.arguments = {options_.program}}, options_.device, cancelled);
+  Worker started = Start({.arguments = {options_.program}}, cancelled);
   if (started.ok()) native_ = *started;
   return started;
 }
 
-WorkerStarter::Worker WorkerStarter::Python(const PythonSource& source, const std::string& device,
+WorkerStarter::Worker WorkerStarter::Python(const PythonSource& source,
                                             const IsCancelled& cancelled) {
   const absl::MutexLock lock(start_mutex_);
   Worker started = Start(
       {.arguments = {source.interpreter, "-m", "embank.worker"}, .directory = source.directory},
-      device, cancelled);
+      cancelled);
   if (!absl::IsInternal(started.status())) return started;
   return absl::FailedPreconditionError(absl::StrCat(
       started.status().message(), " Does ", source.interpreter, " have the embank package?"));
 }
 
-WorkerStarter::Worker WorkerStarter::Start(WorkerCommand command, const std::string& device,
-                                           const IsCancelled& cancelled) {
+WorkerStarter::Worker WorkerStarter::Start(WorkerCommand command, const IsCancelled& cancelled) {
   command.arguments.insert(
       command.arguments.end(),
-      {"--listen", GrpcTarget("unix:" + socket_.string()), "--device", device});
+      {"--listen", GrpcTarget("unix:" + socket_.string()), "--device", options_.device});
   if (options_.threads > 0) {
     command.arguments.insert(command.arguments.end(),
                              {"--threads", absl::StrCat(options_.threads)});

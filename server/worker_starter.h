@@ -35,8 +35,11 @@ class WorkerStarter {
   // All native models share one.
   Worker Native(const IsCancelled& cancelled);
   // A new one.
-  Worker Python(const PythonSource& source, const std::string& device,
-                const IsCancelled& cancelled);
+  Worker Python(const PythonSource& source, const IsCancelled& cancelled);
+
+  // Tells those who wait for a worker with no caller to ask that the daemon is stopping.
+  void MarkStopping() { is_stopping_ = true; }
+  bool is_stopping() const { return is_stopping_; }
 
   const WorkerOptions& options() const { return options_; }
   int64_t starts() const { return starts_; }
@@ -44,12 +47,13 @@ class WorkerStarter {
   int64_t AnyPid() const;
 
  private:
-  Worker Start(WorkerCommand command, const std::string& device, const IsCancelled& cancelled)
+  Worker Start(WorkerCommand command, const IsCancelled& cancelled)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(start_mutex_);
 
   const WorkerOptions options_;
   const fs::path socket_;
   std::atomic<int64_t> starts_ = 0;
+  std::atomic<bool> is_stopping_ = false;
 
   absl::Mutex start_mutex_;  // One at a time has the socket.
   std::weak_ptr<WorkerProcess> native_ ABSL_GUARDED_BY(start_mutex_);

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import embank
-from embank.torch import Collate
+from embank.torch import Collate, Dataset
 from support import models, reference
 from support.programs import succeed
 from support.reference import TEXTS, WORD_LISTS, assert_close
@@ -32,7 +32,7 @@ def test_a_pair_has_type_ids_and_a_key_of_its_own(bank, encoder):
         "".join(PAIR),
     ):
         assert view.get([other]).hits == 0
-    x, _ = Collate(bank.view(pool="pooler"))([PAIR])
+    x, _ = Collate(bank.view(pool="pooler"))(Dataset([PAIR]))
     assert_close(x[0].numpy(), encoder.forward(PAIR).pooler_output.numpy())
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ import torch
 import transformers
 
 import embank
+from embank.worker._fingerprint import fingerprint
 from support import models, reference
 from support.programs import ROOT, fail, flair_python, succeed, wait_until
 from support.reference import TEXTS, WORD_LISTS, assert_close
@@ -69,7 +71,9 @@ def random_options(generator):
 @pytest.mark.parametrize("architecture", ["bert", "roberta"])
 def test_every_view_is_as_the_native_workers(serve, tmp_path, architecture):
     folder = models.write_encoder(tmp_path, architecture)
-    bank = serve(f"native={folder}", in_python(f"embank.worker:transformers:{folder}")).client()
+    bank = serve(
+        f"native={folder}", in_python(f"embank.worker:transformers:{folder}"), flags=["--threads=2"]
+    ).client()
     generator = random.Random(0)
     for _ in range(60):
         options = random_options(generator)
@@ -147,7 +151,7 @@ def test_a_mixed_stack_under_a_limit(serve, tiny, letters, tmp_path):
     bank = serve(f"bert={tiny}", in_flair, letters, flags=["--max-loaded=2"], env=ENV).client()
     stack = embank.Stack(bank.view(name, level="word") for name in ("bert", "flair", "m"))
     batch = stack.get(sentences)
-    assert batch.values.shape == (8, models.WIDTH + 11 + 5)
+    assert batch.values.shape == (8, models.WIDTH + 14 + 5)
     assert_close(batch.parts[0][0], reference.Encoder(tiny).words(sentences[0]))
     assert_close(batch.parts[1].values, np.load(tmp_path / "expected.npy"), 1e-5)
     assert stack.get([["Rain", "", "Oslo"], []]).empty_words.tolist() == [False, True, False]
@@ -174,7 +178,12 @@ def test_a_function_of_sentences(serve):
 
 @pytest.mark.parametrize(
     ("word", "message"),
-    [("raise", "KeyError: 'no such word'"), ("skip", "shape"), ("die", "exited with status 3")],
+    [
+        ("raise", "KeyError: 'no such word'"),
+        ("exit", "SystemExit"),
+        ("skip", "shape"),
+        ("die", "exited with status 3"),
+    ],
 )
 def test_an_input_that_breaks_a_function_fails_alone(serve, letters, word, message):
     view = serve(letters, env=ENV).client().view(level="word")
@@ -194,8 +203,9 @@ def test_the_fingerprint_follows_the_weights(serve, letters, table):
     np.save(table, np.load(table) + 1e-6)
     with pytest.raises(embank.InputError, match="other weights"):
         before.get([["Oslo"]])
-    daemon.restart()
-    assert daemon.client().view(level="word").get([["Rain"]]).hits == 0
+    command = ["get", "Rain", "--model", letters, "--store", daemon.store, "--level=word"]
+    wait_until(lambda: not json.loads(succeed(*command))["hit"])
+    assert daemon.client().view(level="word").model != before.model
     assert before.get([["Rain"]]).hits == 1
 
 
@@ -209,6 +219,51 @@ def test_a_transformers_fingerprint_follows_its_weights_and_not_its_folder(
     ]
     first, copy, other = (name[-64:] for name in serve(*named).status().models)
     assert first == copy != other
+
+
+def test_a_fingerprint_misses_no_change():
+    def of_module(**attributes):
+        torch.manual_seed(0)
+        module = torch.nn.Sequential(torch.nn.Linear(2, 2))
+        for name, value in attributes.items():
+            setattr(module[0], name, value)
+        return fingerprint(module)
+
+    values = [
+        1,
+        2,
+        np.ones(2),
+        np.zeros(2),
+        torch.ones(3),
+        torch.relu,
+        torch.tanh,
+        *signal.Sigmasks,
+    ]
+    changes = [
+        {},
+        {"_table": np.ones(2)},
+        {"_table": np.zeros(2)},
+        *({"setting": v} for v in values),
+    ]
+    assert len({of_module(**change) for change in changes}) == len(changes)
+    assert of_module() == of_module(name="elsewhere", lifecycle_events=["now"])
+
+
+def test_a_stalled_factory_does_not_keep_a_daemon_from_stopping(serve, tiny):
+    daemon = serve(tiny, env=ENV)
+    command = [
+        "embank",
+        "get",
+        "Rain",
+        "--model",
+        in_python("factories:stalled"),
+        "--store",
+        daemon.store,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as adding:
+        wait_until(lambda: daemon.status().worker_pid)
+        assert daemon.stop() == 0
+        adding.kill()
 
 
 def test_a_store_serves_hits_and_never_runs_the_code_that_it_remembers(letters, tmp_path):
@@ -231,10 +286,11 @@ def test_launch_finds_a_module_in_its_folder(monkeypatch, tmp_path):
         (in_python("factories"), "python:INTERPRETER:MODULE:FUNCTION"),
         (in_python("absent:make"), "No module named 'absent'"),
         (in_python("factories:nothing"), "it returned the type int"),
+        (in_python("factories:misnamed"), "give a pathlib.Path"),
         (in_python("factories:lengths", python="/no/python"), "/no/python"),
         (in_python("factories:lengths", python="false"), "have the embank package"),
     ],
-    ids=["form", "module", "result", "interpreter", "package"],
+    ids=["form", "module", "result", "path", "interpreter", "package"],
 )
 def test_a_bad_factory_is_explained(tmp_path, model, message):
     assert message in fail("serve", "--model", model, "--store", tmp_path / "store", env=ENV)

@@ -1,6 +1,8 @@
 """What an operator would write for the worker in Python."""
 
 import os
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,8 @@ def letters(table_file):
         print("the model's own output must do no harm", flush=True)
         if ["die"] in sentences:
             os._exit(3)
+        if ["exit"] in sentences:
+            sys.exit(4)
         if ["raise"] in sentences:
             raise KeyError("no such word")
         return [
@@ -32,6 +36,14 @@ def letters(table_file):
 
 def lengths():
     return Function(lambda inputs: [[len(each), 1] for each in inputs], 2, "v1", level="sentence")
+
+
+def misnamed():
+    return Function(len, 1, weights=__file__)
+
+
+def stalled():
+    time.sleep(600)
 
 
 def nothing():

@@ -1,6 +1,6 @@
 """Run by flair's Python.
 
-As `flair_factories.py FOLDER SENTENCES`, it writes small word vectors and a character language
+As `flair_factories.py FOLDER SENTENCES`, it writes small word and fastText vectors, a character language
 model, and what flair itself gives for their stack.
 """
 
@@ -11,14 +11,18 @@ from pathlib import Path
 import numpy as np
 import torch
 from flair.data import Dictionary, Sentence
-from flair.embeddings import FlairEmbeddings, StackedEmbeddings, WordEmbeddings
+from flair.embeddings import FastTextEmbeddings, FlairEmbeddings, StackedEmbeddings, WordEmbeddings
 from flair.models import LanguageModel
-from gensim.models import KeyedVectors
+from gensim.models import FastText, KeyedVectors
 
 
 def stack(folder):
     return StackedEmbeddings(
-        [WordEmbeddings(f"{folder}/words.gensim"), FlairEmbeddings(f"{folder}/characters.pt")]
+        [
+            WordEmbeddings(f"{folder}/words.gensim"),
+            FlairEmbeddings(f"{folder}/characters.pt"),
+            FastTextEmbeddings(f"{folder}/subwords.kv"),
+        ]
     )
 
 
@@ -27,6 +31,7 @@ def write(folder, word_lists):
     vectors = KeyedVectors(5)
     vectors.add_vectors(["rain", "hit", "Oslo"], torch.randn(3, 5).numpy())
     vectors.save(f"{folder}/words.gensim")
+    FastText(word_lists, vector_size=3, min_count=1, bucket=50).wv.save(f"{folder}/subwords.kv")
     characters = Dictionary()
     for character in "\n abcdefghijklmnopqrstuvwxyz":
         characters.add_item(character)

@@ -33,6 +33,7 @@ class Launcher(Dialer):
         self._store = store
         self._models = list(models)
         self._names: dict[str, str] = {}
+        self._instance = ""
         self._directory = os.getcwd()
         self._command = [
             program,
@@ -80,8 +81,9 @@ class Launcher(Dialer):
             raise _errors.Unavailable("nothing has the store open")
         local = _local.open_path(path)
         local.hold()
-        local.status(STATUS_PATIENCE)
-        for model in self._models:
+        instance = local.status(STATUS_PATIENCE).instance
+        # Only once for each daemon, and not again in each forked worker: it may load a model.
+        for model in self._models if instance != self._instance else ():
             request = local_pb2.LocalRequest()
             request.add_model.model = model
             request.add_model.working_directory = self._directory
@@ -89,7 +91,7 @@ class Launcher(Dialer):
                 request, PACKED, deadline
             ).last.add_model.model.rpartition("@")
             self._names[model] = f"{name}@{fingerprint}" if model.endswith(fingerprint) else name
-        self.address = address
+        self.address, self._instance = address, instance
         return local
 
     def _start(self, deadline: float) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 import torch.utils.data
 
-from embank._inputs import Input, as_sequence, is_pair
+from embank._inputs import Input, as_sequence
 from embank._view import Stack, View
 
 __all__ = ["Collate", "Dataset", "Embedding"]
@@ -56,12 +56,9 @@ class Collate:
         self.ignore_index = ignore_index
 
     def __call__(self, items: Sequence[Any]) -> tuple[torch.Tensor, ...]:
-        inputs, labels = zip(
-            *(
-                item if isinstance(item, tuple) and not is_pair(item) else (item, None)
-                for item in items
-            )
-        )
+        inputs, labels = zip(*(item if isinstance(item, tuple) else (item, None) for item in items))
+        if isinstance(labels[0], str):
+            raise TypeError("labels must be numbers. For pairs of texts, use Dataset(pairs).")
         batch = self.view.get(inputs, padded=True, pad_to=self.pad_to)
         x, mask = batch.to_torch(dtype=self.dtype)
         if labels[0] is None:

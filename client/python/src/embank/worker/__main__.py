@@ -1,8 +1,28 @@
 """Started by the daemon, as embank/worker/v1/worker.proto describes."""
 
+from __future__ import annotations
+
 import argparse
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
+
+
+def limit_resources(device: str, threads: int | None) -> str:
+    """Binds the model's own code too. Returns the name that the device then has."""
+    # NumPy has read these already, so the process starts again.
+    if threads and os.environ.get("OMP_NUM_THREADS") != str(threads):
+        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(threads)
+        os.execv(sys.executable, [sys.executable, "-m", "embank.worker", *sys.argv[1:]])
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    kind, _, index = device.partition(":")
+    if kind == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    elif index:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        chosen = [index] if visible is None else visible.split(",")[int(index) :][:1]
+        os.environ["CUDA_VISIBLE_DEVICES"] = "".join(chosen)
+    return kind
 
 
 def main() -> None:
@@ -11,12 +31,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
-    # Libraries read these when they are first imported.
-    if arguments.threads:
-        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(arguments.threads)
-    if arguments.device == "cpu":
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    device = limit_resources(arguments.device, arguments.threads)
 
     import grpc
 
@@ -24,7 +39,7 @@ def main() -> None:
 
     server = grpc.server(
         ThreadPoolExecutor(1),
-        [make_handler(arguments.device)],
+        [make_handler(device)],
         options=[("grpc.max_receive_message_length", -1)],
     )
     server.add_insecure_port(arguments.listen)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import importlib
 import inspect
+import itertools
 import math
+import os
 import sys
 from typing import TYPE_CHECKING, Any, Sequence
 
 from embank.v1 import embank_pb2
+from embank.worker._fingerprint import PLAIN, WithoutPooler
 from embank.worker._model import Model, Plan, Refused, Token, Window, torch_device
 from embank.worker._whole import Function, WholeModel
 from embank.worker.v1 import worker_pb2
@@ -26,8 +30,7 @@ def load(factory: str, device: str) -> Model:
     module, name, *argument = factory.split(":", 2)
     made = getattr(importlib.import_module(module), name)(*argument)
     if isinstance(made, Function):
-        weights = (made.weights, _source_of(made.embed))
-        return WholeModel(dataclasses.replace(made, weights=weights), "function")
+        return _wrap_function(made)
     if _is_instance(made, "flair.embeddings", "Embeddings"):
         return _wrap_flair(made, device)
     if _is_instance(made, "sentence_transformers", "SentenceTransformer"):
@@ -46,13 +49,31 @@ def load(factory: str, device: str) -> Model:
     )
 
 
-def _source_of(function: Any) -> str:
-    for each in (function, getattr(function, "func", None), type(function)):
-        try:
-            return inspect.getsource(each)  # type: ignore[arg-type]
-        except (OSError, TypeError):
-            continue
-    return type(function).__qualname__
+def _wrap_function(function: Function) -> Model:
+    given = function.weights
+    for each in given if isinstance(given, (list, tuple)) else [given]:
+        if isinstance(each, str) and os.path.exists(each):
+            raise TypeError(
+                f"weights has the text {each!r}. For its contents, give a pathlib.Path."
+            )
+    weights = (given, _describe_code(function.embed))
+    return WholeModel(dataclasses.replace(function, weights=weights), "function")
+
+
+def _describe_code(function: Any) -> list[object]:
+    """Its source, and the texts and numbers that were bound to it."""
+    if isinstance(function, functools.partial):
+        bound = [*function.args, *itertools.chain(*sorted(function.keywords.items()))]
+        return [_describe_code(function.func), *(each for each in bound if isinstance(each, PLAIN))]
+    is_routine = inspect.isroutine(function)
+    try:
+        source = inspect.getsource(function if is_routine else type(function))
+    except (OSError, TypeError):
+        source = getattr(function, "__qualname__", type(function).__qualname__)
+    bound = list(getattr(function, "__defaults__", None) or ())
+    if inspect.isfunction(function):
+        bound += inspect.getclosurevars(function).nonlocals.values()
+    return [source, *(each for each in bound if isinstance(each, PLAIN))]
 
 
 def _wrap_flair(embeddings: Any, device: str) -> Model:
@@ -91,13 +112,16 @@ def _wrap_flair(embeddings: Any, device: str) -> Model:
     level = "word" if is_words else "sentence"
     # flair concatenates the vectors of a stack in the order of their names.
     names = [str(getattr(part, "name", "")) for part in embeddings.children()]
-    weights = (embeddings, sorted(range(len(names)), key=names.__getitem__))
+    weights = (WithoutPooler(embeddings), sorted(range(len(names)), key=names.__getitem__))
     return WholeModel(Function(embed, embeddings.embedding_length, weights, level), "flair")
 
 
 class _SentenceTransformerModel(Model):
     def __init__(self, model: Any, device: str) -> None:
-        self._model = self.identity = model.float().eval().to(torch_device(device))
+        if getattr(model, "backend", "torch") != "torch":
+            raise TypeError("only the torch backend has weights that can be fingerprinted.")
+        self._model = model.float().eval().to(torch_device(device))
+        self.identity = WithoutPooler(model)
         prompts = {name: text or "" for name, text in getattr(model, "prompts", {}).items()}
         self.description = worker_pb2.Description(
             architecture="sentence-transformers",

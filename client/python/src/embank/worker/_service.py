@@ -20,6 +20,7 @@ from embank.worker.v1 import worker_pb2 as pb
 _PROTOCOL_VERSION = 1
 _CREDIT_BYTES = 256 << 10
 _BATCH_TOKENS = 4096
+_BYTES_PER_TOKEN = 6
 _INVALID_ARGUMENT = 3
 _INTERNAL = 13
 
@@ -43,7 +44,7 @@ def _failing_alone(result: pb.Entry) -> Iterator[None]:
         yield
     except Refused as refusal:
         result.error.code, result.error.message = _INVALID_ARGUMENT, str(refusal)
-    except Exception as error:
+    except BaseException as error:  # Such as sys.exit, or a panic in Rust. grpcio would hang.
         result.error.code, result.error.message = _INTERNAL, f"the model raised {_describe(error)}"
 
 
@@ -66,7 +67,7 @@ def _run(model: Model, tasks: Sequence[_Task]) -> None:
         with _failing_alone(tasks[0].result):
             _run_together(model, tasks)
         return
-    with contextlib.suppress(Exception):
+    with contextlib.suppress(BaseException):
         _run_together(model, tasks)
         return
     _run(model, tasks[: len(tasks) // 2])
@@ -84,6 +85,8 @@ def _answer(model: Model, jobs: Sequence[pb.Job]) -> Iterator[pb.EncodeResponse]
                 _entries.check_size(plan, view)
                 tasks.append(_Task(job, view, plan, result))
         size = max((sum(len(w.items) for w in task.plan.windows) for task in tasks), default=0)
+        # A model of whole words or sentences pads by characters or tokens of its own.
+        size = max(size, job.input.ByteSize() // _BYTES_PER_TOKEN)
         planned.append((size, job.id, tasks, results))
 
     planned.sort(key=lambda each: each[0], reverse=True)
@@ -128,7 +131,7 @@ def _encode(
         digest = fingerprint(
             model.description.SerializeToString(deterministic=True), model.identity
         )
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         traceback.print_exc()
         context.abort(grpc.StatusCode.FAILED_PRECONDITION, f"loading it raised {_describe(error)}")
     yield pb.EncodeResponse(

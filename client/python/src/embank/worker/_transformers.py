@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Sequence
 import torch
 
 from embank.v1 import embank_pb2
+from embank.worker._fingerprint import WithoutPooler
 from embank.worker._model import Model, Plan, Refused, torch_device
 from embank.worker._tokenizer import Tokenizer
 from embank.worker._windows import MAX_WINDOWED_TOKENS
@@ -37,6 +38,7 @@ class TransformersModel(Model):
         encoder = model.get_encoder() if config.is_encoder_decoder else model.base_model
         self._encoder = encoder.float().eval().to(self._device)
         self._id_count = model.get_input_embeddings().weight.shape[0]
+        self._type_count = self._takes_type_ids * getattr(config, "type_vocab_size", 0) or 255
 
         probe = self._tokenizer.plan(
             embank_pb2.Input(text="a b c"), worker_pb2.ResolvedView(max_tokens=64)
@@ -62,11 +64,8 @@ class TransformersModel(Model):
             ),
             pool=embank_pb2.POOL_LAST if is_causal else embank_pb2.POOL_MEAN,
         )
-        # A checkpoint without a pooler gets a random one, which is never used.
-        weights = {k: v for k, v in encoder.state_dict().items() if not k.startswith("pooler.")}
         self.identity = (
-            config,
-            weights,
+            WithoutPooler(encoder),
             self._tokenizer.json,
             self._tokenizer.truncates_left,
             self._takes_type_ids,
@@ -74,11 +73,16 @@ class TransformersModel(Model):
 
     def plan(self, given: embank_pb2.Input, view: worker_pb2.ResolvedView) -> Plan:
         plan = self._tokenizer.plan(given, view)
-        largest = max((number for window in plan.windows for number, _ in window.items), default=0)
-        if largest >= self._id_count:
-            raise Refused(
-                f"it has the id {largest}, but the model has only {self._id_count} embeddings."
-            )
+        # On a GPU, an id past a table would break the device for every later input.
+        for number, kind in {item for window in plan.windows for item in window.items}:
+            if number >= self._id_count:
+                raise Refused(
+                    f"it has the id {number}, but the model has only {self._id_count} embeddings."
+                )
+            if kind >= self._type_count:
+                raise Refused(
+                    f"it has the type id {kind}, but the model's end at {self._type_count - 1}."
+                )
         return plan
 
     def run(self, windows: Sequence[tuple[Any, ...]], layers: set[int]) -> list[dict[int, Floats]]:
