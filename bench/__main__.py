@@ -20,14 +20,22 @@ def main() -> None:
     )
     parser.add_argument("--scratch", type=Path, help="a folder on the disk to measure; needs 25 GB")
     parser.add_argument("--chart", type=Path, help="where `read` saves its chart")
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="`accuracy` compares the states of every Nth sentence")
+    parser.add_argument(
+        "--every",
+        type=int,
+        default=1,
+        metavar="N",
+        help="`accuracy` compares the states of every Nth sentence",
+    )
     arguments = parser.parse_args()
 
     print(common.describe_machine())
     for name in arguments.names or NAMES:
         print(f"\n## {name}", flush=True)
         with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
-            context = common.Context(arguments.corpora, Path(scratch), arguments.chart, arguments.every)
+            context = common.Context(
+                arguments.corpora, Path(scratch), arguments.chart, arguments.every
+            )
             importlib.import_module(f"bench.{name}").run(context)
 
 

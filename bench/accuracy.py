@@ -59,13 +59,17 @@ def state_differences(bank: embank.Client, name: str, sentences: list[list[str]]
         with torch.inference_mode():
             ids = torch.tensor([encoded.input_ids[index] for index in group])
             states = model(ids, output_hidden_states=True).hidden_states
-        for index, rows in zip(group, torch.cat([states[k] for k in LAYERS], -1).numpy(), strict=True):
+        for index, rows in zip(
+            group, torch.cat([states[k] for k in LAYERS], -1).numpy(), strict=True
+        ):
             owners = encoded.word_ids(index)
             firsts = [
                 rows[owners.index(word)] if word in owners else 0 * rows[0]
                 for word in range(len(sentences[index]))
             ]
-            differences.append((np.abs(tokens[index] - rows).max(), np.abs(words[index] - firsts).max()))
+            differences.append(
+                (np.abs(tokens[index] - rows).max(), np.abs(words[index] - firsts).max())
+            )
     return list(map(float, np.max(differences, 0)))
 
 
@@ -81,6 +85,8 @@ def run(context: common.Context) -> None:
                     found = [sentence_difference(daemon.bank, name, context.texts(corpus)[::step])]
                 else:
                     check_token_ids(daemon.bank, name, context.texts(corpus))
-                    found = state_differences(daemon.bank, name, context.sentences(corpus)[:: max(step, context.every)])
+                    found = state_differences(
+                        daemon.bank, name, context.sentences(corpus)[:: max(step, context.every)]
+                    )
                 cells.append(" / ".join(f"{each:.1e}" for each in found))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

@@ -23,7 +23,8 @@ void ZeroPastCache(std::span<char> bytes) {
   std::ranges::fill(bytes.first(head), '\0');
   for (bytes = bytes.subspan(head); bytes.size() >= kLine; bytes = bytes.subspan(kLine)) {
     auto* line = reinterpret_cast<__m128i*>(bytes.data());
-    for (size_t i = 0; i < kLine / sizeof(*line); ++i) _mm_stream_si128(line + i, _mm_setzero_si128());
+    for (size_t i = 0; i < kLine / sizeof(*line); ++i)
+      _mm_stream_si128(line + i, _mm_setzero_si128());
   }
   _mm_sfence();
 #endif
@@ -60,7 +61,8 @@ void SlotLayout::Write(size_t view, size_t input, std::string_view values,
                        std::span<char> slot) const {
   const std::vector<size_t>& starts = starts_[view];
   const std::span place = slot.subspan(starts[input], starts[input + 1] - starts[input]);
-  const std::span padding(std::ranges::copy(values.substr(0, place.size()), place.begin()).out, place.end());
+  const std::span padding(std::ranges::copy(values.substr(0, place.size()), place.begin()).out,
+                          place.end());
   if (bytes_ >= kUncachedBytes) {
     ZeroPastCache(padding);
   } else {

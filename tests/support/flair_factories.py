@@ -1,7 +1,7 @@
 """Run by flair's Python.
 
-As `flair_factories.py FOLDER SENTENCES`, it writes small word and fastText vectors, a character language
-model, and what flair itself gives for their stack.
+As `flair_factories.py FOLDER SENTENCES`, it writes small word vectors, fastText vectors and a
+character language model, and what flair itself gives for their stack.
 """
 
 import json
