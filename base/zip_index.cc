@@ -20,7 +20,7 @@ absl::StatusOr<std::map<std::string, Extent>> ReadZipIndex(const fs::path& path)
     mz_stream_os_close(file);
     mz_stream_os_delete(&file);
   };
-  const absl::Status damaged = absl::DataLossError("the file is cut short or damaged.");
+  absl::Status damaged = absl::DataLossError("the file is cut short or damaged.");
   if (mz_stream_os_open(file, path.c_str(), MZ_OPEN_MODE_READ) != MZ_OK ||
       mz_zip_open(zip, file, MZ_OPEN_MODE_READ) != MZ_OK) {
     return damaged;

@@ -36,7 +36,7 @@ def sentence_difference(bank: embank.Client, name: str, texts: list[str]) -> flo
 
 def check_token_ids(bank: embank.Client, name: str, texts: list[str]) -> None:
     expected = transformers.AutoTokenizer.from_pretrained(name)(texts).input_ids
-    if [tokens.ids.tolist() for tokens in bank.view(level="token").tokenize(texts)] != expected:
+    if [list(tokens.ids) for tokens in bank.view(level="token").tokenize(texts)] != expected:
         raise SystemExit(f"{name} tokenizes a text in another way")
 
 

@@ -89,7 +89,7 @@ absl::StatusOr<BareVocabulary> ReadBareVocabulary(ModelFiles& files, const fs::p
   const auto saved = [&](const char* key, nlohmann::json fallback) {
     return map.Get(key, config.Get(key, std::move(fallback)));
   };
-  const auto add = [&bare](AddedToken token) {
+  const auto add = [&bare](const AddedToken& token) {
     const auto known = std::ranges::find(bare.added_tokens, token.content, &AddedToken::content);
     if (known == bare.added_tokens.end()) {
       if (!token.content.empty()) bare.added_tokens.push_back(token);
@@ -102,7 +102,7 @@ absl::StatusOr<BareVocabulary> ReadBareVocabulary(ModelFiles& files, const fs::p
   for (size_t i = 0; i < kRoles.size(); ++i) {
     AddedToken token = ReadToken(saved(kRoles[i], kind.special_tokens[i]));
     token.lstrip |= kind.family == kMpnet && i + 1 == kRoles.size();
-    by_role[kRoles[i]] = add(std::move(token));
+    by_role[kRoles[i]] = add(token);
   }
   for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
     for (const nlohmann::json& token : saved(key, nullptr)) add(ReadToken(token));

@@ -71,7 +71,7 @@ def test_blank_lines_and_empty_files_get_a_warning(target):
 def test_a_failed_encode_names_the_line_and_keeps_the_old_output(target, tmp_path):
     (tmp_path / "x.npy").write_text("earlier")
     assert "lines.txt:5: it has 102 tokens" in fail(
-        "encode", "lines.txt", *target, "--level=token", "--out=x.npy"
+        "encode", "lines.txt", *target, "--level=token", "--overflow=error", "--out=x.npy"
     )
     (tmp_path / "lines.txt").write_bytes(b"fine\ncaf\xe9\n")
     assert "lines.txt:2: not valid UTF-8" in fail("encode", "lines.txt", *target, "--out=x.npy")

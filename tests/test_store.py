@@ -45,8 +45,8 @@ def test_hits_need_no_model_files(serve, tiny_copy):
 
 def test_a_folder_that_holds_something_else_is_not_served_from_memory(serve, tiny_copy):
     bank = serve(tiny_copy).client()
-    (tiny_copy / "model.safetensors").rename(tiny_copy / "pytorch_model.bin")
-    with pytest.raises(embank.Error, match=r"no model\.safetensors"):
+    (tiny_copy / "model.safetensors").rename(tiny_copy / "tf_model.h5")
+    with pytest.raises(embank.Error, match=r"neither model\.safetensors"):
         bank.view(tiny_copy)
 
 
