@@ -149,7 +149,7 @@ def test_warm_fills_the_store(serve, tiny, way, capsys):
 
 
 def test_a_bad_input_does_not_stop_warming(view):
-    inputs = ["not words", *([f"unseen{index}"] for index in range(1500)), [""] * 1_040_000]
+    inputs = ["not words", *([f"unseen{index}"] for index in range(1500)), [""] * 1_045_000]
     with pytest.raises(embank.InputError, match=r"input 0: .*\(1 more failed\)") as raised:
         view.warm(inputs, progress=False)
     assert "rows would pass the limit" in raised.value.failures[1501]
