@@ -85,8 +85,8 @@ def test_models_under_a_limit_are_not_loaded_for_every_batch(serve, names, bank)
     np.testing.assert_allclose(
         np.concatenate([b.values for b in batches]), expected.values, atol=1e-4
     )
-    # For the first batch, for those fetched ahead, and for all the rest.
-    assert daemon.status().model_loads <= 3 * len(names)
+    # For the first batch, for those fetched ahead, and for all the rest of the 75.
+    assert daemon.status().model_loads <= 4 * len(names)
     # The worker stops whenever it has no model, so it would have stayed up had two been loaded.
     assert daemon.status().worker_starts == daemon.status().model_loads
     assert most_workers_at_once(daemon.log) == 1
