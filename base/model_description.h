@@ -2,11 +2,14 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/options.h"
 
 namespace embank {
+
+inline constexpr std::string_view kPythonWorker = "python";
 
 // All that is needed of a model to resolve its views. A store keeps it, so that hits need neither
 // the model's files nor a worker.

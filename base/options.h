@@ -28,7 +28,7 @@ enum class Pool : uint8_t {
 };
 enum class Overflow : uint8_t { kTruncate = 1, kWindow, kError };
 enum class DType : uint8_t { kFloat32 = 1, kFloat16, kBfloat16, kInt8 };
-enum class Precision : uint8_t { kAuto = 1, kFloat32 };
+enum class Precision : uint8_t { kAuto = 1, kFloat32, kInt8 };
 
 // Each returns the names of its argument's type, for the values 1, 2 and so on.
 constexpr auto Names(Level) {
@@ -45,7 +45,9 @@ constexpr auto Names(Overflow) {
 constexpr auto Names(DType) {
   return std::to_array<std::string_view>({"float32", "float16", "bfloat16", "int8"});
 }
-constexpr auto Names(Precision) { return std::to_array<std::string_view>({"auto", "float32"}); }
+constexpr auto Names(Precision) {
+  return std::to_array<std::string_view>({"auto", "float32", "int8"});
+}
 
 template <typename Enum>
 constexpr std::string_view Name(Enum value) {

@@ -226,6 +226,11 @@ absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescript
   view.format.dtype = options.dtype.value_or(DType::kFloat32);
   view.precision = options.precision.value_or(Precision::kAuto);
 
+  if (view.precision == Precision::kInt8 && model.worker == kPythonWorker) {
+    return Invalid(
+        "precision \"int8\" needs a built-in architecture, and this model runs in Python.");
+  }
+
   view.special_tokens = options.special_tokens && level == Level::kWord;
   EMBANK_RETURN_IF_ERROR(model.unit == Level::kToken
                              ? ResolveLength(options, model, view)

@@ -72,7 +72,7 @@ void AddViewFlags(CLI::App& app, ViewOptions& view) {
                "At word level, also a row for the opening and the closing token");
   AddChoice(app, "--dtype", view.dtype, "The stored type (default: float32)");
   AddChoice(app, "--precision", view.precision,
-            "The arithmetic (default: auto, which is 16 bits on a GPU)");
+            "The arithmetic: int8 is faster on a CPU (default: auto, which is 16 bits on a GPU)");
 }
 
 }  // namespace
@@ -91,15 +91,24 @@ CLI::Option* AddDuration(CLI::App& app, const std::string& name, absl::Duration&
 void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
   options.worker.program = WorkerBesideThisProgram();
   app.option_defaults()->group("Resources");
-  app.add_option("--device", options.worker.device,
-                 "auto (a GPU if there is one), cpu, cuda or cuda:N")
+  app.add_option("--device", options.worker.devices,
+                 "auto (a GPU if there is one), cpu, cuda or cuda:N. A list, such as "
+                 "cuda:0,cuda:1, gives each a worker")
+      ->delimiter(',')
+      ->allow_extra_args(false)
       ->check(CheckDevice)
       ->type_name("DEVICE");
-  app.add_option("--threads", options.worker.threads,
-                 "The worker's CPU threads (default: one for each core)")
+  app.add_option(
+         "--threads", options.worker.threads,
+         "Each worker's CPU threads (default: its share of the CPUs that this process may use)")
       ->check(CLI::Range(1, 4096).description(""));
-  app.add_option("--max-loaded", options.worker.max_loaded,
-                 "How many models may be loaded at once; others wait their turn (default: all)")
+  app.add_option("--gpu-memory", options.worker.gpu_memory,
+                 "The most GPU memory for each worker's weights and batches (default: no limit)")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
+  app.add_option(
+         "--max-loaded", options.worker.max_loaded,
+         "How many models may be loaded on a device at once; others wait their turn (default: all)")
       ->check(CLI::Range(1, 4096).description(""));
   app.add_option("--cache-size", options.cache_bytes,
                  "Memory for cached entries, indexes and write buffers together (default: 1GB)")

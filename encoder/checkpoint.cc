@@ -58,7 +58,8 @@ Checkpoint::Checkpoint(const std::vector<fs::path>& paths) {
   }
 }
 
-at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>& shape) const {
+at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>& shape,
+                            at::TensorOptions options) const {
   const auto found = tensors_.find(name);
   if (found == tensors_.end()) Fail("its weights lack the tensor ", name, ".");
   const auto& [file, stored] = found->second;
@@ -78,11 +79,19 @@ at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>&
                              : bytes > static_cast<double>(stored.bytes))
     Fail("tensor ", name, " has the wrong number of bytes.");
 
-  const at::Tensor tensor =
-      at::empty({static_cast<int64_t>(stored.bytes / at::elementSize(type))}, type);
-  const absl::Status status = ReadAt(files_[file].fd.get(), stored.offset,
-                                     {static_cast<char*>(tensor.data_ptr()), stored.bytes});
-  if (!status.ok()) Fail("tensor ", name, ": ", status.message());
+  const int64_t size = at::elementSize(type);
+  const at::Tensor tensor = at::empty({static_cast<int64_t>(stored.bytes) / size}, options);
+  const bool is_direct = tensor.is_cpu() && tensor.scalar_type() == type;
+  // In parts, so that a large table is never held in two types.
+  constexpr int64_t kPartElements = 1 << 20;
+  for (int64_t first = 0; first < tensor.numel(); first += kPartElements) {
+    const at::Tensor part = tensor.slice(0, first, first + kPartElements);
+    const at::Tensor read = is_direct ? part : at::empty(part.sizes(), type);
+    const absl::Status status = ReadAt(files_[file].fd.get(), stored.offset + (first * size),
+                                       {static_cast<char*>(read.data_ptr()), read.nbytes()});
+    if (!status.ok()) Fail("tensor ", name, ": ", status.message());
+    if (!is_direct) part.copy_(read);
+  }
   // Weights of a second precision are read long after the fingerprint was checked.
   if (ModifiedAt(files_[file].fd) != files_[file].modified)
     Fail("the model's weights have changed since it was loaded.");

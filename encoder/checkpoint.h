@@ -7,7 +7,7 @@
 #include "absl/time/time.h"
 #include "base/file.h"
 #include "base/tensor_index.h"
-#include "encoder/layers.h"
+#include "encoder/forward/layers.h"
 
 namespace embank {
 
@@ -19,7 +19,8 @@ class Checkpoint final : public WeightSource {
  public:
   explicit Checkpoint(const std::vector<fs::path>& paths);
 
-  at::Tensor Read(const std::string& name, const std::vector<int64_t>& shape) const override;
+  at::Tensor Read(const std::string& name, const std::vector<int64_t>& shape,
+                  at::TensorOptions options) const override;
 
  private:
   struct File {

@@ -1,24 +1,45 @@
 #include "encoder/device.h"
 
 #include <ATen/Parallel.h>
-#include <ATen/detail/CUDAHooksInterface.h>
+
+#include <algorithm>
+#include <memory>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "base/cpu_count.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "encoder/cpu/threads.h"
+#include "encoder/gpu.h"
 
 namespace embank {
+namespace {
 
-absl::StatusOr<Device> OpenDevice(const std::string& name, int threads) {
-  if (threads > 0) at::set_num_threads(threads);
-  const at::CUDAHooksInterface& cuda = at::detail::getCUDAHooks();
-  const int gpus = name != "cpu" && cuda.hasCUDA() ? cuda.deviceCount() : 0;
-  if (name == "cpu" || (name == "auto" && gpus == 0)) {
-    return Device{.name = "cpu",
-                  .description = absl::StrCat("cpu (threads: ", at::get_num_threads(), ")"),
-                  .batch_tokens = 1024};
-  }
+Device OpenCpu(int count, std::shared_ptr<ComputeThreads> threads) {
+  // Past this, threads share batches, since each batch holds memory.
+  constexpr int kMostBatches = 8;
+  return {.name = "cpu",
+          .description = absl::StrCat("cpu (threads: ", count, ")"),
+          .batch_tokens = 512,
+          // One more waits, for while a finished one is being sent.
+          .batches = std::min(count, kMostBatches) + 1,
+          .run = [threads = std::move(threads)](absl::FunctionRef<void()> work) {
+            threads->Run([work] {
+              at::internal::lazy_init_num_threads();
+              work();
+            });
+          }};
+}
+
+}  // namespace
+
+absl::StatusOr<Device> OpenDevice(const DeviceOptions& options) {
+  const std::string& name = options.name;
+  const int count = options.threads > 0 ? options.threads : AvailableCpus();
+  auto threads = std::make_shared<ComputeThreads>(count);
+  if (name == "cpu" || (name == "auto" && CountGpus() == 0))
+    return OpenCpu(count, std::move(threads));
 
   int index = 0;
   std::string_view rest = name;
@@ -26,14 +47,14 @@ absl::StatusOr<Device> OpenDevice(const std::string& name, int threads) {
       !(absl::ConsumePrefix(&rest, "cuda:") && absl::SimpleAtoi(rest, &index))) {
     return Invalid("there is no device ", Quote(name), ". Use auto, cpu, cuda or cuda:N.");
   }
-  if (index < 0 || index >= gpus) {
-    return absl::FailedPreconditionError(absl::StrCat("there is no device ", name,
-                                                      ": this build of LibTorch sees ", gpus,
-                                                      " GPUs. Use --device cpu."));
-  }
-  const std::string gpu = absl::StrCat("cuda:", index);
-  return Device{
-      .name = gpu, .description = gpu, .auto_precision = DType::kFloat16, .batch_tokens = 16384};
+  EMBANK_ASSIGN_OR_RETURN(Device gpu, Within(absl::StrCat("cannot use the device ", name),
+                                             OpenGpu(index, options.gpu_memory)));
+  // The threads stay, to bound those that tokenize.
+  gpu.run = [run = std::move(gpu.run), threads](absl::FunctionRef<void()> work) {
+    at::internal::lazy_init_num_threads();
+    run(work);
+  };
+  return gpu;
 }
 
 }  // namespace embank

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/options.h"
 
@@ -13,10 +16,18 @@ struct Device {
   std::string description;
   DType auto_precision = DType::kFloat32;  // What `precision=auto` computes in.
   size_t batch_tokens = 0;                 // How many tokens to run at once.
+  int batches = 1;                         // How many batches at once keep it busy.
+  // Runs work when the device has room, waits for it, and passes on what it throws. Thread-safe.
+  std::function<void(absl::FunctionRef<void()> work)> run;
 };
 
-// `name` is "cpu", "cuda", "cuda:N", or "auto" for the first GPU if there is one. `threads` sets
-// the CPU threads of the whole process; 0 leaves LibTorch's default.
-absl::StatusOr<Device> OpenDevice(const std::string& name, int threads);
+struct DeviceOptions {
+  std::string name =
+      "auto";               // "cpu", "cuda", "cuda:N", or "auto" for the first GPU if there is one.
+  int threads = 0;          // Of the whole process. 0: one for each CPU that it may use.
+  uint64_t gpu_memory = 0;  // The most bytes of tensors on a GPU. 0: no limit.
+};
+
+absl::StatusOr<Device> OpenDevice(const DeviceOptions& options);
 
 }  // namespace embank

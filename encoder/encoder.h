@@ -14,26 +14,38 @@
 
 namespace embank {
 
-// One model on one device: text to entries. No exception leaves it.
+class Runner;
+
+// One model on one device: text to entries. No exception leaves it. Thread-safe.
 class Encoder {
  public:
-  static absl::StatusOr<std::unique_ptr<Encoder>> Load(ModelSpec model, const Device& device);
+  struct Request {
+    Input input;
+    std::vector<View> views;
+  };
+
+  // Each input's entry under each of its views.
+  using Results = std::vector<std::vector<absl::StatusOr<Entry>>>;
+
+  // Loads the weights for views of the `first` precision. Others get theirs when they come.
+  static absl::StatusOr<std::unique_ptr<Encoder>> Load(ModelSpec model, const Device& device,
+                                                       Precision first = Precision::kAuto);
   ~Encoder();
 
-  // Tokenizes. Thread-safe, also beside Encode.
-  PreparedInput Prepare(const Input& input, std::vector<View> views) const;
+  // Tokenizes.
+  std::vector<PreparedInput> Prepare(std::vector<Request> requests) const;
 
-  // Runs `inputs` as one batch, and returns each one's entry under each of its views. A result does
-  // not depend on the rest of the batch, beyond rounding. One call at a time.
-  std::vector<std::vector<absl::StatusOr<Entry>>> Encode(std::span<const PreparedInput> inputs);
+  // Runs `inputs` as one batch. A result does not depend on the rest of the batch, beyond rounding.
+  // The call itself fails only if the device no longer works, which nothing in this process can
+  // mend.
+  absl::StatusOr<Results> Encode(std::span<const PreparedInput> inputs) const;
 
  private:
-  class Model;
+  Encoder(Tokenizer tokenizer, std::unique_ptr<Runner> runner, DType auto_precision);
 
-  Encoder(Tokenizer tokenizer, std::unique_ptr<Model> model);
-
-  Tokenizer tokenizer_;
-  std::unique_ptr<Model> model_;
+  const Tokenizer tokenizer_;
+  const std::unique_ptr<Runner> runner_;
+  const DType auto_precision_;
 };
 
 }  // namespace embank

@@ -3,6 +3,8 @@
 #include <limits>
 #include <utility>
 
+#include "encoder/forward/transfer.h"
+
 namespace embank {
 
 at::ScalarType ScalarTypeOf(DType dtype) {
@@ -24,9 +26,9 @@ StoredRows::StoredRows(const at::Tensor& rows, DType dtype) : values_(rows) {
     // A NaN or an infinity reaches its row's scale, and so is noticed.
     const at::Tensor scales = rows.abs().amax(1, /*keepdim=*/true).div_(INT8_MAX);
     values_ = rows.div(scales.clamp_min(std::numeric_limits<float>::min())).round_();
-    scales_ = scales.cpu();
+    scales_ = Download(scales);
   }
-  values_ = values_.to(ScalarTypeOf(dtype)).contiguous().cpu();
+  values_ = Download(values_.to(ScalarTypeOf(dtype)));
 }
 
 void StoredRows::CopyTo(PerColumn<std::string>& columns, size_t first_row, size_t rows) const {

@@ -14,11 +14,10 @@ at::Tensor UnitLength(const at::Tensor& rows) {
 
 }  // namespace
 
-Head::Head(const ModelSpec& model, const WeightSource& weights, at::Device device) {
-  const at::TensorOptions options = at::device(device).dtype(at::kFloat);
+Head::Head(const ModelSpec& model, const WeightLoader& loader) {
   const TransformerSpec& transformer = model.transformer;
   if (!transformer.names.pooler.empty()) {
-    pooler_ = Linear({weights, options, transformer.names.prefix}, {transformer.names.pooler},
+    pooler_ = Linear(loader.Within(transformer.names.prefix), {transformer.names.pooler},
                      {.inputs = transformer.width,
                       .outputs = {transformer.width},
                       .activation = Activation::kTanh});
@@ -29,7 +28,7 @@ Head::Head(const ModelSpec& model, const WeightSource& weights, at::Device devic
     } else {
       const Checkpoint dense({step.weights});
       steps_.emplace_back(
-          Linear({dense, options}, {"linear"},
+          Linear({dense, loader.kernels, loader.options}, {"linear"},
                  {step.input_width, {step.output_width}, step.bias, step.activation}));
     }
   }

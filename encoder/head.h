@@ -8,7 +8,7 @@
 
 #include "base/model_spec.h"
 #include "base/view.h"
-#include "encoder/layers.h"
+#include "encoder/forward/layers.h"
 
 namespace embank {
 
@@ -16,7 +16,7 @@ namespace embank {
 // normalizing. Like LibTorch, it reports errors by throwing.
 class Head {
  public:
-  Head(const ModelSpec& model, const WeightSource& weights, at::Device device);
+  Head(const ModelSpec& model, const WeightLoader& loader);
 
   at::Tensor operator()(at::Tensor rows, const View& view) const;
 

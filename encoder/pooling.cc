@@ -1,12 +1,9 @@
 #include "encoder/pooling.h"
 
 #include <ATen/ops/cat.h>
-#include <ATen/ops/embedding_bag.h>
-#include <ATen/ops/tensor.h>
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 
 namespace embank {
 namespace {
@@ -36,33 +33,20 @@ float Weight(Pool pool, const TokenRange& range, int64_t token) {
   return 1 / count;
 }
 
-// Every pooling is a weighted sum or a maximum over a bag of tokens, so one operation does them all
-// for a whole batch.
-at::Tensor PoolOnce(const at::Tensor& tokens, Pool pool, std::span<const TokenRange> ranges) {
-  std::vector<int64_t> members;
-  std::vector<int64_t> bag_starts;
-  std::vector<float> weights;
+Bags MakeBags(Pool pool, std::span<const TokenRange> ranges) {
+  Bags bags{.maximum = pool == Pool::kMax};
   for (TokenRange range : ranges) {
     if (pool == Pool::kPooler) range.begin = range.sequence_start;
     if (pool == Pool::kLast) range.begin = std::max(range.begin, range.end - 1);
     if (pool == Pool::kFirst || pool == Pool::kCls || pool == Pool::kPooler)
       range.end = std::min(range.end, range.begin + 1);
-    bag_starts.push_back(static_cast<int64_t>(members.size()));
+    bags.starts.push_back(std::ssize(bags.members));
     for (int64_t token = range.begin; token < range.end; ++token) {
-      members.push_back(token);
-      weights.push_back(Weight(pool, range, token));
+      bags.members.push_back(token);
+      bags.weights.push_back(Weight(pool, range, token));
     }
   }
-  const auto upload = [&tokens](const auto& values, at::ScalarType type) {
-    return at::tensor(values, type).to(tokens.device());
-  };
-  constexpr int64_t kSumMode = 0;
-  constexpr int64_t kMaxMode = 2;
-  const bool max = pool == Pool::kMax;
-  return std::get<0>(
-      at::embedding_bag(tokens, upload(members, at::kLong), upload(bag_starts, at::kLong),
-                        /*scale_grad_by_freq=*/false, max ? kMaxMode : kSumMode, /*sparse=*/false,
-                        max ? std::nullopt : std::optional(upload(weights, at::kFloat))));
+  return bags;
 }
 
 }  // namespace
@@ -87,15 +71,20 @@ std::vector<TokenRange> RowRanges(const Sequence& sequence, const View& view, in
   return ranges;
 }
 
-at::Tensor PoolRows(const HiddenStates& states, const View& view,
-                    std::span<const TokenRange> ranges) {
-  const at::Tensor tokens = CombineLayers(states, view);
-  if (view.pools.empty()) return PoolOnce(tokens, Pool::kFirst, ranges);
-  std::vector<at::Tensor> parts;
+std::vector<Bags> PlanPools(const View& view, std::span<const TokenRange> ranges) {
+  if (view.pools.empty()) return {MakeBags(Pool::kFirst, ranges)};
+  std::vector<Bags> pools;
   for (const Pool pool : view.pools) {
-    if (pool == Pool::kFirstLast) parts.push_back(PoolOnce(tokens, Pool::kFirst, ranges));
-    parts.push_back(PoolOnce(tokens, pool == Pool::kFirstLast ? Pool::kLast : pool, ranges));
+    if (pool == Pool::kFirstLast) pools.push_back(MakeBags(Pool::kFirst, ranges));
+    pools.push_back(MakeBags(pool == Pool::kFirstLast ? Pool::kLast : pool, ranges));
   }
+  return pools;
+}
+
+at::Tensor PoolRows(const HiddenStates& states, const View& view, std::span<const Bags> pools) {
+  const at::Tensor tokens = CombineLayers(states, view);
+  std::vector<at::Tensor> parts;
+  for (const Bags& bags : pools) parts.push_back(bags.Pool(tokens));
   return Concatenate(parts);
 }
 

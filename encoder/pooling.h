@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "base/view.h"
+#include "encoder/forward/bags.h"
+#include "encoder/forward/transformer.h"
 #include "encoder/sequence.h"
-#include "encoder/transformer.h"
 
 namespace embank {
 
@@ -24,8 +25,10 @@ struct TokenRange {
 // The rows of `sequence` under `view`, given where in the batch it starts.
 std::vector<TokenRange> RowRanges(const Sequence& sequence, const View& view, int64_t start);
 
-// Combines the view's layers and pools them: one row for each range.
-at::Tensor PoolRows(const HiddenStates& states, const View& view,
-                    std::span<const TokenRange> ranges);
+// For each part of the view's rows, a bag for each range.
+std::vector<Bags> PlanPools(const View& view, std::span<const TokenRange> ranges);
+
+// Combines the view's layers and pools them.
+at::Tensor PoolRows(const HiddenStates& states, const View& view, std::span<const Bags> pools);
 
 }  // namespace embank

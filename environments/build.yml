@@ -1,5 +1,5 @@
 # Compilers and libraries for the C++ programs. LibTorch, and the gRPC that solves with it, are in
-# libtorch-cpu.yml.
+# libtorch-cpu.yml and libtorch-cuda.yml.
 channels: [conda-forge, nodefaults]
 dependencies:
   - gxx=14.3
@@ -21,3 +21,5 @@ dependencies:
   - indicators=2.3
   - gtest=1.17.0
   - gmock=1.17.0
+  - libhwy=1.3.0
+  - tbb-devel=2023.*

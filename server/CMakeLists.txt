@@ -1,6 +1,6 @@
 add_library(embank_server
-  api.cc bank.cc byte_budget.cc context.cc daemon.cc flights.cc get_reply.cc grpc_services.cc
-  listener.cc local_connection.cc local_server.cc model_queue.cc models.cc python_model.cc
+  api.cc bank.cc byte_budget.cc context.cc daemon.cc feeder.cc flights.cc get_reply.cc grpc_services.cc
+  health.cc listener.cc local_connection.cc local_server.cc model_queue.cc models.cc python_model.cc
   slot_layout.cc slots.cc turns.cc worker_pool.cc worker_process.cc worker_starter.cc)
 target_link_libraries(embank_server
   PUBLIC embank_model embank_proto embank_storage

@@ -67,6 +67,7 @@ v1::GetStatusResponse Api::GetStatus() const {
   status.set_worker_pid(bank_.workers().starter().AnyPid());
   status.set_worker_starts(bank_.workers().starter().starts());
   status.set_model_loads(bank_.workers().model_loads());
+  status.set_worker_error(bank_.workers().health().AnyProblem());
   status.set_max_loaded(bank_.workers().starter().options().max_loaded);
   status.set_hits(bank_.counters().hits);
   status.set_misses(bank_.counters().misses);

@@ -63,7 +63,7 @@ class Bank {
                    const std::function<absl::Status(Page)>& on_page);
 
   const Counters& counters() const { return counters_; }
-  const WorkerPool& workers() const { return workers_; }
+  WorkerPool& workers() { return workers_; }
 
  private:
   using Views = std::vector<BoundView>;

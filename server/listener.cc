@@ -16,6 +16,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "embank/v1/embank.grpc.pb.h"
+#include "embank/worker/v1/worker.grpc.pb.h"
 #include "proto/convert.h"
 #include "proto/frames.h"
 #include "server/grpc_services.h"
@@ -95,7 +96,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
   EMBANK_RETURN_IF_ERROR(CheckAddress(address));
-  std::unique_ptr<Listener> listener(new Listener());
+  std::unique_ptr<Listener> listener(new Listener(api.bank().workers().health()));
   const std::optional<std::string> path = UnixSocketPath(address);
   // First, so that a client that finds the gRPC socket finds the faster one too.
   if (path) {
@@ -119,14 +120,18 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
   if (listener->grpc_ == nullptr)
     return absl::FailedPreconditionError(absl::StrCat("cannot listen on ", address, "."));
   if (path) chmod(path->c_str(), S_IRUSR | S_IWUSR);
-  listener->grpc_->GetHealthCheckService()->SetServingStatus(v1::BankService::service_full_name(),
-                                                             true);
+  grpc::HealthCheckServiceInterface* const health = listener->grpc_->GetHealthCheckService();
+  health->SetServingStatus(v1::BankService::service_full_name(), true);
+  listener->workers_.Watch(listener.get(), [health](bool is_healthy) {
+    health->SetServingStatus(worker::v1::WorkerService::service_full_name(), is_healthy);
+  });
   listener->address_ =
       path ? address : absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
   return listener;
 }
 
 void Listener::Stop(absl::Time deadline) {
+  workers_.Watch(this, nullptr);
   if (local_ != nullptr) unlink(local_path_.c_str());
   if (grpc_ != nullptr) grpc_->Shutdown(absl::ToChronoTime(std::max(deadline, absl::Now())));
   if (local_ != nullptr) local_->Stop(deadline);

@@ -31,8 +31,9 @@ class Listener {
   const std::string& address() const { return address_; }
 
  private:
-  Listener() = default;
+  explicit Listener(Health& workers) : workers_(workers) {}
 
+  Health& workers_;
   std::string address_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> grpc_;

@@ -1,69 +1,84 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <memory>
-#include <thread>
+#include <optional>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
-#include "absl/status/statusor.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
-#include "embank/worker/v1/worker.grpc.pb.h"
+#include "embank/worker/v1/worker.pb.h"
 #include "server/job.h"
 #include "server/models.h"
-#include "server/worker_pool.h"
 
 namespace embank {
 
-// One model's jobs, and the stream that feeds them to a worker. The stream is opened at the first
-// job, closed when idle or at the end of its turn, and opened again if the worker dies.
-// Thread-safe.
+// One model's jobs: those that wait, and those that each device's worker has. A job goes to the
+// device that has the least to do. Thread-safe.
 class ModelQueue {
  public:
-  explicit ModelQueue(WorkerPool::Shared& shared);
-  // Fails the jobs that are left.
-  ~ModelQueue();
+  struct Wanted {
+    ModelPtr model;
+    Precision precision;
+  };
+
+  explicit ModelQueue(size_t devices) : shares_(devices) {}
 
   void Submit(ModelPtr model, std::vector<Job> jobs);
 
- private:
-  using Stream = grpc::ClientReaderWriter<worker::v1::EncodeRequest, worker::v1::EncodeResponse>;
+  // Ends every wait, now and later.
+  void Stop();
+  bool IsStopped() const;
 
+  // Waits for a job that no open stream has room for. Nothing once stopped.
+  std::optional<Wanted> AwaitJobs();
+
+  // A device's stream is open from the first of these calls to the second. The second returns
+  // whether it was open.
+  void Open(size_t device, size_t credit_bytes);
+  bool Close(size_t device);
+
+  // Waits for jobs to send. Nothing once the stream is closed, or once `should_end` says so. That
+  // is told for how long the stream has had nothing to do, if it has nothing.
+  std::optional<worker::v1::EncodeRequest> Take(
+      size_t device, absl::FunctionRef<bool(std::optional<absl::Duration> idle_for)> should_end);
+
+  // For when its result has come.
+  std::optional<Job> Claim(size_t device, uint64_t id);
+  bool HasUnanswered(size_t device) const;
+
+  // For after a stream has failed: with UNAVAILABLE if its worker was lost. Returns the jobs that
+  // will not be tried again.
+  std::vector<Job> Recover(size_t device, const absl::Status& failure);
+
+ private:
   struct Pending {
     Job job;
     int workers_lost = 0;  // How many died while they had it.
     size_t bytes = 0;
   };
 
-  void Run();
-  ModelPtr AwaitJobs();
-  // From waiting for its turn until it is unloaded. UNAVAILABLE if the worker was lost.
-  absl::Status RunSession(const ServedModel& model);
-  absl::Status RunStream(const ServedModel& model, const worker::v1::EncodeRequest& load,
-                         const WorkerProcess& process, Turns::Turn& turn);
-  void SendJobs(Stream& stream, size_t credit, Turns::Turn& turn);
-  // False when it is time to close the stream.
-  bool AwaitSendable(size_t credit, Turns::Turn& turn) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  bool CanSend(size_t credit) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  void ReceiveResults(Stream& stream);
-  // Returns the jobs that will not be tried again.
-  std::vector<Job> Recover(const absl::Status& failure);
+  struct Share {
+    std::optional<size_t> credit;  // While the stream is open.
+    std::map<uint64_t, Pending> sent;
+    size_t sent_bytes = 0;
+    int losses_in_a_row = 0;
+  };
 
-  WorkerPool::Shared& shared_;
+  bool HasRoomForNext(const Share& share) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  bool GetsNext(const Share& share) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  worker::v1::EncodeRequest Send(Share& share) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  absl::Mutex mutex_;
+  mutable absl::Mutex mutex_;
   ModelPtr model_ ABSL_GUARDED_BY(mutex_);
   std::deque<Pending> waiting_ ABSL_GUARDED_BY(mutex_);
-  std::map<uint64_t, Pending> sent_ ABSL_GUARDED_BY(mutex_);
-  size_t sent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<Share> shares_ ABSL_GUARDED_BY(mutex_);
   uint64_t next_id_ ABSL_GUARDED_BY(mutex_) = 1;
-  int losses_in_a_row_ ABSL_GUARDED_BY(mutex_) = 0;
-  grpc::ClientContext* call_ ABSL_GUARDED_BY(mutex_) = nullptr;
-  bool stream_ended_ ABSL_GUARDED_BY(mutex_) = false;
-  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
-  std::jthread thread_;
+  bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace embank

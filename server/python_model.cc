@@ -28,7 +28,7 @@ absl::StatusOr<PythonSource> ParsePythonSource(std::string_view text, const fs::
 absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
                                                      const PythonSource& source) {
   EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<WorkerProcess> process,
-                          starter.Python(source, [&starter] { return starter.is_stopping(); }));
+                          starter.Python(source, 0, [&starter] { return starter.is_stopping(); }));
   grpc::ClientContext call;
   call.set_deadline(std::chrono::system_clock::now() + std::chrono::hours(1));
   const std::jthread canceller([&](const std::stop_token& finished) {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "server/health.h"
 #include "server/job.h"
 #include "server/models.h"
 #include "server/turns.h"
@@ -16,16 +18,15 @@
 
 namespace embank {
 
-class ModelQueue;
-
 // Gets jobs computed. A model is loaded only while it has had jobs lately. Thread-safe.
 class WorkerPool {
  public:
-  // What the models' queues share.
+  // What the feeders share.
   struct Shared {
     const Models& models;
     WorkerStarter& starter;
-    Turns turns;
+    std::deque<Turns> turns;  // One for each device.
+    Health health;            // Of the devices.
     std::atomic<int64_t> loads = 0;
   };
 
@@ -36,12 +37,15 @@ class WorkerPool {
   void Submit(const ModelPtr& model, std::vector<Job> jobs);
 
   const WorkerStarter& starter() const { return shared_.starter; }
+  Health& health() { return shared_.health; }
   int64_t model_loads() const { return shared_.loads; }
 
  private:
+  struct FedQueue;
+
   Shared shared_;
   absl::Mutex mutex_;
-  std::map<std::string, std::unique_ptr<ModelQueue>> queues_
+  std::map<std::string, std::unique_ptr<FedQueue>> queues_
       ABSL_GUARDED_BY(mutex_);  // By fingerprint.
 };
 

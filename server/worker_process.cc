@@ -118,8 +118,8 @@ WorkerProcess::~WorkerProcess() {
 
 bool WorkerProcess::IsRunning() const { return ExitOf(pid_, WNOHANG).si_pid == 0; }
 
-std::string WorkerProcess::End() const {
-  const absl::Time deadline = absl::Now() + absl::Seconds(2);
+std::string WorkerProcess::End(absl::Duration patience) const {
+  const absl::Time deadline = absl::Now() + patience;
   while (IsRunning() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(2));
   kill(pid_, SIGKILL);
   const siginfo_t end = ExitOf(pid_, 0);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "base/file.h"
 #include "server/byte_budget.h"
 
@@ -35,8 +36,8 @@ class WorkerProcess {
 
   bool IsRunning() const;
 
-  // Waits briefly for it to exit, kills it otherwise, and says how it ended.
-  std::string End() const;
+  // Waits for it to exit, kills it otherwise, and says how it ended.
+  std::string End(absl::Duration patience = absl::Seconds(2)) const;
 
  private:
   WorkerProcess(pid_t pid, Fd lifeline) : pid_(pid), lifeline_(std::move(lifeline)) {}

@@ -1,41 +1,45 @@
 #include "server/worker_starter.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "base/cpu_count.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "proto/frames.h"
 
 namespace embank {
 
-WorkerStarter::Worker WorkerStarter::Native(const IsCancelled& cancelled) {
+WorkerStarter::Worker WorkerStarter::Native(size_t device, const IsCancelled& cancelled) {
   const absl::MutexLock lock(start_mutex_);
-  if (std::shared_ptr worker = native_.lock(); worker != nullptr && worker->IsRunning())
+  if (std::shared_ptr worker = native_[device].lock(); worker != nullptr && worker->IsRunning())
     return worker;
-  Worker started = Start({.arguments = {options_.program}}, cancelled);
-  if (started.ok()) native_ = *started;
+  Worker started = Start({.arguments = {options_.program}}, device, cancelled);
+  if (started.ok()) native_[device] = *started;
   return started;
 }
 
-WorkerStarter::Worker WorkerStarter::Python(const PythonSource& source,
+WorkerStarter::Worker WorkerStarter::Python(const PythonSource& source, size_t device,
                                             const IsCancelled& cancelled) {
   const absl::MutexLock lock(start_mutex_);
   Worker started = Start(
       {.arguments = {source.interpreter, "-m", "embank.worker"}, .directory = source.directory},
-      cancelled);
+      device, cancelled);
   if (!absl::IsInternal(started.status())) return started;
   return absl::FailedPreconditionError(absl::StrCat(
       started.status().message(), " Does ", source.interpreter, " have the embank package?"));
 }
 
-WorkerStarter::Worker WorkerStarter::Start(WorkerCommand command, const IsCancelled& cancelled) {
-  command.arguments.insert(
-      command.arguments.end(),
-      {"--listen", GrpcTarget("unix:" + socket_.string()), "--device", options_.device});
-  if (options_.threads > 0) {
-    command.arguments.insert(command.arguments.end(),
-                             {"--threads", absl::StrCat(options_.threads)});
-  }
+WorkerStarter::Worker WorkerStarter::Start(WorkerCommand command, size_t device,
+                                           const IsCancelled& cancelled) {
+  const auto add = [&command](const std::string& flag, const auto& value) {
+    command.arguments.insert(command.arguments.end(), {flag, absl::StrCat(value)});
+  };
+  const int share = std::max<int>(AvailableCpus() / options_.devices.size(), 1);
+  add("--listen", GrpcTarget("unix:" + socket_.string()));
+  add("--device", options_.devices[device]);
+  add("--threads", options_.threads > 0 ? options_.threads : share);
+  if (options_.gpu_memory > 0) add("--gpu-memory", options_.gpu_memory);
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr started,
                           WorkerProcess::Start(std::move(command), socket_, cancelled));
   ++starts_;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
@@ -17,9 +18,10 @@ namespace embank {
 
 struct WorkerOptions {
   fs::path program;
-  std::string device = "auto";
-  int threads = 0;     // 0: the worker's default.
-  int max_loaded = 0;  // 0: any number of models.
+  std::vector<std::string> devices = {"auto"};  // Each gets workers of its own.
+  int threads = 0;          // Of each worker. 0: the devices share the available CPUs.
+  uint64_t gpu_memory = 0;  // Of each worker. 0: no limit.
+  int max_loaded = 0;       // On each device. 0: any number of models.
   absl::Duration idle_timeout = absl::Seconds(60);
 };
 
@@ -30,12 +32,14 @@ class WorkerStarter {
 
   // `socket` is a path in a private folder.
   WorkerStarter(WorkerOptions options, fs::path socket)
-      : options_(std::move(options)), socket_(std::move(socket)) {}
+      : options_(std::move(options)),
+        socket_(std::move(socket)),
+        native_(options_.devices.size()) {}
 
-  // All native models share one.
-  Worker Native(const IsCancelled& cancelled);
+  // All native models share one for each device.
+  Worker Native(size_t device, const IsCancelled& cancelled);
   // A new one.
-  Worker Python(const PythonSource& source, const IsCancelled& cancelled);
+  Worker Python(const PythonSource& source, size_t device, const IsCancelled& cancelled);
 
   // Tells those who wait for a worker with no caller to ask that the daemon is stopping.
   void MarkStopping() { is_stopping_ = true; }
@@ -47,7 +51,7 @@ class WorkerStarter {
   int64_t AnyPid() const;
 
  private:
-  Worker Start(WorkerCommand command, const IsCancelled& cancelled)
+  Worker Start(WorkerCommand command, size_t device, const IsCancelled& cancelled)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(start_mutex_);
 
   const WorkerOptions options_;
@@ -56,7 +60,7 @@ class WorkerStarter {
   std::atomic<bool> is_stopping_ = false;
 
   absl::Mutex start_mutex_;  // One at a time has the socket.
-  std::weak_ptr<WorkerProcess> native_ ABSL_GUARDED_BY(start_mutex_);
+  std::vector<std::weak_ptr<WorkerProcess>> native_ ABSL_GUARDED_BY(start_mutex_);
 
   mutable absl::Mutex pids_mutex_;
   std::set<pid_t> pids_ ABSL_GUARDED_BY(pids_mutex_);

@@ -8,13 +8,14 @@ import torch
 import transformers
 
 import embank
+from gpu_check.architectures import SETTINGS
 from support import models, reference
 from support.models import rewrite_weights
 from support.programs import fail
 from support.reference import TEXTS, WORD_LISTS, assert_close
 
 
-@pytest.fixture(scope="module", params=models.SETTINGS)
+@pytest.fixture(scope="module", params=SETTINGS)
 def pair(request, serve_module, tmp_path_factory):
     folder = models.write_encoder(tmp_path_factory.mktemp("model"), request.param)
     return serve_module(folder).client(), reference.Encoder(folder)
@@ -123,7 +124,7 @@ VARIANTS = {
             "architecture": name,
             "head": transformers.AutoModelForTokenClassification,
         }
-        for name in models.SETTINGS
+        for name in SETTINGS
         if name not in ("roberta", "xlm-roberta")
     },
 }

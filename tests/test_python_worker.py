@@ -166,6 +166,8 @@ def test_a_function_of_words(serve, letters, table):
     assert_close(bank.view().get(["Rain Rain"]).values, np.array([[*rain, 0.5]]))
     with pytest.raises(embank.ViewError, match="whole words, so token level does not apply"):
         bank.view(level="token")
+    with pytest.raises(embank.ViewError, match='"int8" needs a built-in architecture'):
+        bank.view(precision="int8")
     wait_until(lambda: daemon.status().worker_pid is None)
 
 

@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "base/status.h"
 #include "encoder/encoder.h"
 #include "model/architectures.h"
@@ -15,8 +16,8 @@
 namespace embank {
 namespace {
 
-// Several batches' worth, so that the device never waits, yet little that a cancelled call wastes.
-constexpr size_t kCreditBytesPerBatchToken = 48;
+// Twice what sentences take, so that the device never waits, yet a cancelled call wastes little.
+constexpr size_t kCreditBytesPerToken = 16;
 
 absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream,
                                                    const Device& device) {
@@ -28,7 +29,9 @@ absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream
   }
   const std::string& folder = request.load().directory();
   EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(folder));
-  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, Encoder::Load(spec, device));
+  const Precision first =
+      FromNumber<Precision>(request.load().precision()).value_or(Precision::kAuto);
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, Encoder::Load(spec, device, first));
   EMBANK_ASSIGN_OR_RETURN(const ModelSpec after, InspectFolder(folder));
   if (after.description != spec.description) {
     return absl::FailedPreconditionError("its files changed while they were loaded.");
@@ -42,35 +45,41 @@ absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream
   loaded.set_fingerprint(spec.description.fingerprint);
   loaded.set_revision(architecture->revision);
   loaded.set_device(device.description);
-  loaded.set_credit_bytes(kCreditBytesPerBatchToken * device.batch_tokens);
+  loaded.set_credit_bytes(kCreditBytesPerToken * device.batch_tokens * device.batches);
   stream.Write(response);
   return encoder;
 }
 
 absl::Status ReadJobs(WorkerService::Stream& stream, const Encoder& encoder, BatchQueue& queue) {
   for (worker::v1::EncodeRequest request; stream.Read(&request);) {
-    JobBatch jobs;
+    std::vector<uint64_t> ids;
+    std::vector<Encoder::Request> jobs;
     for (const worker::v1::Job& job : request.jobs()) {
       std::vector<View> views;
       for (const worker::v1::ResolvedView& view : job.views()) {
         EMBANK_ASSIGN_OR_RETURN(views.emplace_back(), FromProto(view));
       }
-      jobs.ids.push_back(job.id());
-      jobs.inputs.push_back(encoder.Prepare(FromProto(job.input()), std::move(views)));
+      ids.push_back(job.id());
+      jobs.push_back({FromProto(job.input()), std::move(views)});
     }
-    queue.Push(std::move(jobs));
+    queue.Push({std::move(ids), encoder.Prepare(std::move(jobs))});
   }
   return absl::OkStatus();
 }
 
 void WriteResults(WorkerService::Stream& stream, const std::vector<uint64_t>& ids,
-                  const std::vector<std::vector<absl::StatusOr<Entry>>>& results) {
+                  const absl::StatusOr<Encoder::Results>& results) {
   worker::v1::EncodeResponse response;
+  if (!results.ok()) {
+    response.set_device_error(results.status().message());
+    stream.Write(response);
+    return;
+  }
   size_t bytes = 0;
   for (size_t i = 0; i < ids.size(); ++i) {
     worker::v1::Result& result = *response.add_results();
     result.set_id(ids[i]);
-    for (const absl::StatusOr<Entry>& entry : results[i]) *result.add_entries() = ToProto(entry);
+    for (const absl::StatusOr<Entry>& entry : (*results)[i]) *result.add_entries() = ToProto(entry);
     bytes += result.ByteSizeLong();
     if (bytes >= kResultMessageBytes || i + 1 == ids.size()) {
       stream.Write(response);
@@ -91,19 +100,20 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder, Handshake(stream, *device_));
 
   BatchQueue queue(device_->batch_tokens);
-  absl::Status status;
-  std::jthread reader([&] {
-    status = ReadJobs(stream, *encoder, queue);
-    queue.Close();
-  });
-  for (JobBatch batch = queue.Take(); !batch.ids.empty() && !context.IsCancelled();
-       batch = queue.Take()) {
-    absl::ReleasableMutexLock turn(device_turn_);
-    const auto results = encoder->Encode(batch.inputs);
-    turn.Release();
-    WriteResults(stream, batch.ids, results);
+  absl::Mutex write_turn;
+  std::vector<std::jthread> lanes(device_->batches);
+  for (std::jthread& lane : lanes) {
+    lane = std::jthread([&] {
+      for (JobBatch batch = queue.Take(); !batch.ids.empty() && !context.IsCancelled();
+           batch = queue.Take()) {
+        const auto results = encoder->Encode(batch.inputs);
+        const absl::MutexLock lock(write_turn);
+        WriteResults(stream, batch.ids, results);
+      }
+    });
   }
-  reader.join();
+  absl::Status status = ReadJobs(stream, *encoder, queue);
+  queue.Close();
   return status;
 }
 

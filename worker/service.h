@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
 #include "encoder/device.h"
 
@@ -23,7 +22,6 @@ class WorkerService final : public worker::v1::WorkerService::Service {
   absl::Status Serve(const grpc::ServerContext& context, Stream& stream);
 
   const absl::StatusOr<Device> device_;
-  absl::Mutex device_turn_;  // Models take turns, a batch at a time.
 };
 
 }  // namespace embank

@@ -5,6 +5,7 @@ usage: faulty_worker.py FINGERPRINT --listen ADDRESS ...
 
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -33,6 +34,9 @@ def encode(requests, context):
     )
     yield pb.EncodeResponse(loaded=loaded)
     for request in requests:
+        if any(job.input.text == "lightning" for job in request.jobs):
+            yield pb.EncodeResponse(device_error="it has fallen off the bus")
+            threading.Event().wait()
         yield pb.EncodeResponse(results=map(answer, request.jobs))
 
 

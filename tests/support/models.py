@@ -8,42 +8,21 @@ from pathlib import Path
 import huggingface_hub
 import safetensors.torch
 import sentencepiece
-import torch
 import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
+from gpu_check.architectures import make_config, make_model
 from support.programs import ROOT
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-WIDTH = 32
+WIDTH = make_config("bert").hidden_size
 REAL = {
     "bert": "google-bert/bert-base-cased",
     "distilbert": "distilbert/distilbert-base-uncased",
     "roberta": "FacebookAI/roberta-base",
     "xlm-roberta": "FacebookAI/xlm-roberta-base",
     "mpnet": "sentence-transformers/all-mpnet-base-v2",
-}
-# Like the published checkpoints, but with buckets and reaches that short texts pass.
-SETTINGS = {
-    "bert": {},
-    "camembert": {"type_vocab_size": 1},
-    "deberta-v2": {
-        "relative_attention": True,
-        "position_buckets": 8,
-        "pos_att_type": ["p2c", "c2p"],
-        "share_att_key": True,
-        "norm_rel_ebd": "layer_norm",
-        "position_biased_input": False,
-    },
-    "distilbert": {},
-    "electra": {"embedding_size": 16},
-    "ernie": {"use_task_id": True},
-    "modernbert": {"local_attention": 8, "global_attn_every_n_layers": 2, "pad_token_id": 1},
-    "mpnet": {},
-    "qwen3": {"num_key_value_heads": 2, "head_dim": 16},
-    "roberta": {"type_vocab_size": 1},
-    "xlm-roberta": {"type_vocab_size": 1},
 }
 
 
@@ -85,24 +64,7 @@ def write_encoder(
     folder, architecture="bert", seed=0, head=transformers.AutoModel, shard_size="1GB", **settings
 ):
     tokenizer = load_tokenizer(architecture)
-    inner = "hidden_dim" if architecture == "distilbert" else "intermediate_size"
-    defaults = {
-        "hidden_size": WIDTH,
-        "num_hidden_layers": 3,
-        "num_attention_heads": 4,
-        inner: 48,
-        "max_position_embeddings": 64,
-        **SETTINGS[architecture],
-    }
-    config = transformers.AutoConfig.for_model(
-        architecture, vocab_size=len(tokenizer), **{**defaults, **settings}
-    )
-    torch.manual_seed(seed)
-    model = head.from_config(config)
-    # Biases start as zeros and norms as ones, which would hide a mix-up.
-    with torch.no_grad():
-        for parameter in model.parameters():
-            parameter += 0.2 * torch.randn_like(parameter)
+    model = make_model(make_config(architecture, vocab_size=len(tokenizer), **settings), seed, head)
     model.save_pretrained(folder, max_shard_size=shard_size)
     tokenizer.save_pretrained(folder)
     return folder

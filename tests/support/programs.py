@@ -1,5 +1,6 @@
 """The built programs, run as a user runs them."""
 
+import json
 import os
 import signal
 import subprocess
@@ -15,6 +16,14 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def flair_python():
     return os.environ["EMBANK_FLAIR_PYTHON"]
+
+
+def describe_model(config):
+    """The TransformerSpec of a transformers configuration."""
+    text = config.to_json_string(use_diff=False)
+    return json.loads(
+        subprocess.check_output(ROOT / "build/tests/describe-model", input=text, text=True)
+    )
 
 
 def wait_until(condition, seconds=60):
@@ -64,7 +73,7 @@ class Daemon:
         self._arguments = [
             f"--store={self.store}",
             *(f"--model={model}" for model in models),
-            "--device=cpu",
+            *([] if any("--device" in flag for flag in flags) else ["--device=cpu"]),
             *flags,
         ]
         self._env = {**os.environ, **(env or {})}

@@ -12,14 +12,15 @@ namespace {
 // A GPU computes `precision=auto` in 16 bits. The same code runs here on the CPU.
 TEST(Encoder, ComputesInSixteenBitsOnlyWhenTheViewAllows) {
   const ModelSpec model = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
-  Device device = Must(OpenDevice("cpu", 1));
+  Device device = Must(OpenDevice({.name = "cpu"}));
   device.auto_precision = DType::kFloat16;
   const std::unique_ptr<Encoder> encoder = Must(Encoder::Load(model, device));
 
-  const PreparedInput input = encoder->Prepare(
-      "Rain hit Oslo", {Must(ResolveView({}, model.description)),
-                        Must(ResolveView({.precision = Precision::kFloat32}, model.description))});
-  const auto entries = encoder->Encode({&input, 1}).front();
+  const auto inputs = encoder->Prepare(
+      {{"Rain hit Oslo",
+        {Must(ResolveView({}, model.description)),
+         Must(ResolveView({.precision = Precision::kFloat32}, model.description))}}});
+  const auto entries = Must(encoder->Encode(inputs)).front();
   const Entry narrow = Must(entries[0]);
   const Entry wide = Must(entries[1]);
   EXPECT_EQ(narrow.computed_in, DType::kFloat16);
@@ -41,33 +42,31 @@ TEST(Encoder, RedoesInFloat32WhatOverflowsFloat16) {
               &huge, sizeof(huge));
   model.weights = {folder / "model.safetensors"};
   Must(ReplaceFile(model.weights.front(), weights));
-  Device device = Must(OpenDevice("cpu", 1));
+  Device device = Must(OpenDevice({.name = "cpu"}));
   device.auto_precision = DType::kFloat16;
   const std::unique_ptr<Encoder> encoder = Must(Encoder::Load(model, device));
 
-  const PreparedInput input =
-      encoder->Prepare("Rain hit Oslo", {Must(ResolveView({}, model.description))});
-  const Entry entry = Must(encoder->Encode({&input, 1})[0][0]);
+  const auto inputs =
+      encoder->Prepare({{"Rain hit Oslo", {Must(ResolveView({}, model.description))}}});
+  const Entry entry = Must(Must(encoder->Encode(inputs))[0][0]);
   EXPECT_TRUE(entry.IsFinite());
   EXPECT_EQ(entry.computed_in, DType::kFloat32);
 }
 
 TEST(Encoder, SharesOneSequenceAmongViewsThatTokenizeAlike) {
   const ModelSpec model = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
-  const std::unique_ptr<Encoder> encoder = Must(Encoder::Load(model, Must(OpenDevice("cpu", 1))));
+  const std::unique_ptr<Encoder> encoder =
+      Must(Encoder::Load(model, Must(OpenDevice({.name = "cpu"}))));
   const auto view = [&model](const ViewOptions& options) {
     return Must(ResolveView(options, model.description));
   };
-  const Words words = {"Rain", "hit", "Oslo"};
-  EXPECT_EQ(encoder
-                ->Prepare(words, {view({}), view({.level = Level::kWord}),
-                                  view({.level = Level::kToken, .layers = {2}})})
-                .sequences.size(),
+  const auto sequences = [&encoder](std::vector<View> views) {
+    return encoder->Prepare({{Words{"Rain", "hit", "Oslo"}, std::move(views)}})[0].sequences.size();
+  };
+  EXPECT_EQ(sequences({view({}), view({.level = Level::kWord}),
+                       view({.level = Level::kToken, .layers = {2}})}),
             1U);
-  EXPECT_EQ(
-      encoder->Prepare(words, {view({}), view({.prompt = "query: "}), view({.max_tokens = 3})})
-          .sequences.size(),
-      3U);
+  EXPECT_EQ(sequences({view({}), view({.prompt = "query: "}), view({.max_tokens = 3})}), 3U);
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ class Status(NamedTuple):
     computed: int
     damaged: int
     model_loads: int
+    worker_error: str | None
 
 
 class Client:
@@ -107,7 +108,7 @@ class Client:
             context: How many words on each side of an InContext the model sees, or "fill".
             special_tokens: At word level, whether the opening and closing token get a row each.
             dtype: "float32", "float16", "bfloat16" or "int8", as stored.
-            precision: "auto" or "float32", of the arithmetic.
+            precision: "auto", "float32" or "int8", of the arithmetic.
         """
         options = _requests.make_view(
             model=self._link.dialer.model_name(os.fspath(model)),
@@ -134,7 +135,9 @@ class Client:
         status = self._status(None)
         fields = {name: getattr(status, name) for name in Status._fields}
         return Status(**fields)._replace(
-            models=tuple(status.models), worker_pid=status.worker_pid or None
+            models=tuple(status.models),
+            worker_pid=status.worker_pid or None,
+            worker_error=status.worker_error or None,
         )
 
     def _status(self, patience: float | None) -> embank_pb2.GetStatusResponse:
@@ -178,6 +181,7 @@ def launch(
     cache_size: int | str | None = None,
     idle_timeout: float | None = None,
     max_loaded: int | None = None,
+    gpu_memory: int | str | None = None,
     timeout: float | None = _TIMEOUT,
     program: Path = "embank",
 ) -> Client:
@@ -190,11 +194,12 @@ def launch(
     Args:
         models: As for `embank serve --model`. A running daemon adds them.
         store: The store's folder, made if it is missing.
-        device: Like the next four, a flag of `embank serve`; a running daemon keeps its own.
-        threads: The worker's CPU threads.
+        device: Like the next five, a flag of `embank serve`; a running daemon keeps its own.
+        threads: Each worker's CPU threads.
         cache_size: Bytes, or a size such as "4GB".
         idle_timeout: Seconds without a miss, after which the worker stops.
-        max_loaded: How many models may be loaded at once.
+        max_loaded: How many models may be loaded on a device at once.
+        gpu_memory: The most that a worker may take of its GPU, written like `cache_size`.
         timeout: As for Client.
         program: The `embank` command.
     """
@@ -209,6 +214,7 @@ def launch(
         "cache-size": cache_size,
         "idle-timeout": idle_timeout,
         "max-loaded": max_loaded,
+        "gpu-memory": gpu_memory,
     }
     launcher = Launcher(
         os.path.abspath(found),

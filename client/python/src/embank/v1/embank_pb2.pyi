@@ -53,6 +53,7 @@ class Precision(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PRECISION_UNSPECIFIED: _ClassVar[Precision]
     PRECISION_AUTO: _ClassVar[Precision]
     PRECISION_FLOAT32: _ClassVar[Precision]
+    PRECISION_INT8: _ClassVar[Precision]
 LEVEL_UNSPECIFIED: Level
 LEVEL_SENTENCE: Level
 LEVEL_TOKEN: Level
@@ -82,6 +83,7 @@ DTYPE_INT8: Dtype
 PRECISION_UNSPECIFIED: Precision
 PRECISION_AUTO: Precision
 PRECISION_FLOAT32: Precision
+PRECISION_INT8: Precision
 
 class View(_message.Message):
     __slots__ = ("model", "level", "layers", "all_layers", "combine", "pool", "normalize", "prompt", "prompt_name", "dimensions", "max_tokens", "overflow", "dtype", "precision", "stride", "context", "fill_context", "special_tokens", "tokens_only")
@@ -260,7 +262,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("version", "instance", "pid", "models", "worker_pid", "worker_starts", "hits", "misses", "computed", "damaged", "local_socket", "model_loads", "max_loaded")
+    __slots__ = ("version", "instance", "pid", "models", "worker_pid", "worker_starts", "hits", "misses", "computed", "damaged", "local_socket", "model_loads", "max_loaded", "worker_error")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
@@ -274,6 +276,7 @@ class GetStatusResponse(_message.Message):
     LOCAL_SOCKET_FIELD_NUMBER: _ClassVar[int]
     MODEL_LOADS_FIELD_NUMBER: _ClassVar[int]
     MAX_LOADED_FIELD_NUMBER: _ClassVar[int]
+    WORKER_ERROR_FIELD_NUMBER: _ClassVar[int]
     version: str
     instance: str
     pid: int
@@ -287,4 +290,5 @@ class GetStatusResponse(_message.Message):
     local_socket: str
     model_loads: int
     max_loaded: int
-    def __init__(self, version: _Optional[str] = ..., instance: _Optional[str] = ..., pid: _Optional[int] = ..., models: _Optional[_Iterable[str]] = ..., worker_pid: _Optional[int] = ..., worker_starts: _Optional[int] = ..., hits: _Optional[int] = ..., misses: _Optional[int] = ..., computed: _Optional[int] = ..., damaged: _Optional[int] = ..., local_socket: _Optional[str] = ..., model_loads: _Optional[int] = ..., max_loaded: _Optional[int] = ...) -> None: ...
+    worker_error: str
+    def __init__(self, version: _Optional[str] = ..., instance: _Optional[str] = ..., pid: _Optional[int] = ..., models: _Optional[_Iterable[str]] = ..., worker_pid: _Optional[int] = ..., worker_starts: _Optional[int] = ..., hits: _Optional[int] = ..., misses: _Optional[int] = ..., computed: _Optional[int] = ..., damaged: _Optional[int] = ..., local_socket: _Optional[str] = ..., model_loads: _Optional[int] = ..., max_loaded: _Optional[int] = ..., worker_error: _Optional[str] = ...) -> None: ...

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -25,13 +26,27 @@ def limit_resources(device: str, threads: int | None) -> str:
     return kind
 
 
+def limit_gpu_memory(size: int) -> None:
+    """Binds whatever the model allocates through torch."""
+    if importlib.util.find_spec("torch") is None:
+        return
+    import torch
+
+    if torch.cuda.is_available():
+        total = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(size / total, 1.0))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m embank.worker", description=__doc__)
     parser.add_argument("--listen", required=True)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int)
+    parser.add_argument("--gpu-memory", type=int)
     arguments = parser.parse_args()
     device = limit_resources(arguments.device, arguments.threads)
+    if arguments.gpu_memory:
+        limit_gpu_memory(arguments.gpu_memory)
 
     import grpc
 

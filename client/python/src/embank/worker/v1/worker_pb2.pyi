@@ -28,22 +28,26 @@ class EncodeRequest(_message.Message):
     def __init__(self, load: _Optional[_Union[Load, _Mapping]] = ..., jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ...) -> None: ...
 
 class EncodeResponse(_message.Message):
-    __slots__ = ("loaded", "results")
+    __slots__ = ("loaded", "results", "device_error")
     LOADED_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_ERROR_FIELD_NUMBER: _ClassVar[int]
     loaded: Loaded
     results: _containers.RepeatedCompositeFieldContainer[Result]
-    def __init__(self, loaded: _Optional[_Union[Loaded, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ...) -> None: ...
+    device_error: str
+    def __init__(self, loaded: _Optional[_Union[Loaded, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., device_error: _Optional[str] = ...) -> None: ...
 
 class Load(_message.Message):
-    __slots__ = ("protocol_version", "directory", "factory")
+    __slots__ = ("protocol_version", "directory", "factory", "precision")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     FACTORY_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     directory: str
     factory: str
-    def __init__(self, protocol_version: _Optional[int] = ..., directory: _Optional[str] = ..., factory: _Optional[str] = ...) -> None: ...
+    precision: _embank_pb2.Precision
+    def __init__(self, protocol_version: _Optional[int] = ..., directory: _Optional[str] = ..., factory: _Optional[str] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ...) -> None: ...
 
 class Loaded(_message.Message):
     __slots__ = ("protocol_version", "fingerprint", "revision", "device", "credit_bytes", "description")

@@ -1,4 +1,4 @@
-// The forward pass: token ids to hidden states. Like LibTorch, it reports errors by throwing.
+// The forward pass: token ids to hidden states.
 
 #pragma once
 
@@ -11,25 +11,25 @@
 #include <vector>
 
 #include "base/transformer_spec.h"
-#include "encoder/embeddings.h"
-#include "encoder/layers.h"
-#include "encoder/self_attention.h"
+#include "encoder/forward/embeddings.h"
+#include "encoder/forward/layers.h"
+#include "encoder/forward/self_attention.h"
 
 namespace embank {
 
-// The only kind of batch: sequences end to end, with no padding. It is fastest when sequences of
-// equal length are neighbours.
+// The only kind of batch: sequences end to end, with no padding. A GPU is fastest
+// when they are in order of length.
 struct PackedTokens {
   std::vector<int64_t> ids;
   std::vector<int64_t> type_ids;
   std::vector<int64_t> starts = {0};  // Of each sequence, and then the total. None is empty.
-  std::vector<int64_t> kept;          // The tokens whose states are wanted, in rising order.
+  std::vector<int64_t> kept;  // The tokens whose states are wanted, in rising order. Not none.
 };
 
 // [kept tokens, width] by layer, 0 being the embeddings.
 using HiddenStates = std::map<int, at::Tensor>;
 
-// Immutable once built.
+// Immutable once built, and thread-safe.
 class Transformer {
  public:
   Transformer(const TransformerSpec& spec, const WeightLoader& loader);
@@ -54,9 +54,9 @@ class Transformer {
   at::Tensor Finish(const Block& block, const at::Tensor& states, const at::Tensor& context) const;
 
   TransformerSpec spec_;
+  const Kernels* kernels_;
   at::TensorOptions options_;
   Embeddings embeddings_;
-  at::Tensor relative_embeddings_;
   std::vector<Block> blocks_;
   std::optional<Convolution> convolution_;
   Norm convolution_norm_;

@@ -6,11 +6,11 @@
 #include <optional>
 
 #include "base/transformer_spec.h"
-#include "encoder/layers.h"
+#include "encoder/forward/layers.h"
 
 namespace embank {
 
-// Layer 0. Like LibTorch, it reports errors by throwing.
+// Layer 0.
 class Embeddings {
  public:
   Embeddings(const WeightLoader& loader, const TransformerSpec& spec);
@@ -23,6 +23,8 @@ class Embeddings {
   int64_t type_count() const { return types_.defined() ? types_.size(0) : 0; }
 
  private:
+  const Kernels* kernels_;
+  at::TensorOptions options_;
   at::Tensor words_;
   at::Tensor types_;
   at::Tensor positions_;

@@ -1,22 +1,25 @@
-#include "encoder/transformer.h"
-
-#include <ATen/ops/tensor.h>
+#include "encoder/forward/transformer.h"
 
 #include <algorithm>
 #include <string>
+
+#include "encoder/forward/positions.h"
+#include "encoder/forward/transfer.h"
 
 namespace embank {
 
 Transformer::Transformer(const TransformerSpec& spec, const WeightLoader& loader)
     : spec_(spec),
+      kernels_(&loader.kernels),
       options_(loader.options),
       embeddings_(loader, spec),
       convolution_norm_(loader, spec.names.convolution_norm, spec.width, spec.norm),
       final_norm_(loader, spec.names.final_norm, spec.width, spec.norm) {
   const TensorNames& names = spec.names;
+  at::Tensor relative_embeddings;
   if (spec.relative.kind != RelativeSpec::Kind::kNone) {
     const int width = spec.relative.kind == RelativeSpec::Kind::kBias ? spec.heads : spec.width;
-    relative_embeddings_ = Norm(loader, names.relative_norm, width, spec.norm)(
+    relative_embeddings = Norm(loader, names.relative_norm, width, spec.norm)(
         loader.Load(names.relative_embeddings + ".weight", {RelativeRows(spec.relative), width}));
   }
   if (!names.convolution.empty()) convolution_.emplace(loader, spec);
@@ -24,7 +27,7 @@ Transformer::Transformer(const TransformerSpec& spec, const WeightLoader& loader
   for (size_t layer = 0; layer < spec.layers.size(); ++layer) {
     const WeightLoader own = loader.Within(names.layer + std::to_string(layer) + ".");
     blocks_.push_back({
-        .attention = {own, spec, spec.layers[layer], relative_embeddings_},
+        .attention = {own, spec, spec.layers[layer], relative_embeddings},
         .attention_output = {own,
                              {names.attention_output},
                              {spec.heads * spec.head_width, {spec.width}, spec.attention_bias}},
@@ -50,37 +53,35 @@ std::vector<int64_t> Transformer::Positions(const PackedTokens& tokens) const {
 }
 
 Layout Transformer::LayOut(const PackedTokens& tokens, const at::Tensor& positions) const {
-  Layout layout{.runs = FindRuns(tokens.starts)};
+  BatchShape shape{.starts = tokens.starts, .kept = tokens.kept};
+  for (int64_t sequence = 0; sequence < shape.sequences(); ++sequence)
+    shape.longest = std::max(shape.longest, shape.Length(sequence));
+  shape.distance_rows = DistanceRows(spec_.relative, shape.longest);
+  Layout layout{.attention = kernels_->PlanAttention(shape)};
   for (const LayerSpec& layer : spec_.layers) {
-    if (layer.rotary_base == 0) continue;
-    layout.rotations.try_emplace(layer.rotary_base, positions, layer.rotary_base, spec_.head_width,
-                                 options_);
+    if (layer.rotary_base == 0 || layout.rotations.contains(layer.rotary_base)) continue;
+    layout.rotations[layer.rotary_base] = MakeRotation(
+        positions, layer.rotary_base, spec_.head_width, options_.dtype().toScalarType());
   }
-  if (spec_.relative.kind != RelativeSpec::Kind::kNone) {
-    layout.distances.emplace(spec_.relative, std::ranges::max(layout.runs, {}, &Run::length).length,
-                             options_.device());
-  }
-  if (spec_.relative.kind == RelativeSpec::Kind::kBias)
-    layout.bias = layout.distances->Bias(relative_embeddings_);
   return layout;
 }
 
 at::Tensor Transformer::Finish(const Block& block, const at::Tensor& states,
                                const at::Tensor& context) const {
-  at::Tensor sum = block.attention_output(context).add_(states);
-  if (spec_.norm_first) return block.feed_forward(block.feed_forward_norm(sum)).add_(sum);
+  at::Tensor sum = block.attention_output(context, states);
+  if (spec_.norm_first) return block.feed_forward(block.feed_forward_norm(sum), sum);
   sum = block.attention_norm(sum);
-  return block.feed_forward_norm(block.feed_forward(sum).add_(sum));
+  return block.feed_forward_norm(block.feed_forward(sum, sum));
 }
 
 HiddenStates Transformer::Forward(const PackedTokens& tokens, const std::set<int>& layers) const {
   const auto upload = [this](const std::vector<int64_t>& values) {
-    return at::tensor(values, at::kLong).to(options_.device());
+    return Upload(values, options_.device());
   };
   const at::Tensor positions = upload(Positions(tokens));
   const at::Tensor kept = upload(tokens.kept);
-  const auto keep = [&kept](const at::Tensor& rows) {
-    return rows.size(0) == kept.size(0) ? rows : rows.index_select(0, kept);
+  const auto keep = [&](const at::Tensor& rows) {
+    return rows.size(0) == kept.size(0) ? rows : SelectRows(*kernels_, rows, kept);
   };
   const Layout layout = LayOut(tokens, positions);
   const int highest = *layers.rbegin();
@@ -93,11 +94,11 @@ HiddenStates Transformer::Forward(const PackedTokens& tokens, const std::set<int
       return layer + 1 == highest ? keep(rows) : rows;
     };
     const Block& block = blocks_.at(layer);
-    const at::Tensor context =
-        block.attention(spec_.norm_first ? block.attention_norm(states) : states, layout);
+    const at::Tensor context = block.attention(
+        spec_.norm_first ? block.attention_norm(states) : states, layout, layer + 1 == highest);
     const at::Tensor output = Finish(block, needed(states), needed(context));
     states = layer == 0 && convolution_
-                 ? convolution_norm_(output.add_(needed((*convolution_)(states, layout.runs))))
+                 ? convolution_norm_(output.add_(needed((*convolution_)(states, tokens.starts))))
                  : output;
   }
   wanted[highest] = highest == std::ssize(blocks_) ? final_norm_(states) : keep(states);

@@ -1,0 +1,288 @@
+#include "encoder/cpu/attention.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "encoder/cpu/buffers.h"
+#include "encoder/cpu/threads.h"
+
+namespace embank {
+namespace {
+
+constexpr int64_t kMostColumns = 64;
+
+// One head of one sequence.
+struct HeadRows {
+  float* first;
+  int64_t stride;
+
+  float* operator[](int64_t token) const { return first + (token * stride); }
+};
+
+// One of Heads, or the result, without LibTorch's cost for each access.
+class HeadTable {
+ public:
+  explicit HeadTable(const at::Tensor& heads)
+      : values_(heads.mutable_data_ptr<float>()), stride_(heads.stride(0)), width_(heads.size(2)) {}
+
+  HeadRows Of(int64_t first_token, int64_t head) const {
+    return {values_ + (first_token * stride_) + (head * width_), stride_};
+  }
+
+ private:
+  float* values_;
+  int64_t stride_;
+  int64_t width_;
+};
+
+// Attention within one sequence, a head at a time.
+//
+// Scores are kept with a row for each key and a column for each query of a block. A softmax then
+// runs down the columns, and never has to add across a vector.
+class SequenceAttention {
+ public:
+  SequenceAttention(const Simd& simd, const BatchShape& shape, const AttentionRule& rule,
+                    int64_t length, int64_t width)
+      : simd_(simd),
+        rule_(rule),
+        length_(length),
+        width_(width),
+        padded_width_(RoundUp(width, simd.lanes)) {
+    if (rule.HasTerms()) {
+      row_of_distance_ = shape.distance_rows.const_data_ptr<int64_t>() + shape.longest - 1;
+      const auto [least, greatest] =
+          std::minmax_element(row_of_distance_ - length + 1, row_of_distance_ + length);
+      first_row_ = *least;
+      rows_ = RoundUp(*greatest - *least + 1, simd.lanes);
+    }
+    const int64_t columns = simd.panel_columns;
+    const std::array<std::pair<float**, int64_t>, 8> parts = {
+        {{&key_copies_, length * padded_width_},
+         {&value_copies_, length * padded_width_},
+         {&queries_, width * columns},
+         {&scores_, length * columns},
+         {&sums_, columns * padded_width_},
+         {&table_, width * rows_},
+         {&query_terms_, columns * rows_},
+         {&key_terms_, rule.position_queries.defined() ? length * rows_ : 0}}};
+    int64_t total = 0;
+    for (const auto& [part, size] : parts) total += size;
+    room_ = RecycledTensor({total});
+    for (float* next = room_.mutable_data_ptr<float>(); const auto& [part, size] : parts)
+      *part = std::exchange(next, next + size);
+  }
+
+  void SetKeys(HeadRows keys, HeadRows values) {
+    keys_ = keys;
+    values_ = values;
+    // Where they lie, the rows of a long sequence would share a few of the cache's sets.
+    if (length_ <= kMostColumns && width_ == padded_width_) return;
+    keys_ = {key_copies_, padded_width_};
+    values_ = {value_copies_, padded_width_};
+    for (int64_t token = 0; token < length_; ++token) {
+      std::copy_n(keys[token], width_, keys_[token]);
+      std::fill_n(std::copy_n(values[token], width_, values_[token]), padded_width_ - width_, 0);
+    }
+  }
+
+  // `wanted` are positions in the sequence, in rising order.
+  void Attend(int64_t head, HeadRows queries, std::span<const int64_t> wanted, HeadRows result) {
+    head_ = head;
+    if (rule_.position_queries.defined()) {
+      LoadTable(rule_.position_queries);
+      MultiplyByTable(keys_[0], keys_.stride, 1, length_, key_terms_);
+    }
+    if (rule_.position_keys.defined()) LoadTable(rule_.position_keys);
+    while (!wanted.empty()) {
+      const size_t count = std::min<size_t>(simd_.panel_columns, wanted.size());
+      AttendBlock(queries, wanted.first(count), result);
+      wanted = wanted.subspan(count);
+    }
+  }
+
+ private:
+  struct Block {
+    std::span<const int64_t> queries;
+    int64_t columns;
+    int64_t first_key;
+    int64_t keys;
+  };
+
+  Panels<float> Dense(const float* values, int64_t depth, int64_t stride) const {
+    return {.values = values,
+            .depth = depth,
+            .depth_stride = stride,
+            .panel_stride = simd_.panel_columns};
+  }
+
+  void AttendBlock(HeadRows queries, std::span<const int64_t> wanted, HeadRows result) {
+    const int64_t count = std::ssize(wanted);
+    const int64_t columns = RoundUp(count, simd_.lanes);
+    const int64_t first_key = rule_.FirstKey(wanted.front());
+    const Block block{wanted, columns, first_key, rule_.EndKey(wanted.back(), length_) - first_key};
+    // The columns past the last query repeat it.
+    std::array<const float*, kMostColumns> rows;
+    for (int64_t column = 0; column < columns; ++column)
+      rows[column] = queries[wanted[std::min(column, count - 1)]];
+    simd_.transpose(rows.data(), columns, width_, queries_);
+
+    simd_.multiply({.left = keys_[first_key],
+                    .row_stride = keys_.stride,
+                    .right = Dense(queries_, width_, columns),
+                    .output = {block.keys, columns, scores_, columns}});
+    if (rule_.HasTerms()) AddTerms(block);
+    if (rule_.causal || rule_.reach) HideUnseen(block);
+    std::array<float, kMostColumns> reciprocals;
+    simd_.softmax(scores_, block.keys, columns, rule_.scale, reciprocals.data());
+    simd_.multiply({.left = scores_,
+                    .row_stride = 1,
+                    .depth_stride = columns,
+                    .right = Dense(values_[first_key], block.keys, values_.stride),
+                    .output = {count, padded_width_, sums_, padded_width_}});
+
+    for (int64_t column = 0; column < count; ++column) {
+      const float* const sums = sums_ + (column * padded_width_);
+      std::transform(sums, sums + width_, result[wanted[column]],
+                     [reciprocal = reciprocals[column]](float sum) { return sum * reciprocal; });
+    }
+  }
+
+  void HideUnseen(const Block& block) {
+    const auto hide = [&](size_t column, int64_t first, int64_t end) {
+      for (int64_t row = first; row < end; ++row)
+        scores_[(row * block.columns) + column] = -std::numeric_limits<float>::infinity();
+    };
+    for (size_t column = 0; const int64_t query : block.queries) {
+      hide(column, 0, rule_.FirstKey(query) - block.first_key);
+      hide(column++, rule_.EndKey(query, length_) - block.first_key, block.keys);
+    }
+  }
+
+  // The part of this head's `table` [heads, width, rows] that the sequence meets.
+  void LoadTable(const at::Tensor& table) {
+    const int64_t all = table.size(2);
+    const int64_t count = std::min(rows_, all - first_row_);
+    const float* const first = table.const_data_ptr<float>() + (head_ * width_ * all) + first_row_;
+    for (int64_t i = 0; i < width_; ++i)
+      std::fill_n(std::copy_n(first + (i * all), count, table_ + (i * rows_)), rows_ - count, 0);
+  }
+
+  void MultiplyByTable(const float* tokens, int64_t token_stride, int64_t depth_stride,
+                       int64_t count, float* terms) const {
+    simd_.multiply({.left = tokens,
+                    .row_stride = token_stride,
+                    .depth_stride = depth_stride,
+                    .right = Dense(table_, width_, rows_),
+                    .output = {count, rows_, terms, rows_}});
+  }
+
+  void AddTerms(const Block& block) {
+    // `terms` has a row for each query, for each key, or one for all.
+    const auto add = [&](const float* terms, int64_t query_stride, int64_t key_stride) {
+      for (int64_t row = 0; row < block.keys; ++row) {
+        const int64_t key = block.first_key + row;
+        float* const scores = scores_ + (row * block.columns);
+        for (int64_t column = 0; const int64_t query : block.queries) {
+          scores[column] += terms[(column * query_stride) + (key * key_stride) +
+                                  row_of_distance_[query - key] - first_row_];
+          ++column;
+        }
+      }
+    };
+    if (const at::Tensor& bias = rule_.distance_bias; bias.defined())
+      add(bias.const_data_ptr<float>() + (head_ * bias.size(1)) + first_row_, 0, 0);
+    if (rule_.position_keys.defined()) {
+      MultiplyByTable(queries_, 1, block.columns, std::ssize(block.queries), query_terms_);
+      add(query_terms_, rows_, 0);
+    }
+    if (rule_.position_queries.defined()) add(key_terms_, 0, rows_);
+  }
+
+  const Simd& simd_;
+  const AttentionRule& rule_;
+  const int64_t length_;
+  const int64_t width_;
+  const int64_t padded_width_;
+  int64_t head_ = 0;
+  HeadRows keys_{};
+  HeadRows values_{};
+
+  // The sequence's distances have up to `rows_` rows, from `first_row_` on.
+  const int64_t* row_of_distance_ = nullptr;
+  int64_t first_row_ = 0;
+  int64_t rows_ = 0;
+
+  at::Tensor room_;
+  float* key_copies_ = nullptr;    // [token, padded width]
+  float* value_copies_ = nullptr;  // [token, padded width]
+  float* queries_ = nullptr;       // [width, column]
+  float* scores_ = nullptr;        // [key, column]
+  float* sums_ = nullptr;          // [column, padded width]
+  float* table_ = nullptr;         // [width, row]
+  float* query_terms_ = nullptr;   // [column, row]
+  float* key_terms_ = nullptr;     // [token, row]
+};
+
+class CpuAttention final : public Attention {
+ public:
+  CpuAttention(const Simd& simd, const BatchShape& shape)
+      : simd_(simd),
+        shape_(shape),
+        all_(shape.longest),
+        kept_(shape.kept.begin(), shape.kept.end()) {
+    std::iota(all_.begin(), all_.end(), 0);
+    auto token = kept_.begin();
+    for (int64_t sequence = 0; sequence < shape.sequences(); ++sequence) {
+      const auto first = token;
+      for (; token != kept_.end() && *token < shape.starts[sequence + 1]; ++token)
+        *token -= shape.starts[sequence];
+      kept_of_.emplace_back(first, token);
+    }
+  }
+
+  at::Tensor Apply(const Heads& heads, const AttentionRule& rule, bool only_kept) override {
+    const at::Tensor result = RecycledTensor(heads.queries.sizes());
+    const HeadTable queries(heads.queries);
+    const HeadTable keys(heads.keys);
+    const HeadTable values(heads.values);
+    const HeadTable results(result);
+    const int64_t key_heads = heads.keys.size(1);
+    const int64_t sharers = heads.queries.size(1) / key_heads;
+    ParallelFor(shape_.sequences(), [&](int64_t sequence) {
+      const int64_t start = shape_.starts[sequence];
+      const int64_t length = shape_.Length(sequence);
+      const std::span wanted = only_kept ? kept_of_[sequence] : std::span(all_).first(length);
+      // Only a long sequence is worth sharing among threads.
+      const int64_t parts = length > kMostColumns ? key_heads : 1;
+      ParallelFor(parts, [&](int64_t part) {
+        SequenceAttention attention(simd_, shape_, rule, length, result.size(2));
+        for (int64_t key_head = part; key_head < key_heads; key_head += parts) {
+          attention.SetKeys(keys.Of(start, key_head), values.Of(start, key_head));
+          for (int64_t head = key_head * sharers; head < (key_head + 1) * sharers; ++head)
+            attention.Attend(head, queries.Of(start, head), wanted, results.Of(start, head));
+        }
+      });
+    });
+    return result;
+  }
+
+ private:
+  const Simd& simd_;
+  const BatchShape shape_;
+  // Positions within a sequence.
+  std::vector<int64_t> all_;
+  std::vector<int64_t> kept_;
+  std::vector<std::span<int64_t>> kept_of_;
+};
+
+}  // namespace
+
+std::unique_ptr<Attention> PlanCpuAttention(const Simd& simd, const BatchShape& shape) {
+  return std::make_unique<CpuAttention>(simd, shape);
+}
+
+}  // namespace embank

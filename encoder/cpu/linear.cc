@@ -1,0 +1,211 @@
+#include "encoder/cpu/linear.h"
+
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/zeros.h>
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "encoder/cpu/buffers.h"
+#include "encoder/cpu/threads.h"
+#include "encoder/forward/quantize.h"
+
+namespace embank {
+namespace {
+
+// A thread takes one strip of outputs for one block of rows. The strip's weights stay in its L2
+// cache while the rows pass by, and meanwhile the next are prefetched.
+constexpr int64_t kStripColumns = 64;
+constexpr int64_t kBlockRows = 264;
+// Deeper float32 weights are taken in slices, to leave the cache some room.
+constexpr int64_t kSliceDepth = 768;
+
+class StripedLinear : public PackedLinear {
+ protected:
+  struct Strip {
+    int64_t first_row;
+    int64_t first_column;
+    ProductOutput output;
+  };
+
+  StripedLinear(const Simd& simd, const LinearWeights& weights)
+      : simd_(simd),
+        inputs_(weights.weight.size(1)),
+        outputs_(weights.weight.size(0)),
+        strips_(RoundUp(outputs_, kStripColumns) / kStripColumns),
+        activation_(weights.activation),
+        bias_(weights.bias.defined() ? Widen(weights.bias) : at::Tensor()) {}
+
+  at::Tensor ForEachStrip(int64_t rows, const at::Tensor& residual,
+                          c10::function_ref<void(const Strip&)> multiply) const {
+    const int64_t stride = RoundUp(outputs_, simd_.lanes);
+    const at::Tensor result = RecycledTensor({rows, stride});
+    const at::Tensor addend = residual.defined() ? Widen(residual) : residual;
+    const auto at = [](const at::Tensor& values, int64_t offset) {
+      return values.defined() ? values.const_data_ptr<float>() + offset : nullptr;
+    };
+    ParallelFor(RoundUp(rows, kBlockRows) / kBlockRows * strips_, [&](int64_t index) {
+      const int64_t row = index / strips_ * kBlockRows;
+      const int64_t column = index % strips_ * kStripColumns;
+      multiply({row,
+                column,
+                {.rows = std::min(kBlockRows, rows - row),
+                 .columns = std::min(kStripColumns, stride - column),
+                 .result = result.mutable_data_ptr<float>() + (row * stride) + column,
+                 .stride = stride,
+                 .addend = at(addend, (row * stride) + column),
+                 .bias = at(bias_, column),
+                 .activation = activation_}});
+    });
+    return stride == outputs_ ? result : result.narrow(1, 0, outputs_).contiguous();
+  }
+
+  // Interleaves `columns` rows of `from`, each `depth` cells of four bytes and `stride` apart.
+  void PackPanels(const void* from, int64_t columns, int64_t depth, int64_t stride,
+                  void* to) const {
+    constexpr size_t kCell = 4;
+    const int64_t width = simd_.panel_columns;
+    for (int64_t first = 0; first < columns; first += width) {
+      for (int64_t step = 0; step < depth; ++step) {
+        for (int64_t column = first; column < std::min(first + width, columns); ++column) {
+          std::memcpy(static_cast<char*>(to) +
+                          (kCell * ((first * depth) + (step * width) + column - first)),
+                      static_cast<const char*>(from) + (kCell * ((column * stride) + step)), kCell);
+        }
+      }
+    }
+  }
+
+  const Simd& simd_;
+  const int64_t inputs_;
+  const int64_t outputs_;
+  const int64_t strips_;
+
+ private:
+  // To whole vectors.
+  at::Tensor Widen(const at::Tensor& values) const {
+    const int64_t missing = RoundUp(outputs_, simd_.lanes) - outputs_;
+    return missing == 0 ? values.contiguous() : at::constant_pad_nd(values, {0, missing});
+  }
+
+  const Activation activation_;
+  const at::Tensor bias_;
+};
+
+class FloatLinear final : public StripedLinear {
+ public:
+  FloatLinear(const Simd& simd, const LinearWeights& weights)
+      : StripedLinear(simd, weights),
+        packed_(at::zeros(strips_ * kStripColumns * inputs_, at::kFloat)) {
+    const at::Tensor dense = weights.weight.contiguous();
+    ParallelFor(strips_, [&](int64_t strip) {
+      const int64_t column = strip * kStripColumns;
+      for (int64_t first = 0; first < inputs_; first += kSliceDepth) {
+        PackPanels(dense.const_data_ptr<float>() + (column * inputs_) + first,
+                   std::min(kStripColumns, outputs_ - column),
+                   std::min(kSliceDepth, inputs_ - first), inputs_,
+                   packed_.mutable_data_ptr<float>() + Offset(column, first));
+      }
+    });
+  }
+
+  at::Tensor Apply(const at::Tensor& rows, const at::Tensor& residual) const override {
+    const at::Tensor dense = rows.contiguous();
+    return ForEachStrip(rows.size(0), residual, [&](const Strip& strip) {
+      for (int64_t first = 0; first < inputs_; first += kSliceDepth) {
+        const int64_t depth = std::min(kSliceDepth, inputs_ - first);
+        const int64_t offset = Offset(strip.first_column, first);
+        const int64_t count = depth * kStripColumns;
+        FloatProduct product{
+            .left = dense.const_data_ptr<float>() + (strip.first_row * inputs_) + first,
+            .row_stride = inputs_,
+            .right = {.values = packed_.const_data_ptr<float>() + offset,
+                      .depth = depth,
+                      .depth_stride = simd_.panel_columns,
+                      .panel_stride = depth * simd_.panel_columns,
+                      .next_bytes = std::min(count, packed_.numel() - offset - count) *
+                                    packed_.element_size()},
+            .output = strip.output};
+        if (first > 0) {
+          product.output.addend = product.output.result;
+          product.output.bias = nullptr;
+        }
+        if (first + depth < inputs_) product.output.activation = Activation::kIdentity;
+        simd_.multiply(product);
+      }
+    });
+  }
+
+ private:
+  int64_t Offset(int64_t column, int64_t depth) const {
+    return (column * inputs_) + (depth * kStripColumns);
+  }
+
+  const at::Tensor packed_;  // [strip, slice, panel, depth, column]
+};
+
+class Int8Linear final : public StripedLinear {
+ public:
+  Int8Linear(const Simd& simd, const LinearWeights& weights)
+      : StripedLinear(simd, weights),
+        depth_(RoundUp(inputs_, kWeightGroup)),
+        packed_(at::zeros(strips_ * kStripColumns * depth_, at::kChar)),
+        scales_(strips_ * kStripColumns),
+        sums_(scales_.size()) {
+    ParallelFor(strips_, [&](int64_t strip) {
+      const int64_t first = strip * kStripColumns;
+      const auto [values, scales] =
+          QuantizeWeights(weights.weight.slice(0, first, first + kStripColumns));
+      PackPanels(values.const_data_ptr(), values.size(0), depth_ / 4, depth_ / 4,
+                 packed_.mutable_data_ptr<int8_t>() + (first * depth_));
+      for (int64_t i = 0; i < values.size(0); ++i) {
+        const int8_t* const column = values.const_data_ptr<int8_t>() + (i * depth_);
+        scales_[first + i] = scales.const_data_ptr<float>()[i];
+        sums_[first + i] = scales_[first + i] * std::accumulate(column, column + depth_, 0);
+      }
+    });
+  }
+
+  at::Tensor Apply(const at::Tensor& rows, const at::Tensor& residual) const override {
+    const at::Tensor dense = rows.contiguous();
+    // The bytes past a row's inputs meet only zeros.
+    const at::Tensor bytes = RecycledTensor({rows.size(0), depth_}, at::kByte);
+    const at::Tensor scales = RecycledTensor({rows.size(0), sizeof(RowScale)}, at::kByte);
+    auto* const left = bytes.mutable_data_ptr<uint8_t>();
+    auto* const row_scales = static_cast<RowScale*>(scales.mutable_data_ptr());
+    const auto* const values = dense.const_data_ptr<float>();
+    ParallelForRows(rows.size(0), [&](int64_t row) {
+      row_scales[row] = simd_.quantize(values + (row * inputs_), inputs_, left + (row * depth_));
+    });
+    return ForEachStrip(rows.size(0), residual, [&](const Strip& strip) {
+      const int64_t column = strip.first_column;
+      simd_.multiply_int8(
+          {.left = left + (strip.first_row * depth_),
+           .row_scales = row_scales + strip.first_row,
+           .right = {.values = packed_.const_data_ptr<int8_t>() + (column * depth_),
+                     .depth = depth_,
+                     .depth_stride = 4 * simd_.panel_columns,
+                     .panel_stride = depth_ * simd_.panel_columns,
+                     .next_bytes = column + kStripColumns < outputs_ ? depth_ * kStripColumns : 0},
+           .column_scales = &scales_[column],
+           .column_sums = &sums_[column],
+           .output = strip.output});
+    });
+  }
+
+ private:
+  const int64_t depth_;
+  const at::Tensor packed_;  // [panel, depth / 4, column, 4]
+  std::vector<float> scales_;
+  std::vector<float> sums_;
+};
+
+}  // namespace
+
+std::unique_ptr<PackedLinear> PackForCpu(const Simd& simd, const LinearWeights& weights) {
+  if (weights.int8) return std::make_unique<Int8Linear>(simd, weights);
+  return std::make_unique<FloatLinear>(simd, weights);
+}
+
+}  // namespace embank

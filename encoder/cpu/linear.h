@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "encoder/cpu/simd.h"
+#include "encoder/forward/kernels.h"
+
+namespace embank {
+
+// Lays float32 weights out in the order in which `simd` reads them.
+std::unique_ptr<PackedLinear> PackForCpu(const Simd& simd, const LinearWeights& weights);
+
+}  // namespace embank

@@ -1,0 +1,233 @@
+// Matrix products, a tile at a time: as many sums as the registers hold. Part of simd.cc.
+
+#if defined(EMBANK_SIMD_PRODUCTS) == defined(HWY_TARGET_TOGGLE)
+#ifdef EMBANK_SIMD_PRODUCTS
+#undef EMBANK_SIMD_PRODUCTS
+#else
+#define EMBANK_SIMD_PRODUCTS
+#endif
+
+#include <hwy/cache_control.h>
+
+#include "encoder/cpu/simd_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace embank::HWY_NAMESPACE {
+
+inline constexpr bool kHas32Registers = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64;
+inline constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
+inline constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
+inline constexpr int64_t kCacheLine = 64;
+// Without an instruction for four products of bytes, x86 is quickest adding them in 16 bits first.
+inline constexpr bool kAddsInSixteenBits =
+    HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4;
+
+template <typename Product>
+inline constexpr int kTileRows = std::is_same_v<Product, Int8Product> && kAddsInSixteenBits ? 4 : 6;
+
+struct Tile {
+  int64_t first_row;
+  int64_t first_column;
+  // The loop over the depth prefetches a line from here on at each of its rounds.
+  const char* prefetch;
+  int64_t prefetch_step;
+};
+
+// Adds the bias and the addend to `sum(row, vector)`, and activates it.
+template <int kRows, int kVectors, typename Sum>
+HWY_INLINE void Finish(const ProductOutput& shared, const Tile& tile, Sum sum) {
+  const ProductOutput output = shared;  // Stores could otherwise change it, for all GCC knows.
+  const int64_t rows = std::min<int64_t>(kRows, output.rows - tile.first_row);
+  const int64_t corner = (tile.first_row * output.stride) + tile.first_column;
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row) {
+    if (row >= rows) break;
+    HWY_UNROLL(8)
+    for (int vector = 0; vector < kVectors; ++vector) {
+      const int64_t at = corner + (row * output.stride) + (vector * kLanes);
+      Floats value = sum(row, vector);
+      if (output.bias != nullptr)
+        value =
+            hn::Add(value, hn::LoadU(kFloats, output.bias + tile.first_column + (vector * kLanes)));
+      if (output.addend != nullptr) value = hn::Add(value, hn::LoadU(kFloats, output.addend + at));
+      hn::StoreU(value, kFloats, output.result + at);
+    }
+  }
+  if (output.activation == Activation::kIdentity) return;
+  for (int row = 0; row < rows; ++row) {
+    HWY_UNROLL(8)
+    for (int vector = 0; vector < kVectors; ++vector) {
+      float* const values = output.result + corner + (row * output.stride) + (vector * kLanes);
+      hn::StoreU(Activate(hn::LoadU(kFloats, values), output.activation), kFloats, values);
+    }
+  }
+}
+
+// A tile that reaches past the last row computes that row again.
+template <typename Product>
+HWY_INLINE int64_t RowOf(const Product& product, const Tile& tile, int row) {
+  return std::min(tile.first_row + row, product.output.rows - 1);
+}
+
+template <typename T>
+HWY_INLINE const T* PanelOf(const Panels<T>& panels, const Tile& tile) {
+  return panels.values + (tile.first_column / kPanelColumns * panels.panel_stride);
+}
+
+HWY_INLINE void PrefetchToL2(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+template <int kRows, int kVectors>
+HWY_INLINE void PrefetchResult(const ProductOutput& output, const Tile& tile) {
+  const float* row = output.result + (tile.first_row * output.stride) + tile.first_column;
+  for (int i = 0; i < kRows; ++i, row += output.stride) {
+    for (int64_t column = 0; column < kVectors * kLanes; column += kCacheLine / sizeof(float))
+      PrefetchToL2(row + column);
+  }
+}
+
+inline constexpr int64_t kFloatsPerRound = 4;
+inline constexpr int64_t kStepsAhead = 6;  // From the L2 cache to L1.
+
+template <int kVectors>
+HWY_NOINLINE void MultiplyTile(const FloatProduct& product, const Tile& tile) {
+  constexpr int kRows = kTileRows<FloatProduct>;
+  const float* left[kRows];
+  Floats sums[kRows][kVectors];
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row) {
+    left[row] = product.left + (RowOf(product, tile, row) * product.row_stride);
+    HWY_UNROLL(8)
+    for (Floats& sum : sums[row]) sum = All(0);
+  }
+  PrefetchResult<kRows, kVectors>(product.output, tile);
+  const float* right = PanelOf(product.right, tile);
+  int64_t at = 0;
+  const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
+    Floats weights[kVectors];
+    HWY_UNROLL(8)
+    for (int vector = 0; vector < kVectors; ++vector) {
+      weights[vector] = hn::LoadU(kFloats, right + (vector * kLanes));
+      if (vector * sizeof(Floats) % kCacheLine == 0)
+        hwy::Prefetch(right + (kStepsAhead * kPanelColumns) + (vector * kLanes));
+    }
+    HWY_UNROLL(8)
+    for (int row = 0; row < kRows; ++row) {
+      const Floats value = All(left[row][at]);
+      HWY_UNROLL(8)
+      for (int vector = 0; vector < kVectors; ++vector)
+        sums[row][vector] = hn::MulAdd(value, weights[vector], sums[row][vector]);
+    }
+    right += product.right.depth_stride;
+    at += product.depth_stride;
+  };
+  const char* prefetch = tile.prefetch;
+  int64_t depth = product.right.depth;
+  for (; depth >= kFloatsPerRound; depth -= kFloatsPerRound, prefetch += tile.prefetch_step) {
+    PrefetchToL2(prefetch);
+    HWY_UNROLL(4)
+    for (int i = 0; i < kFloatsPerRound; ++i) step();
+  }
+  for (; depth > 0; --depth) step();
+  Finish<kRows, kVectors>(product.output, tile,
+                          [&](int row, int vector) HWY_ATTR { return sums[row][vector]; });
+}
+
+inline constexpr int64_t kBytesPerRound = 8;
+
+template <int kVectors>
+HWY_NOINLINE void MultiplyTile(const Int8Product& product, const Tile& tile) {
+  constexpr int kRows = kTileRows<Int8Product>;
+  constexpr hn::ScalableTag<uint8_t> kInputs;
+  constexpr hn::ScalableTag<int8_t> kWeights;
+  constexpr hn::ScalableTag<int16_t> kShorts;
+  const int64_t depth = product.right.depth;
+  const int64_t stride = product.right.depth_stride;
+  const uint8_t* left[kRows];
+  Ints sums[kRows][kVectors];
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row) {
+    left[row] = product.left + (RowOf(product, tile, row) * depth);
+    HWY_UNROLL(8)
+    for (Ints& sum : sums[row]) sum = hn::Zero(kInts);
+  }
+  PrefetchResult<kRows, kVectors>(product.output, tile);
+  const int8_t* right = PanelOf(product.right, tile);
+  const char* prefetch = tile.prefetch;
+  for (int64_t at = 0; at < depth;
+       at += kBytesPerRound, right += 2 * stride, prefetch += tile.prefetch_step) {
+    PrefetchToL2(prefetch);
+    const auto inputs = [&](int row, int half) HWY_ATTR {
+      int32_t four = 0;
+      hwy::CopyBytes<sizeof(four)>(left[row] + at + (4 * half), &four);
+      return hn::BitCast(kInputs, hn::Set(kInts, four));
+    };
+    const auto weights = [&](int vector, int half) HWY_ATTR {
+      return hn::LoadU(kWeights, right + (half * stride) + (vector * kLanes * 4));
+    };
+    if constexpr (kAddsInSixteenBits) {
+      HWY_UNROLL(8)
+      for (int row = 0; row < kRows; ++row) {
+        HWY_UNROLL(8)
+        for (int vector = 0; vector < kVectors; ++vector) {
+          const auto shorts =
+              hn::Add(hn::SatWidenMulPairwiseAdd(kShorts, inputs(row, 0), weights(vector, 0)),
+                      hn::SatWidenMulPairwiseAdd(kShorts, inputs(row, 1), weights(vector, 1)));
+          Ints& sum = sums[row][vector];
+          sum = hn::Add(sum, hn::WidenMulPairwiseAdd(kInts, shorts, hn::Set(kShorts, 1)));
+        }
+      }
+    } else {
+      HWY_UNROLL(16)
+      for (int i = 0; i < 2 * kRows; ++i) {
+        const int half = i / kRows;
+        const int row = i % kRows;
+        HWY_UNROLL(8)
+        for (int vector = 0; vector < kVectors; ++vector) {
+          Ints& sum = sums[row][vector];
+          sum = hn::SumOfMulQuadAccumulate(kInts, inputs(row, half), weights(vector, half), sum);
+        }
+      }
+    }
+  }
+  Finish<kRows, kVectors>(product.output, tile, [&](int row, int vector) HWY_ATTR {
+    const RowScale scale = product.row_scales[tile.first_row + row];
+    const int64_t column = tile.first_column + (vector * kLanes);
+    return hn::MulAdd(hn::Mul(hn::ConvertTo(kFloats, sums[row][vector]), All(scale.step)),
+                      hn::LoadU(kFloats, product.column_scales + column),
+                      hn::Mul(All(scale.least), hn::LoadU(kFloats, product.column_sums + column)));
+  });
+}
+
+template <int kVectors, typename Product>
+HWY_INLINE void MultiplyTileOfAtMost(const Product& product, const Tile& tile) {
+  if (product.output.columns - tile.first_column >= kVectors * kLanes) {
+    MultiplyTile<kVectors>(product, tile);
+  } else if constexpr (kVectors > 1) {
+    MultiplyTileOfAtMost<kVectors - 1>(product, tile);
+  }
+}
+
+template <typename Product>
+void Multiply(const Product& product) {
+  const auto& right = product.right;
+  const int64_t panels = RoundUp(product.output.columns, kPanelColumns) / kPanelColumns;
+  const auto* next = reinterpret_cast<const char*>(right.values + (panels * right.panel_stride));
+  const int64_t rounds =
+      right.depth / (std::is_same_v<Product, Int8Product> ? kBytesPerRound : kFloatsPerRound);
+  int64_t prefetched = 0;
+  for (int64_t row = 0; row < product.output.rows; row += kTileRows<Product>) {
+    for (int64_t column = 0; column < product.output.columns; column += kPanelColumns) {
+      Tile tile{row, column, reinterpret_cast<const char*>(right.values), 0};
+      if (prefetched < right.next_bytes) {
+        tile = {row, column, next + prefetched, kCacheLine};
+        prefetched += rounds * kCacheLine;
+      }
+      MultiplyTileOfAtMost<kPanelVectors>(product, tile);
+    }
+  }
+}
+
+}  // namespace embank::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

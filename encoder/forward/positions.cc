@@ -1,0 +1,65 @@
+#include "encoder/forward/positions.h"
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/pow.h>
+#include <ATen/ops/scalar_tensor.h>
+#include <ATen/ops/where.h>
+
+#include <cmath>
+
+#include "encoder/forward/transfer.h"
+
+namespace embank {
+namespace {
+
+// Both keep to the float32 steps of transformers: other rounding would move a bucket's border.
+
+at::Tensor MpnetRows(const at::Tensor& distances, const RelativeSpec& spec) {
+  const int exact = spec.buckets / 2;
+  const at::Tensor size = distances.abs();
+  const at::Tensor far = size.clamp_min(exact)
+                             .to(at::kFloat)
+                             .div(exact)
+                             .log()
+                             .div(std::log(static_cast<double>(spec.max_distance) / exact))
+                             .mul(spec.buckets - exact)
+                             .to(at::kLong)
+                             .add(exact)
+                             .clamp_max(spec.buckets - 1);
+  return at::where(size.lt(exact), size, far).add(distances.lt(0).mul(spec.buckets));
+}
+
+at::Tensor DebertaRows(at::Tensor distances, const RelativeSpec& spec) {
+  if (const int exact = spec.buckets / 2; spec.buckets > 0) {
+    const at::Tensor size = distances.abs();
+    const at::Tensor range = at::scalar_tensor((spec.max_distance - 1.0) / exact, at::kFloat).log();
+    const at::Tensor far =
+        size.clamp_min(exact).div(exact).log().div(range).mul(exact - 1).ceil().add(exact);
+    distances = at::where(size.le(exact), distances, far.to(at::kLong).mul(distances.sign()));
+  }
+  return distances.add(RelativeRows(spec) / 2).clamp(0, RelativeRows(spec) - 1);
+}
+
+}  // namespace
+
+Rotation MakeRotation(const at::Tensor& positions, double base, int64_t head_width,
+                      at::ScalarType type) {
+  const at::Tensor rates =
+      at::pow(base, at::arange(0, head_width, 2, at::kFloat).div(head_width)).reciprocal();
+  const at::Tensor angles =
+      positions.to(at::kFloat).view({-1, 1, 1}).mul(Upload(rates, positions.device()));
+  return {.cosines = angles.cos().to(type), .sines = angles.sin().to(type)};
+}
+
+int64_t RelativeRows(const RelativeSpec& spec) {
+  return 2 * (spec.buckets > 0 ? spec.buckets : spec.max_distance);
+}
+
+at::Tensor DistanceRows(const RelativeSpec& spec, int64_t longest) {
+  if (spec.kind == RelativeSpec::Kind::kNone) return {};
+  const at::Tensor distances = at::arange(1 - longest, longest, at::kLong);
+  return spec.kind == RelativeSpec::Kind::kBias ? MpnetRows(distances, spec)
+                                                : DebertaRows(distances, spec);
+}
+
+}  // namespace embank

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/status.h"
+#include "absl/synchronization/mutex.h"
+#include "base/model_spec.h"
+#include "encoder/checkpoint.h"
+#include "encoder/device.h"
+#include "encoder/network.h"
+#include "encoder/prepare.h"
+
+namespace embank {
+
+// Runs one model's tasks on a device, and deals with what goes wrong there. Thread-safe.
+class Runner {
+ public:
+  // Loads the weights in `precision`. Any other is loaded when it is first needed.
+  static absl::StatusOr<std::unique_ptr<Runner>> Load(ModelSpec model, Device device,
+                                                      DType precision);
+
+  // Gives each task a result. It fails only if the device no longer works at all.
+  absl::Status Run(std::span<Task> tasks, DType precision);
+
+  const ModelSpec& model() const { return model_; }
+  TableSizes tables() const { return tables_; }
+
+ private:
+  Runner(ModelSpec model, Device device);
+
+  absl::Status OnDevice(absl::FunctionRef<void()> work) const;
+  absl::StatusOr<const Network*> NetworkIn(DType precision);
+  absl::Status RunOrSplit(std::span<Task> tasks, const Network& network);
+  // For after `failure`.
+  absl::Status CheckDevice(const absl::Status& failure) const;
+
+  const ModelSpec model_;
+  const Device device_;
+  TableSizes tables_;
+  // It halves when memory runs out, and creeps back.
+  std::atomic<size_t> pass_tokens_;
+
+  absl::Mutex mutex_;
+  std::optional<Checkpoint> checkpoint_;
+  std::map<DType, std::unique_ptr<const Network>> networks_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace embank

@@ -1,0 +1,17 @@
+# On a GPU host this is the top of the project, and builds the forward pass alone.
+cmake_minimum_required(VERSION 3.20)
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  project(embank_gpu_check LANGUAGES CXX)
+  set(CMAKE_CXX_STANDARD 20)
+  set(root ${CMAKE_CURRENT_SOURCE_DIR}/../..)
+  include_directories(${root} ${root}/include)
+  include(${root}/encoder/forward/libtorch.cmake)
+  add_subdirectory(${root}/encoder/forward forward)
+else()
+  add_executable(describe-model describe_model.cc)
+  target_link_libraries(describe-model PRIVATE embank_json embank_model)
+  add_dependencies(test-programs describe-model forward_bridge)
+endif()
+
+add_library(forward_bridge MODULE bridge.cc)
+target_link_libraries(forward_bridge PRIVATE embank_forward)

@@ -1,0 +1,16 @@
+// From a config.json on standard input to its TransformerSpec on standard output.
+
+#include <iostream>
+
+#include "model/architectures.h"
+#include "model/config.h"
+#include "tests/gpu_check/spec_json.h"
+
+int main() {
+  embank::Config config("config.json", nlohmann::json::parse(std::cin));
+  const auto architecture = embank::FindArchitecture(config.Get<std::string>("model_type", ""));
+  if (architecture.ok()) std::cout << nlohmann::json((*architecture)->read(config));
+  const absl::Status status = architecture.ok() ? config.status() : architecture.status();
+  std::cerr << status.message();
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,63 @@
+"""bridge.cc, from Python."""
+
+import ctypes
+import itertools
+import json
+import weakref
+
+import numpy as np
+
+
+def _check(error):
+    if error:
+        raise RuntimeError(error.decode())
+
+
+def _pointer(array):
+    return None if array is None else array.ctypes.data_as(ctypes.c_void_p)
+
+
+class Forward:
+    """`attention` is the best kernel that it may use: flash, efficient or padded; or any."""
+
+    def __init__(self, library, spec, model, device, precision, attention="any"):
+        self._library = ctypes.CDLL(str(library))
+        self._library.Open.restype = self._library.Run.restype = ctypes.c_char_p
+        self._spec, self._has_values = spec, device != "meta"
+        tensors = {name: each.float().contiguous() for name, each in model.state_dict().items()}
+        settings = {
+            "spec": spec,
+            "device": device,
+            "precision": precision,
+            "attention": attention,
+            "tensors": {
+                name: {"address": each.data_ptr(), "shape": list(each.shape)}
+                for name, each in tensors.items()
+            },
+        }
+        self._model = ctypes.c_void_p()
+        _check(self._library.Open(json.dumps(settings).encode(), ctypes.byref(self._model)))
+        weakref.finalize(self, self._library.Close, self._model)
+
+    def _run(self, sequences, means, shape):
+        ids = np.fromiter(itertools.chain.from_iterable(sequences), np.int64)
+        starts = np.cumsum([0, *map(len, sequences)], dtype=np.int64)
+        result = np.empty(shape, np.float32) if self._has_values else None
+        _check(
+            self._library.Run(
+                self._model,
+                _pointer(ids),
+                _pointer(starts),
+                len(sequences),
+                means,
+                _pointer(result),
+            )
+        )
+        return result
+
+    def all_layers(self, sequences):
+        width = self._spec["width"] * (len(self._spec["layers"]) + 1)
+        return self._run(sequences, 0, (sum(map(len, sequences)), width))
+
+    def means(self, sequences):
+        return self._run(sequences, 1, (len(sequences), self._spec["width"]))

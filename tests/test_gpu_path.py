@@ -1,0 +1,72 @@
+"""What can be tested of the GPU's forward pass without one."""
+
+import collections
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from gpu_check import architectures, stand_ins
+from gpu_check.forward import Forward
+from support.programs import ROOT, describe_model
+
+LIBRARY = ROOT / "build/tests/gpu_check/libforward_bridge.so"
+
+
+@pytest.fixture(scope="module", params=architectures.VARIANTS)
+def case(request):
+    case = architectures.Case(request.param)
+    spec = describe_model(case.model.config)
+    case.open = lambda *settings: Forward(LIBRARY, spec, case.model, *settings)
+    return case
+
+
+class Recorder(TorchDispatchMode):
+    """Counts operations, and notes those that a GPU would refuse or would wait for."""
+
+    def __init__(self):
+        super().__init__()
+        self.counts = collections.Counter()
+        self.faults = []
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        name = function.__name__.split(".")[0]
+        self.counts[name] += 1
+        tensors = [each for each in tree_leaves((arguments, options)) if torch.is_tensor(each)]
+        devices = {each.device.type for each in tensors if each.dim() > 0 or each.is_meta}
+        if len(devices) > 1 or ("meta" in devices and name in ("item", "nonzero", "is_nonzero")):
+            self.faults.append(name)
+        return function(*arguments, **options or {})
+
+
+@pytest.mark.parametrize(("precision", "attention"), architectures.WAYS)
+def test_each_precision_and_kernel_matches_transformers(case, precision, attention):
+    with stand_ins.installed():
+        difference = case.difference(case.open("cpu", precision, attention))
+    assert difference <= architectures.TOLERANCES[precision]
+    assert precision == "float32" or difference > architectures.TOLERANCES["float32"]
+
+
+@pytest.mark.parametrize(("precision", "attention"), architectures.WAYS)
+def test_no_tensor_strays_and_the_best_kernel_is_used(case, precision, attention):
+    forward = case.open("meta", precision, attention)
+    with Recorder() as recorder:
+        forward.means(case.sequences)
+    assert recorder.faults == []
+    has_terms = case.model.config.model_type in ("mpnet", "deberta-v2")
+    is_fused = attention != "padded" and not has_terms
+    assert (recorder.counts[f"_{attention}_attention_forward"] > 0) == is_fused
+    assert recorder.counts["linear"] >= 12
+
+
+@pytest.mark.parametrize("attention", ["flash", "padded"])
+def test_more_sentences_take_no_more_operations(case, attention):
+    forward = case.open("meta", "float16", attention)
+
+    def count_operations(sentences):
+        with Recorder() as recorder:
+            forward.means([[5] * (20 + i % 7) for i in range(sentences)])
+        return recorder.counts
+
+    assert count_operations(7) == count_operations(700)

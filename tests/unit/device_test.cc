@@ -1,0 +1,141 @@
+// An encoder on a device that runs out of memory, or breaks.
+
+#include <c10/core/CPUAllocator.h>
+
+#include <atomic>
+
+#include "encoder/encoder.h"
+#include "model/hub.h"
+#include "tests/unit/support.h"
+
+namespace embank {
+namespace {
+
+using testing::HasSubstr;
+
+// Stands in for LibTorch's allocator while it lives, and refuses as a GPU's does.
+class LimitedAllocator final : public c10::Allocator {
+ public:
+  LimitedAllocator() { c10::SetCPUAllocator(this); }
+  ~LimitedAllocator() override { c10::SetCPUAllocator(real_); }
+
+  c10::DataPtr allocate(size_t bytes) override {
+    largest = std::max<size_t>(largest, bytes);
+    refusals += bytes > limit ? 1 : 0;
+    TORCH_CHECK_WITH(OutOfMemoryError, bytes <= limit, "Tried to allocate ", bytes, " bytes");
+    return real_->allocate(bytes);
+  }
+
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    real_->copy_data(to, from, bytes);
+  }
+
+  size_t limit = SIZE_MAX;
+  std::atomic<size_t> largest = 0;
+  std::atomic<int> refusals = 0;
+
+ private:
+  c10::Allocator* const real_ = c10::GetCPUAllocator();
+};
+
+class DeviceTest : public testing::Test {
+ protected:
+  // The bytes of MiniLM's widest activations in float16.
+  static constexpr size_t kBytesPerToken = 1536 * 2;
+
+  // In float16 the CPU runs the GPU's kernels.
+  void Load(DType precision) {
+    Device device = Must(OpenDevice({.name = "cpu", .threads = 2}));
+    device.auto_precision = precision;
+    device.run = [this, run = device.run](absl::FunctionRef<void()> work) {
+      TORCH_CHECK_WITH(OutOfMemoryError, shortages_-- <= 0, "CUDA out of memory");
+      TORCH_CHECK(errors_-- <= 0, "CUDA error: unspecified launch failure");
+      run(work);
+    };
+    encoder_ = Must(Encoder::Load(model_, device));
+  }
+
+  // Each text is so many words.
+  absl::StatusOr<Encoder::Results> Encode(const std::vector<int>& lengths,
+                                          const ViewOptions& options = {}) const {
+    std::vector<Encoder::Request> requests;
+    requests.reserve(lengths.size());
+    for (const int length : lengths)
+      requests.push_back({Words(length, "rain"), {Must(ResolveView(options, model_.description))}});
+    return encoder_->Encode(encoder_->Prepare(std::move(requests)));
+  }
+
+  static void ExpectClose(const Encoder::Results& found, const Encoder::Results& expected) {
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const Entry one = Must(found.at(i)[0]);
+      const Entry other = Must(expected[i][0]);
+      for (size_t value = 0; value < size_t{other.rows} * other.format.width; ++value)
+        ASSERT_NEAR(one.ValueAt(value), other.ValueAt(value), one.rows > 1 ? 3e-2 : 1e-3);
+    }
+  }
+
+  LimitedAllocator allocator_;
+  const ModelSpec model_ = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
+  int shortages_ = 0;
+  int errors_ = 0;
+  std::unique_ptr<Encoder> encoder_;
+};
+
+TEST_F(DeviceTest, SplitsABatchThatDoesNotFitAndRemembersIt) {
+  Load(DType::kFloat16);
+  const std::vector lengths = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+  const Encoder::Results expected = Must(Encode(lengths));
+  allocator_.limit = 30 * kBytesPerToken;
+  ExpectClose(Must(Encode(lengths)), expected);
+  EXPECT_GT(allocator_.refusals.exchange(0), 0);
+  ExpectClose(Must(Encode(lengths)), expected);
+  EXPECT_EQ(allocator_.refusals, 0);
+}
+
+TEST_F(DeviceTest, RunsALongInputAWindowAtATime) {
+  Load(DType::kFloat16);
+  const ViewOptions windows{.level = Level::kWord, .dimensions = 8, .max_tokens = 16};
+  const Encoder::Results expected = Must(Encode({30}, windows));
+  allocator_.limit = 30 * kBytesPerToken;
+  ExpectClose(Must(Encode({30}, windows)), expected);
+  EXPECT_GT(allocator_.refusals, 0);
+}
+
+TEST_F(DeviceTest, FailsOnlyTheInputThatNeverFits) {
+  Load(DType::kFloat16);
+  allocator_.limit = 30 * kBytesPerToken;
+  const Encoder::Results results = Must(Encode({2, 40, 3}));
+  EXPECT_TRUE(results[0][0].ok() && results[2][0].ok());
+  EXPECT_TRUE(absl::IsResourceExhausted(results[1][0].status()));
+  EXPECT_THAT(ErrorOf(results[1][0]), HasSubstr("--gpu-memory"));
+}
+
+TEST_F(DeviceTest, OutlastsAPassingFault) {
+  Load(DType::kFloat32);
+  const Encoder::Results expected = Must(Encode({2, 3}));
+  errors_ = 1;
+  ExpectClose(Must(Encode({2, 3})), expected);
+  shortages_ = 1;
+  ExpectClose(Must(Encode({2})), {expected[0]});
+}
+
+TEST_F(DeviceTest, ReportsALastingErrorAtOnce) {
+  Load(DType::kFloat32);
+  errors_ = 1000;
+  EXPECT_THAT(ErrorOf(Encode({1, 2, 3, 4})), HasSubstr("launch failure"));
+  EXPECT_EQ(errors_, 998);
+}
+
+TEST_F(DeviceTest, TheCpuAllocatesNoActivations) {
+  Load(DType::kFloat32);
+  for (const Precision precision : {Precision::kFloat32, Precision::kInt8}) {
+    Must(Encode({1}, {.precision = precision}));
+    allocator_.largest = 0;
+    Must(Must(Encode({200, 250}, {.precision = precision}))[0][0]);
+    // Only lists of indices and the pooled rows are left.
+    EXPECT_LE(allocator_.largest, 512 * sizeof(int64_t));
+  }
+}
+
+}  // namespace
+}  // namespace embank
