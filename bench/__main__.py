@@ -1,6 +1,5 @@
 import argparse
 import importlib
-import os
 import tempfile
 from pathlib import Path
 
@@ -15,17 +14,19 @@ def main() -> None:
     parser.add_argument(
         "--corpora",
         type=Path,
-        default=os.environ.get("EMBANK_CORPORA", common.ROOT.parent / "shared" / "corpora"),
+        default=common.CORPORA,
         help="the folder with the corpora that docs/benchmarks.md lists",
     )
     parser.add_argument("--scratch", type=Path, help="a folder on the disk to measure; needs 25 GB")
-    parser.add_argument("--chart", type=Path, help="where `read` saves its chart")
+    parser.add_argument(
+        "--charts", type=Path, help="a folder for the charts of `encode` and `read`"
+    )
     parser.add_argument(
         "--every",
         type=int,
         default=1,
         metavar="N",
-        help="`accuracy` compares the states of every Nth sentence",
+        help="`accuracy` and `encode` take every Nth sentence",
     )
     arguments = parser.parse_args()
 
@@ -34,7 +35,7 @@ def main() -> None:
         print(f"\n## {name}", flush=True)
         with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
             context = common.Context(
-                arguments.corpora, Path(scratch), arguments.chart, arguments.every
+                arguments.corpora, Path(scratch), arguments.charts, arguments.every
             )
             importlib.import_module(f"bench.{name}").run(context)
 

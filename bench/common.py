@@ -19,6 +19,7 @@ import embank
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "build" / "bench"
+CORPORA = Path(os.environ.get("EMBANK_CORPORA", ROOT.parent / "shared" / "corpora"))
 BERT = "google-bert/bert-base-cased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -29,8 +30,8 @@ Array = NDArray[Any]
 class Context:
     corpora: Path
     scratch: Path
-    chart: Path | None
-    every: int
+    charts: Path | None = None
+    every: int = 1
 
     def corpus(self, name: str) -> Path:
         if not (self.corpora / name).exists():
@@ -41,6 +42,25 @@ class Context:
 
     def texts(self, name: str) -> list[str]:
         return re.findall(r"^# text = (.*)$", self.corpus(name).read_text("utf-8"), re.MULTILINE)
+
+    def distinct_texts(self) -> list[str]:
+        """Of the English dev file. A store computes a repeated text once, so peers get it once too."""
+        return list(dict.fromkeys(self.texts("en_ewt-ud-dev.conllu")))
+
+    def passages(self, tokenizer: Any, length: int = 256) -> list[str]:
+        """The same texts' words, in order, as passages of exactly `length` WordPiece tokens."""
+        words = " ".join(self.distinct_texts()).split()
+        passages, passage, room = [], [], length - 2
+        for word, ids in zip(
+            words, tokenizer(words, add_special_tokens=False).input_ids, strict=True
+        ):
+            if len(ids) <= room:
+                passage.append(word)
+                room -= len(ids)
+            if room == 0:
+                passages.append(" ".join(passage))
+                passage, room = [], length - 2
+        return passages
 
     def sentences(self, name: str) -> list[list[str]]:
         word = r"^\d+\t([^\t]+)" if name.endswith(".conllu") else r"^([^\t\n]+)\t"
@@ -70,6 +90,12 @@ def describe_machine() -> str:
     return f"{name[1] if name else 'CPU'}, {len(os.sched_getaffinity(0))} cores, {memory:.0f} GiB"
 
 
+def peak_memory(pid: int) -> int:
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    assert found
+    return int(found[1]) * 1024
+
+
 @dataclasses.dataclass
 class Daemon:
     bank: embank.Client
@@ -77,9 +103,7 @@ class Daemon:
     process: subprocess.Popen[str]
 
     def peak_memory(self) -> int:
-        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
-        assert found
-        return int(found[1]) * 1024
+        return peak_memory(self.process.pid)
 
 
 @contextlib.contextmanager

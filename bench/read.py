@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import common, peers, workload
+from bench import charts, common, peers, workload
 from bench.common import Array
 
 Source = Callable[[], Iterable[Array]]
@@ -85,8 +85,9 @@ def word_vectors(context: common.Context) -> None:
             for name in rates["Padded"]
         ],
     )
-    if context.chart:
-        draw(context.chart, {title: rates[title] for title in ("Padded", "Packed")})
+    if context.charts:
+        panels = {f"{title} batches": rates[title] for title in ("Padded", "Packed")}
+        charts.save_bars(context.charts / "reading.png", panels, "GB/s of vectors", "{:.1f}")
 
 
 def sentence_vectors(context: common.Context) -> None:
@@ -112,23 +113,6 @@ def sentence_vectors(context: common.Context) -> None:
             for name, t in times.items()
         ],
     )
-
-
-def draw(path: Path, rates: dict[str, dict[str, float]]) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(9, 3), layout="constrained")
-    for axes, (title, rate) in zip(
-        figure.subplots(1, len(rates), sharey=True), rates.items(), strict=True
-    ):
-        colors = ["#1f6feb" if name.startswith("embank") else "#9aa4b2" for name in rate]
-        axes.bar_label(
-            axes.barh(list(rate), list(rate.values()), color=colors), fmt="%.1f", padding=3
-        )
-        axes.set(title=f"{title} batches", xlabel="GB/s of vectors", ylim=(len(rate) - 0.5, -0.5))
-        axes.margins(x=0.1)
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
 def run(context: common.Context) -> None:
