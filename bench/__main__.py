@@ -26,7 +26,7 @@ def main() -> None:
         type=int,
         default=1,
         metavar="N",
-        help="`accuracy` and `encode` take every Nth sentence",
+        help="`accuracy`, `flair` and `encode` take every Nth sentence",
     )
     arguments = parser.parse_args()
 

@@ -77,8 +77,8 @@ def run(context: common.Context) -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     common.print_table(["Model", "English", "Chinese"], [])
-    for name, step in {**SENTENCE_MODELS, **ENCODERS}.items():
-        cells = []
+    for name, least_step in {**SENTENCE_MODELS, **ENCODERS}.items():
+        cells, step = [], max(least_step, context.every)
         with common.serve(context.scratch / "store", name, "--device=cpu") as daemon:
             for corpus in CORPORA:
                 if name in SENTENCE_MODELS:
@@ -86,7 +86,7 @@ def run(context: common.Context) -> None:
                 else:
                     check_token_ids(daemon.bank, name, context.texts(corpus))
                     found = state_differences(
-                        daemon.bank, name, context.sentences(corpus)[:: max(step, context.every)]
+                        daemon.bank, name, context.sentences(corpus)[::step]
                     )
                 cells.append(" / ".join(f"{each:.1e}" for each in found))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

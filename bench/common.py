@@ -44,7 +44,7 @@ class Context:
         return re.findall(r"^# text = (.*)$", self.corpus(name).read_text("utf-8"), re.MULTILINE)
 
     def distinct_texts(self) -> list[str]:
-        """Of the English dev file. A store computes a repeated text once, so peers get it once too."""
+        """Of the English dev file. A store computes a repeated text once, so peers do too."""
         return list(dict.fromkeys(self.texts("en_ewt-ud-dev.conllu")))
 
     def passages(self, tokenizer: Any, length: int = 256) -> list[str]:

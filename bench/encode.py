@@ -144,8 +144,8 @@ def report(title: str, contenders: list[Contender], tokens: int) -> dict[str, fl
     for ours, peer in pairs:
         ratios = np.divide(peer.times, ours.times)
         print(
-            f"{'int8' if ours.int8 else 'float32'}: {peer.seconds / ours.seconds:.2f} x {peer.name} "
-            f"(turns: {ratios.min():.2f} to {ratios.max():.2f})"
+            f"{'int8' if ours.int8 else 'float32'}: {peer.seconds / ours.seconds:.2f} x "
+            f"{peer.name} (turns: {ratios.min():.2f} to {ratios.max():.2f})"
         )
     return rates
 
@@ -174,15 +174,11 @@ def run_model(label: str, model: str, context: common.Context) -> dict[str, dict
             title = f"{label}, {kind}"
             rates[title] = report(f"{title}, {THREADS} threads", contenders, sum(tokens))
             useful = useful_operations(config, tokens) / contenders[-2].seconds
-            print(
-                f"{useful / 1e9:.0f} GFLOP/s: {useful / bare:.0%} of a bare product's {bare / 1e9:.0f}"
-            )
+            print(f"{useful / 1e9:.0f} GFLOP/s: {useful / bare:.0%} of a bare {bare / 1e9:.0f}")
         weights = transformers.AutoModel.from_config(config).num_parameters()
         for each, size in zip(ours, (4, 1), strict=True):
             peak, own = each.worker_peak() / 1e6, weights * size / 1e6
-            print(
-                f"{each.precision}: the worker's peak is {peak:.0f} MB, with {own:.0f} MB of weights"
-            )
+            print(f"{each.precision}: the worker's peak is {peak:.0f} MB; weights, {own:.0f} MB")
     return rates
 
 

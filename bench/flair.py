@@ -17,7 +17,8 @@ def run(context: common.Context) -> None:
     for model, corpus in itertools.product(MODELS, CORPORA):
         sentences = context.sentences(corpus)
         words = list(itertools.chain(*sentences))
-        job = {"plain": sentences[::8], "long": [words[:700]], "context": sentences[:12]}
+        plain = sentences[:: max(context.every, 8)]
+        job = {"plain": plain, "long": [words[:700]], "context": sentences[:12]}
         with common.serve(context.scratch / "store", model, "--device=cpu") as daemon:
             command = [os.environ["EMBANK_FLAIR_PYTHON"], str(script), daemon.bank.address, model]
             printed = subprocess.check_output(command, input=json.dumps(job), text=True)

@@ -3,7 +3,6 @@
 import functools
 import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 import numpy as np
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <deque>
 #include <future>
 #include <iostream>
@@ -22,8 +23,9 @@ namespace {
 
 constexpr size_t kChunkInputs = 256;
 constexpr size_t kChunkBytes = 32 << 10;
-// The worker has the next chunk before it finishes one.
-constexpr size_t kChunksInFlight = 3;
+// The worker has the next chunk before it finishes one, and the batches of several GPUs take many.
+constexpr double kFewestChunksInFlight = 3;
+constexpr double kMostChunksInFlight = 32;
 
 struct EncodeOptions {
   std::vector<fs::path> files;
@@ -76,7 +78,7 @@ class EncodeRun {
         return session_.Get(inputs, out_ != nullptr);
       });
       chunks_.push_back(std::move(chunk));
-      EMBANK_RETURN_IF_ERROR(Drain(kChunksInFlight - 1));
+      EMBANK_RETURN_IF_ERROR(Drain(ChunksInFlight() - 1));
     }
     earlier_bytes_ += reader.lines().position();
     return absl::OkStatus();
@@ -107,8 +109,16 @@ class EncodeRun {
     std::future<absl::StatusOr<Batch>> batch;
   };
 
+  // About a second's work, unless the replies are large.
+  size_t ChunksInFlight() const {
+    const bool are_large = out_ != nullptr && session_.format().level != Level::kSentence;
+    const double rate =
+        are_large ? 0 : chunks_done_ / (absl::ToDoubleSeconds(progress_.elapsed()) + 1);
+    return static_cast<size_t>(std::clamp(rate, kFewestChunksInFlight, kMostChunksInFlight));
+  }
+
   absl::Status Drain(size_t chunks_left) {
-    for (; chunks_.size() > chunks_left; chunks_.pop_front()) {
+    for (; chunks_.size() > chunks_left; chunks_.pop_front(), ++chunks_done_) {
       Chunk& chunk = chunks_.front();
       EMBANK_ASSIGN_OR_RETURN(const Batch batch, chunk.batch.get());
       for (size_t i = 0; i < batch.outcomes.size(); ++i) {
@@ -136,6 +146,7 @@ class EncodeRun {
   const std::optional<uint64_t> total_bytes_;
   Progress progress_{"encoding"};
   std::deque<Chunk> chunks_;
+  uint64_t chunks_done_ = 0;
   uint64_t earlier_bytes_ = 0;
   uint64_t inputs_ = 0;
   uint64_t hits_ = 0;

@@ -3,10 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "base/options.h"
 
 namespace embank {
@@ -19,6 +21,8 @@ struct Device {
   int batches = 1;                         // How many batches at once keep it busy.
   // Runs work when the device has room, waits for it, and passes on what it throws. Thread-safe.
   std::function<void(absl::FunctionRef<void()> work)> run;
+  // Each piece of work shares it, but for one that must have all of the memory.
+  std::shared_ptr<absl::Mutex> memory = std::make_shared<absl::Mutex>();
 };
 
 struct DeviceOptions {

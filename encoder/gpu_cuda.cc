@@ -53,6 +53,8 @@ class Streams {
 Device Open(c10::DeviceIndex index, uint64_t memory) {
   at::globalContext().lazyInitDevice(at::kCUDA);
   c10::cuda::set_device(index);
+  // cuDNN plans its attention anew for each shape, and hardly two padded groups share one.
+  at::globalContext().setSDPUseCuDNN(false);
   cudaDeviceProp card{};
   C10_CUDA_CHECK(cudaGetDeviceProperties(&card, index));
   if (memory > 0) {

@@ -37,7 +37,14 @@ absl::StatusOr<std::unique_ptr<Runner>> Runner::Load(ModelSpec model, Device dev
   return runner;
 }
 
-absl::Status Runner::OnDevice(absl::FunctionRef<void()> work) const {
+absl::Status Runner::OnDevice(absl::FunctionRef<void()> work, bool alone) const {
+  std::optional<absl::MutexLock> whole;
+  std::optional<absl::ReaderMutexLock> shared;
+  if (alone) {
+    whole.emplace(*device_.memory);
+  } else {
+    shared.emplace(*device_.memory);
+  }
   try {
     device_.run([work] {
       const c10::InferenceMode inference;
@@ -90,8 +97,8 @@ absl::Status Runner::RunOrSplit(std::span<Task> tasks, const Network& network) {
     absl::Status status = OnDevice([&] { network.Run(tasks, limit); });
     if (absl::IsResourceExhausted(status)) {
       pass_tokens_ = std::max(std::min(tokens, limit) / 2, step);
-      // What can't be split gets one more try, a window at a time.
-      if (tasks.size() == 1) status = OnDevice([&] { network.Run(tasks, 1); });
+      // What can't be split gets one more try: a window at a time, with no batch beside it.
+      if (tasks.size() == 1) status = OnDevice([&] { network.Run(tasks, 1); }, /*alone=*/true);
     } else if (status.ok()) {
       pass_tokens_ = std::min(pass_tokens_ + (limit / kSteps) + 1, device_.batch_tokens);
     }

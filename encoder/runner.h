@@ -34,7 +34,7 @@ class Runner {
  private:
   Runner(ModelSpec model, Device device);
 
-  absl::Status OnDevice(absl::FunctionRef<void()> work) const;
+  absl::Status OnDevice(absl::FunctionRef<void()> work, bool alone = false) const;
   absl::StatusOr<const Network*> NetworkIn(DType precision);
   absl::Status RunOrSplit(std::span<Task> tasks, const Network& network);
   // For after `failure`.

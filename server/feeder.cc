@@ -54,7 +54,7 @@ Feeder::~Feeder() {
 }
 
 void Feeder::Run() {
-  while (const std::optional wanted = queue_.AwaitJobs()) {
+  while (const std::optional wanted = queue_.AwaitJobs(device_)) {
     const absl::Status status =
         Within(absl::StrCat("model ", Quote(wanted->model->name)), RunSession(*wanted));
     if (status.ok()) continue;
@@ -62,10 +62,12 @@ void Feeder::Run() {
     // To a client, UNAVAILABLE would mean that the daemon is gone.
     const absl::Status failure =
         absl::IsUnavailable(status) ? absl::InternalError(status.message()) : status;
-    for (const Job& job : queue_.Recover(device_, status)) job.Fail(failure);
+    const auto [failed, is_left_to_others] = queue_.Recover(device_, status);
+    if (is_left_to_others) shared_.health.Report(device_name(), std::string(status.message()));
+    for (const Job& job : failed) job.Fail(failure);
   }
   const absl::Status stopped = absl::CancelledError("the daemon is stopping");
-  for (const Job& job : queue_.Recover(device_, stopped)) job.Fail(stopped);
+  for (const Job& job : queue_.Recover(device_, stopped).failed) job.Fail(stopped);
 }
 
 absl::Status Feeder::RunSession(const ModelQueue::Wanted& wanted) {

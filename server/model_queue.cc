@@ -14,7 +14,8 @@ namespace {
 
 // A job that has seen two workers die goes alone, and fails if a third dies too.
 constexpr int kLossesBeforeAlone = 2;
-constexpr int kLossesBeforeAllFail = 5;
+constexpr int kLossesBeforeGivingUp = 5;
+constexpr absl::Duration kGivenUpFor = absl::Seconds(30);
 // Small, so that the worker computes the first jobs while it tokenizes the next.
 constexpr size_t kRequestBytes = 16 << 10;
 
@@ -53,13 +54,20 @@ bool ModelQueue::GetsNext(const Share& share) const {
   return HasRoomForNext(share) && std::ranges::none_of(shares_, has_less);
 }
 
-std::optional<ModelQueue::Wanted> ModelQueue::AwaitJobs() {
+std::optional<ModelQueue::Wanted> ModelQueue::AwaitJobs(size_t device) {
   const auto has_room = [this](const Share& share)
                             ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return HasRoomForNext(share); };
   const auto ready = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return is_stopped_ || (!waiting_.empty() && std::ranges::none_of(shares_, has_room));
+    const bool is_needed = shares_[device].retry_at || std::ranges::none_of(shares_, has_room);
+    return is_stopped_ || (!waiting_.empty() && is_needed);
   };
-  const absl::MutexLock lock(mutex_, absl::Condition(&ready));
+  const auto is_recalled = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return is_stopped_ || !shares_[device].retry_at;
+  };
+  const absl::MutexLock lock(mutex_);
+  mutex_.AwaitWithDeadline(absl::Condition(&is_recalled),
+                           shares_[device].retry_at.value_or(absl::InfinitePast()));
+  mutex_.Await(absl::Condition(&ready));
   if (is_stopped_) return std::nullopt;
   return Wanted{model_, waiting_.front().job.views.front().precision};
 }
@@ -67,6 +75,7 @@ std::optional<ModelQueue::Wanted> ModelQueue::AwaitJobs() {
 void ModelQueue::Open(size_t device, size_t credit_bytes) {
   const absl::MutexLock lock(mutex_);
   shares_[device].credit = credit_bytes;
+  shares_[device].retry_at.reset();
 }
 
 bool ModelQueue::Close(size_t device) {
@@ -132,7 +141,7 @@ bool ModelQueue::HasUnanswered(size_t device) const {
   return !shares_[device].sent.empty();
 }
 
-std::vector<Job> ModelQueue::Recover(size_t device, const absl::Status& failure) {
+ModelQueue::Recovery ModelQueue::Recover(size_t device, const absl::Status& failure) {
   const absl::MutexLock lock(mutex_);
   Share& share = shares_[device];
   std::vector<Job> failed;
@@ -145,12 +154,19 @@ std::vector<Job> ModelQueue::Recover(size_t device, const absl::Status& failure)
   }
   share.sent.clear();
   share.sent_bytes = 0;
-  if (!absl::IsUnavailable(failure) || ++share.losses_in_a_row == kLossesBeforeAllFail) {
-    for (Pending& pending : waiting_) failed.push_back(std::move(pending.job));
-    waiting_.clear();
-    share.losses_in_a_row = 0;
-  }
-  return failed;
+  if (absl::IsUnavailable(failure) && ++share.losses_in_a_row < kLossesBeforeGivingUp)
+    return {.failed = std::move(failed)};
+  share.losses_in_a_row = 0;
+  share.retry_at = absl::Now() + kGivenUpFor;
+  const auto is_given_up = [](const Share& each) { return each.retry_at.has_value(); };
+  if (!is_stopped_ && !std::ranges::all_of(shares_, is_given_up))
+    return {.failed = std::move(failed), .is_left_to_others = true};
+
+  for (Pending& pending : waiting_) failed.push_back(std::move(pending.job));
+  waiting_.clear();
+  // The next miss tries them all again.
+  for (Share& each : shares_) each.retry_at.reset();
+  return {.failed = std::move(failed)};
 }
 
 }  // namespace embank

@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
 #include "embank/worker/v1/worker.pb.h"
 #include "server/job.h"
 #include "server/models.h"
@@ -26,6 +27,12 @@ class ModelQueue {
     Precision precision;
   };
 
+  struct Recovery {
+    std::vector<Job> failed;  // They will not be tried again.
+    bool is_left_to_others =
+        false;  // The device is given up for now, and nobody's job fails for it.
+  };
+
   explicit ModelQueue(size_t devices) : shares_(devices) {}
 
   void Submit(ModelPtr model, std::vector<Job> jobs);
@@ -34,8 +41,9 @@ class ModelQueue {
   void Stop();
   bool IsStopped() const;
 
-  // Waits for a job that no open stream has room for. Nothing once stopped.
-  std::optional<Wanted> AwaitJobs();
+  // Waits for a job that no open stream has room for; or, some time after the device has failed,
+  // for any job. Nothing once stopped.
+  std::optional<Wanted> AwaitJobs(size_t device);
 
   // A device's stream is open from the first of these calls to the second. The second returns
   // whether it was open.
@@ -51,9 +59,9 @@ class ModelQueue {
   std::optional<Job> Claim(size_t device, uint64_t id);
   bool HasUnanswered(size_t device) const;
 
-  // For after a stream has failed: with UNAVAILABLE if its worker was lost. Returns the jobs that
-  // will not be tried again.
-  std::vector<Job> Recover(size_t device, const absl::Status& failure);
+  // For after a stream has failed: with UNAVAILABLE if its worker was lost. The waiting jobs fail
+  // only once every device is given up.
+  Recovery Recover(size_t device, const absl::Status& failure);
 
  private:
   struct Pending {
@@ -67,6 +75,7 @@ class ModelQueue {
     std::map<uint64_t, Pending> sent;
     size_t sent_bytes = 0;
     int losses_in_a_row = 0;
+    std::optional<absl::Time> retry_at;  // While it is given up.
   };
 
   bool HasRoomForNext(const Share& share) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);

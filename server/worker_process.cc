@@ -70,7 +70,9 @@ absl::StatusOr<bool> AwaitFirstLine(int output, const IsCancelled& cancelled) {
     if (poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(kCancelCheckInterval))) <= 0)
       continue;
     std::array<char, 256> line{};
-    return ReadSome(output, line).value_or(0) > 0;
+    const size_t count = ReadSome(output, line).value_or(0);
+    // The pipe is closed next, which would kill a worker that writes its line in parts.
+    if (count == 0 || std::memchr(line.data(), '\n', count) != nullptr) return count > 0;
   }
   return absl::DeadlineExceededError(
       absl::StrCat("the worker did not start within ", absl::FormatDuration(kPatience)));

@@ -193,7 +193,7 @@ def test_no_worker_outlives_its_daemon(serve, tiny):
     [
         ("--worker-program=/nowhere/worker", "cannot start the worker /nowhere/worker"),
         ("--worker-program=false", "exited with status 1 while starting"),
-        ("--device=cuda:99", "there is no device cuda:99"),
+        ("--device=cuda:99", "cannot use the device cuda:99"),
     ],
 )
 def test_a_worker_that_cannot_start_fails_the_miss(tiny, tmp_path, flag, message):

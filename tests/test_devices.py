@@ -9,6 +9,7 @@ import psutil
 import pytest
 import torch
 
+import embank
 from support import models
 from support.programs import ROOT, fail, wait_until
 from support.reference import TEXTS, WORD_LISTS
@@ -81,6 +82,28 @@ def test_each_device_gets_a_worker_and_a_part_of_the_work(serve, tiny, bank):
         assert np.array_equal(batch.result().values, bank.view().get(texts).values)
     assert second.is_running()
     assert daemon.status().computed == 3200
+
+
+def test_the_other_devices_go_on_without_one_that_fails(serve, tiny):
+    daemon = serve(tiny, flags=["--device=cuda:99,cpu"])
+    view = daemon.client().view()
+    for turn in range(3):
+        assert len(view.get([f"{turn} {i}" for i in range(2000)]).values) == 2000
+    assert "cuda:99" in wait_until(lambda: daemon.status().worker_error)
+
+
+def test_max_pooling_does_not_hide_a_nan(serve, tiny_copy):
+    bank = serve(tiny_copy).client()
+    rain = bank.view().tokenize(["Rain"])[0].ids[1]
+
+    def spoil(tensors):
+        tensors["embeddings.word_embeddings.weight"][rain] = float("nan")
+        return tensors
+
+    models.rewrite_weights(tiny_copy, spoil)
+    with pytest.raises(embank.InputError, match="NaN") as raised:
+        bank.view(layers=0, pool="max").get(["Sun", "Rain", "Snow"])
+    assert list(raised.value.failures) == [1]
 
 
 @pytest.mark.parametrize(

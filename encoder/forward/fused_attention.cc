@@ -41,9 +41,9 @@ FusedAttention FusedAttention::Probe(at::Device device) {
     try {
       kernel({head, head, head}, {}, starts, head.size(0));
       return true;
-    } catch (const c10::OutOfMemoryError&) {
-      throw;
-    } catch (const c10::Error&) {
+    } catch (const c10::Error& error) {
+      // A full card is no reason to do without a kernel for good.
+      if (error.msg().find("out of memory") != std::string::npos) throw;
       return false;
     }
   };

@@ -36,9 +36,7 @@ def build(folder):
 def check_architectures(library, device):
     """Prints a table, and returns whether all pass."""
     has_flash = device == "cpu" or torch.cuda.get_device_capability(device) >= (8, 0)
-    ways = [
-        way for way in architectures.WAYS if has_flash or way[0] != "bfloat16" and way[1] != "flash"
-    ]
+    ways = [way for way in architectures.WAYS if has_flash or way[1] != "flash"]
     print(f"\n| Difference from transformers | {' | '.join(map(', '.join, ways))} |")
     print("| --- " * (1 + len(ways)) + "|")
     passed = True
@@ -76,7 +74,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         library = build(folder)
         with stand_ins.installed() if device == "cpu" else contextlib.nullcontext():
+            torch.backends.cuda.enable_cudnn_sdp(False)  # As in the worker.
             passed = check_architectures(library, device)
+            torch.backends.cuda.enable_cudnn_sdp(True)
         for shape in sorted(DATA.glob("*/spec.json")):
             passed &= timing.time_shape(library, shape.parent, device)
     print(f"\n{'Passed' if passed else 'FAILED'} in {time.monotonic() - start:.0f} s")

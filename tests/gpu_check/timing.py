@@ -83,7 +83,10 @@ def time_shape(library, folder, device):
         for size in ((32, 128, 512) if is_gpu else (32,))
     }
     spec = json.loads((folder / "spec.json").read_text())
-    for precision in ("float16", "bfloat16") if is_gpu else ("float32",):
+    precisions = ["float16" if is_gpu else "float32"]
+    if is_gpu and torch.cuda.get_device_capability(device) >= (8, 0):
+        precisions.append("bfloat16")
+    for precision in precisions:
         forward = Forward(library, spec, model, device, precision)
         contenders[f"embank, {precision}"] = Pipeline(forward, tokenizer, device)
     if is_gpu:

@@ -6,6 +6,7 @@ usage: faulty_worker.py FINGERPRINT --listen ADDRESS ...
 import os
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -49,6 +50,8 @@ server = grpc.server(
 )
 server.add_insecure_port(address)
 server.start()
-print("listening", flush=True)
+os.write(1, b"listening")
+time.sleep(0.05)
+os.write(1, b"\n")
 sys.stdin.read()
 os._exit(0)
