@@ -85,8 +85,6 @@ def run(context: common.Context) -> None:
                     found = [sentence_difference(daemon.bank, name, context.texts(corpus)[::step])]
                 else:
                     check_token_ids(daemon.bank, name, context.texts(corpus))
-                    found = state_differences(
-                        daemon.bank, name, context.sentences(corpus)[::step]
-                    )
+                    found = state_differences(daemon.bank, name, context.sentences(corpus)[::step])
                 cells.append(" / ".join(f"{each:.1e}" for each in found))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

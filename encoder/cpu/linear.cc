@@ -18,8 +18,8 @@ namespace {
 // cache while the rows pass by, and meanwhile the next are prefetched.
 constexpr int64_t kStripColumns = 64;
 constexpr int64_t kBlockRows = 264;
-// Deeper float32 weights are taken in slices, to leave the cache some room.
-constexpr int64_t kSliceDepth = 768;
+// Deeper float32 weights are taken in slices, which leaves the cache room and rounds less.
+constexpr int64_t kSliceDepth = 384;
 
 class StripedLinear : public PackedLinear {
  protected:

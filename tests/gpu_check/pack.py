@@ -37,6 +37,7 @@ def main():
     parser = argparse.ArgumentParser(prog="./dev pack-gpu-check", description=__doc__)
     parser.add_argument("--corpora", type=Path, default=common.CORPORA, help="as for ./dev bench")
     context = common.Context(parser.parse_args().corpora, scratch=ROOT / "build/gpu-check")
+    transformers.logging.set_verbosity_error()
     folder = context.scratch
     shutil.rmtree(folder, ignore_errors=True)
     copy_sources(folder)
