@@ -108,10 +108,10 @@ absl::StatusOr<PendingFile> PendingFile::Create(const fs::path& path) {
   fs::path temporary =
       absl::StrCat(path.string(), ".", getpid(), "-", absl::GetCurrentTimeNanos(), ".incomplete");
   // A file without a name leaves nothing behind when its process is killed. NFS has none.
-  Fd fd(open(AbsolutePath(path).parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666));
+  Fd fd(open(AbsolutePath(path).parent_path().c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, 0666));
   if (fd.valid() && IsFile(DescriptorPath(fd)))
     return PendingFile(path, std::move(temporary), std::move(fd));
-  fd = Fd(open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
+  fd = Fd(open(temporary.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
   if (!fd.valid()) return ErrnoError(absl::StrCat("cannot write ", path.string()));
   return PendingFile(path, std::move(temporary), std::move(fd));
 }
@@ -124,6 +124,21 @@ absl::Status PendingFile::Append(std::string_view bytes) {
   return Within(path_.string(), WriteAll(fd_.get(), bytes));
 }
 
+absl::Status PendingFile::AppendContentsOf(const PendingFile& other) {
+  lseek(other.fd_.get(), 0, SEEK_SET);
+  for (std::array<char, 1 << 16> buffer;;) {
+    EMBANK_ASSIGN_OR_RETURN(const size_t count,
+                            Within(path_.string(), ReadSome(other.fd_.get(), buffer)));
+    if (count == 0) return absl::OkStatus();
+    EMBANK_RETURN_IF_ERROR(Append({buffer.data(), count}));
+  }
+}
+
+absl::Status PendingFile::Sync() {
+  if (fdatasync(fd_.get()) == 0) return absl::OkStatus();
+  return ErrnoError(absl::StrCat("cannot write ", path_.string()));
+}
+
 absl::Status PendingFile::OverwriteStart(std::string_view bytes) {
   lseek(fd_.get(), 0, SEEK_SET);
   const absl::Status status = Append(bytes);
@@ -132,10 +147,11 @@ absl::Status PendingFile::OverwriteStart(std::string_view bytes) {
 }
 
 absl::Status PendingFile::Commit() {
+  EMBANK_RETURN_IF_ERROR(Sync());
   // If it has a name already this fails, and any other failure shows in the rename.
   std::ignore = linkat(AT_FDCWD, DescriptorPath(fd_).c_str(), AT_FDCWD, temporary_.c_str(),
                        AT_SYMLINK_FOLLOW);
-  if (fdatasync(fd_.get()) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) {
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) {
     return ErrnoError(absl::StrCat("cannot write ", path_.string()));
   }
   fd_ = Fd();
@@ -146,6 +162,18 @@ absl::Status ReplaceFile(const fs::path& path, std::string_view contents) {
   EMBANK_ASSIGN_OR_RETURN(PendingFile file, PendingFile::Create(path));
   EMBANK_RETURN_IF_ERROR(file.Append(contents));
   return file.Commit();
+}
+
+absl::StatusOr<TemporaryFolder> TemporaryFolder::Create(const fs::path& prefix) {
+  const std::string start = AbsolutePath(GetEnv("TMPDIR").value_or("/tmp") / prefix);
+  std::string path = start + "-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) return ErrnoError(absl::StrCat("cannot create ", start));
+  return TemporaryFolder(path);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  if (!path_.empty()) fs::remove_all(path_, ignored);
 }
 
 std::optional<std::string> GetEnv(const char* name) {

@@ -72,7 +72,10 @@ class PendingFile {
   ~PendingFile();
 
   absl::Status Append(std::string_view bytes);
+  absl::Status AppendContentsOf(const PendingFile& other);
   absl::Status OverwriteStart(std::string_view bytes);
+  // Waits for the disk now, so that Commit need not.
+  absl::Status Sync();
   absl::Status Commit();
 
  private:
@@ -85,6 +88,24 @@ class PendingFile {
 };
 
 absl::Status ReplaceFile(const fs::path& path, std::string_view contents);
+
+// A new, private folder that is removed, with all in it, when this goes.
+class TemporaryFolder {
+ public:
+  // Its path is `prefix`, a dash and random letters. A relative one is within $TMPDIR or /tmp.
+  static absl::StatusOr<TemporaryFolder> Create(const fs::path& prefix);
+
+  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})) {}
+  TemporaryFolder& operator=(TemporaryFolder&&) = delete;
+  ~TemporaryFolder();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  explicit TemporaryFolder(fs::path path) : path_(std::move(path)) {}
+
+  fs::path path_;
+};
 
 // An empty variable counts as unset.
 std::optional<std::string> GetEnv(const char* name);

@@ -1,8 +1,10 @@
-find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
+find_package(tomlplusplus REQUIRED)
 
-add_executable(embank encode.cc flags.cc get.cc main.cc progress.cc serve.cc session.cc)
+add_executable(embank
+  backup.cc chunks.cc config.cc cost.cc encode.cc encode_run.cc flags.cc get.cc ls.cc main.cc
+  merge.cc progress.cc rm.cc serve.cc session.cc store_link.cc verify.cc view_plan.cc)
 target_link_libraries(embank PRIVATE
-  embank_client embank_corpus embank_server CLI11::CLI11 indicators::indicators
-  nlohmann_json::nlohmann_json)
+  embank_cli11 embank_client embank_corpus embank_server indicators::indicators
+  nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 add_dependencies(embank embank-worker)

@@ -1,202 +1,213 @@
 #include <algorithm>
-#include <deque>
-#include <future>
 #include <iostream>
+#include <map>
 #include <memory>
 #include <system_error>
 #include <utility>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/encode_run.h"
 #include "cli/flags.h"
-#include "cli/progress.h"
-#include "cli/session.h"
-#include "corpus/neighbours.h"
-#include "corpus/npy_writer.h"
-#include "corpus/reader.h"
+#include "model/model_name.h"
 
 namespace embank {
 namespace {
 
-constexpr size_t kChunkInputs = 256;
-constexpr size_t kChunkBytes = 32 << 10;
-// The worker has the next chunk before it finishes one, and the batches of several GPUs take many.
-constexpr double kFewestChunksInFlight = 3;
-constexpr double kMostChunksInFlight = 32;
+enum class OnError : uint8_t { kStop = 1, kSkip };
+constexpr auto Names(OnError) { return std::to_array<std::string_view>({"stop", "skip"}); }
 
 struct EncodeOptions {
-  std::vector<fs::path> files;
-  std::optional<CorpusFormat> format;
+  Corpus corpus;
+  bool as_words = false;
+  std::optional<OnError> on_error;
+  bool is_dry = false;
   fs::path out;
   SessionOptions session;
 };
 
-// Nothing if a file is a pipe.
-std::optional<uint64_t> TotalBytes(std::span<const fs::path> files) {
-  uint64_t total = 0;
-  for (const fs::path& file : files) {
-    std::error_code error;
-    total += fs::file_size(file, error);
-    if (error) return std::nullopt;
-  }
-  return total;
+Shard ParseShard(const std::string& text) {
+  const std::pair<std::string, std::string> parts = absl::StrSplit(text, absl::MaxSplits('/', 1));
+  Shard shard;
+  if (absl::SimpleAtoi(parts.first, &shard.index) && absl::SimpleAtoi(parts.second, &shard.count) &&
+      shard.index < shard.count)
+    return shard;
+  throw CLI::ValidationError("--shard", Quote(text) + " is not I/N, with I from 0 to N - 1.");
 }
 
-bool IsBlank(const Input& input) {
-  const auto* text = std::get_if<std::string>(&input);
-  return text != nullptr ? absl::StripAsciiWhitespace(*text).empty() : OwnWords(input)->empty();
+fs::path OutPath(fs::path out, const std::string& label) {
+  return label.empty() ? out : out.replace_extension(label + out.extension().string());
 }
 
-// Streams files through a session, in order.
-class EncodeRun {
- public:
-  EncodeRun(const EncodeOptions& options, Session& session, NpyWriter* out)
-      : options_(options), session_(session), out_(out), total_bytes_(TotalBytes(options.files)) {}
-
-  absl::Status AddFile(const fs::path& path) {
-    EMBANK_ASSIGN_OR_RETURN(CorpusReader reader,
-                            CorpusReader::Open(path, options_.format, options_.session.form()));
-    NeighbourReader records([&reader] { return reader.Next(); }, session_.context());
-    for (bool more = true; more;) {
-      std::vector<Input> inputs;
-      Chunk chunk;
-      for (size_t bytes = 0; inputs.size() < kChunkInputs && bytes < kChunkBytes;) {
-        EMBANK_ASSIGN_OR_RETURN(std::optional<Record> record, records.Next());
-        more = record.has_value();
-        if (!record) break;
-        bytes += OwnBytes(record->input);
-        chunk.locations.push_back(reader.lines().Location(record->line));
-        if (IsBlank(record->input) && blank_lines_++ == 0)
-          first_blank_line_ = chunk.locations.back();
-        inputs.push_back(std::move(record->input));
-      }
-      chunk.bytes_read = earlier_bytes_ + reader.lines().position();
-      chunk.batch = std::async(std::launch::async, [this, inputs = std::move(inputs)] {
-        return session_.Get(inputs, out_ != nullptr);
-      });
-      chunks_.push_back(std::move(chunk));
-      EMBANK_RETURN_IF_ERROR(Drain(ChunksInFlight() - 1));
+absl::Status CheckOut(const EncodeOptions& options, std::span<const PlannedView> plan) {
+  if (options.out.empty()) return absl::OkStatus();
+  EMBANK_RETURN_IF_ERROR(EntryWriter::CheckName(options.out));
+  for (const PlannedView& view : plan) {
+    const fs::path out = OutPath(options.out, plan.size() > 1 ? view.label : "");
+    for (std::error_code error; const fs::path& file : options.corpus.files) {
+      if (fs::equivalent(file, out, error))
+        return Invalid("--out would replace the input ", file.string(), ".");
     }
-    earlier_bytes_ += reader.lines().position();
-    return absl::OkStatus();
   }
-
-  std::string Warnings() const {
-    if (inputs_ == 0) return "embank: warning: the files hold no input.\n";
-    if (blank_lines_ == 0) return "";
-    return absl::StrCat(
-        "embank: warning: blank lines count as inputs, so that inputs match lines. There are ",
-        blank_lines_, ", the first at ", first_blank_line_, ".\n");
-  }
-
-  // Returns the summary.
-  absl::StatusOr<std::string> Finish() {
-    EMBANK_RETURN_IF_ERROR(Drain(0));
-    return absl::StrFormat(
-        "%d inputs in %.3f s: %d hits, %d misses, %d truncated; %d rows of %d %s, %s\n", inputs_,
-        absl::ToDoubleSeconds(progress_.elapsed()), hits_, inputs_ - hits_, truncated_, rows_,
-        session_.format().width, Name(session_.format().dtype),
-        FormatBytes(rows_ * session_.format().BytesPerRow(kValues)));
-  }
-
- private:
-  struct Chunk {
-    std::vector<std::string> locations;
-    uint64_t bytes_read = 0;
-    std::future<absl::StatusOr<Batch>> batch;
-  };
-
-  // About a second's work, unless the replies are large.
-  size_t ChunksInFlight() const {
-    const bool are_large = out_ != nullptr && session_.format().level != Level::kSentence;
-    const double rate =
-        are_large ? 0 : chunks_done_ / (absl::ToDoubleSeconds(progress_.elapsed()) + 1);
-    return static_cast<size_t>(std::clamp(rate, kFewestChunksInFlight, kMostChunksInFlight));
-  }
-
-  absl::Status Drain(size_t chunks_left) {
-    for (; chunks_.size() > chunks_left; chunks_.pop_front(), ++chunks_done_) {
-      Chunk& chunk = chunks_.front();
-      EMBANK_ASSIGN_OR_RETURN(const Batch batch, chunk.batch.get());
-      for (size_t i = 0; i < batch.outcomes.size(); ++i) {
-        const auto& [entry, hit] = batch.outcomes[i];
-        EMBANK_RETURN_IF_ERROR(Within(chunk.locations[i], entry.status()));
-        if (out_ != nullptr) EMBANK_RETURN_IF_ERROR(out_->Append(*entry));
-        ++inputs_;
-        hits_ += hit ? 1 : 0;
-        truncated_ += entry->truncated ? 1 : 0;
-        rows_ += entry->rows;
-      }
-      std::optional<double> fraction;
-      if (total_bytes_ > 0)
-        fraction = static_cast<double>(chunk.bytes_read) / static_cast<double>(*total_bytes_);
-      progress_.Update(fraction, absl::StrFormat("%d inputs, %.0f/s", inputs_,
-                                                 static_cast<double>(inputs_) /
-                                                     absl::ToDoubleSeconds(progress_.elapsed())));
-    }
-    return absl::OkStatus();
-  }
-
-  const EncodeOptions& options_;
-  Session& session_;
-  NpyWriter* const out_;
-  const std::optional<uint64_t> total_bytes_;
-  Progress progress_{"encoding"};
-  std::deque<Chunk> chunks_;
-  uint64_t chunks_done_ = 0;
-  uint64_t earlier_bytes_ = 0;
-  uint64_t inputs_ = 0;
-  uint64_t hits_ = 0;
-  uint64_t truncated_ = 0;
-  uint64_t rows_ = 0;
-  uint64_t blank_lines_ = 0;
-  std::string first_blank_line_;
-};
-
-absl::StatusOr<std::string> EncodeFiles(const EncodeOptions& options, Session& session,
-                                        NpyWriter* out) {
-  auto run = std::make_unique<EncodeRun>(options, session, out);
-  for (const fs::path& file : options.files) EMBANK_RETURN_IF_ERROR(run->AddFile(file));
-  EMBANK_ASSIGN_OR_RETURN(std::string summary, run->Finish());
-  const std::string warnings = run->Warnings();
-  run.reset();  // Clears the progress bar.
-  std::cerr << warnings;
-  return summary;
-}
-
-absl::Status Encode(const EncodeOptions& options) {
-  // A wrong name should not come to light after a download, or an hour's work.
-  for (const fs::path& file : options.files) {
-    std::error_code error;
-    if (!fs::is_fifo(file, error))
-      EMBANK_RETURN_IF_ERROR(
-          CorpusReader::Open(file, options.format, options.session.form()).status());
-  }
-  if (!options.out.empty() && options.out.extension() != ".npy") {
-    return Invalid("--out writes a NumPy file, so its name must end in .npy, and ",
-                   options.out.string(), " does not.");
-  }
-
-  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(options.session));
-  std::optional<NpyWriter> out;
-  if (!options.out.empty()) {
-    EMBANK_ASSIGN_OR_RETURN(NpyWriter writer, NpyWriter::Create(options.out, session->format()));
-    out.emplace(std::move(writer));
-  }
-  EMBANK_ASSIGN_OR_RETURN(std::string summary,
-                          EncodeFiles(options, *session, out ? &*out : nullptr));
-  if (out) {
-    EMBANK_RETURN_IF_ERROR(out->Commit());
-    absl::StrAppend(&summary, "wrote ", options.out.string());
-    if (session->format().level != Level::kSentence)
-      absl::StrAppend(&summary, " and ", NpyWriter::LengthsPath(options.out).string());
-    summary += '\n';
-  }
-  std::cout << summary << std::flush;
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Track>> MakeTracks(const EncodeOptions& options,
+                                              std::span<const PlannedView> plan,
+                                              const Session& session) {
+  std::vector<Track> tracks;
+  for (const RemoteView& view : session.views()) {
+    Track track{.label = plan.size() > 1 ? plan[tracks.size()].label : "",
+                .view = view,
+                .takes_words = options.as_words || TakesWords(view.info)};
+    if (options.is_dry) {
+      track.cost.emplace(view.info);
+    } else if (!options.out.empty()) {
+      EMBANK_ASSIGN_OR_RETURN(
+          track.out, EntryWriter::Create(OutPath(options.out, track.label), view.info.format));
+    }
+    tracks.push_back(std::move(track));
+  }
+  return tracks;
+}
+
+// Models that take turns would each be loaded again for every chunk, so each gets the whole corpus.
+std::vector<std::vector<Track*>> PlanPasses(std::vector<Track>& tracks,
+                                            const EncodeOptions& options, int max_loaded) {
+  std::vector<Track*> all;
+  std::map<std::string, std::vector<Track*>> by_model;
+  for (Track& track : tracks)
+    by_model[SplitFingerprint(track.view.info.model).fingerprint].push_back(
+        all.emplace_back(&track));
+  if (options.is_dry || max_loaded == 0 || max_loaded >= std::ssize(by_model) ||
+      !options.corpus.TotalBytes())
+    return {all};
+  std::vector<std::vector<Track*>> passes;
+  passes.reserve(by_model.size());
+  for (auto& [fingerprint, own] : by_model) passes.push_back(std::move(own));
+  return passes;
+}
+
+std::string Heading(const Track& track) {
+  return absl::StrCat(track.label, track.label.empty() ? "" : ": ", track.inputs, " inputs");
+}
+
+std::string Skipped(const Track& track) {
+  return track.skipped == 0 ? "" : absl::StrCat(", ", track.skipped, " skipped");
+}
+
+std::string Rows(const Track& track) {
+  const RowFormat& format = track.view.info.format;
+  return absl::StrCat(track.rows, " rows of ", format.width, " ", Name(format.dtype), ", ",
+                      FormatBytes(track.rows * format.BytesPerRow(kValues)));
+}
+
+absl::Status Conclude(std::vector<Track>& tracks, absl::Duration time) {
+  for (Track& track : tracks) {
+    std::string summary =
+        absl::StrFormat("%s in %.3f s: %d hits, %d misses, %d truncated%s; %s\n", Heading(track),
+                        absl::ToDoubleSeconds(time), track.hits, track.misses(), track.truncated,
+                        Skipped(track), Rows(track));
+    if (track.out != nullptr) {
+      EMBANK_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, track.out->Commit());
+      absl::StrAppend(&summary, "wrote ",
+                      absl::StrJoin(std::vector<std::string>(paths.begin(), paths.end()), " and "),
+                      "\n");
+    }
+    std::cout << summary << std::flush;
+  }
+  return absl::OkStatus();
+}
+
+std::optional<uint64_t> FreeBytes(const fs::path& store) {
+  std::error_code error;
+  fs::path folder = AbsolutePath(store);
+  while (!IsDirectory(folder) && folder.has_relative_path()) folder = folder.parent_path();
+  const fs::space_info space = fs::space(folder, error);
+  return error ? std::nullopt : std::optional(space.available);
+}
+
+void ReportCost(std::span<const Track> tracks, const SessionOptions& session) {
+  std::map<std::string, uint64_t> bytes_by_view;
+  for (const Track& track : tracks) {
+    const uint64_t good = track.inputs - track.skipped;
+    const bool is_guess = track.view.info.format.level == Level::kToken && track.misses() > 0;
+    std::cout << absl::StrFormat("%s: %d stored (%d%%), %d to compute (%d distinct)%s; %s%s\n",
+                                 Heading(track), track.hits,
+                                 good == 0 ? 100 : 100 * track.hits / good, track.misses(),
+                                 std::min(track.cost->entries(), track.misses()), Skipped(track),
+                                 is_guess ? "about " : "", Rows(track));
+    bytes_by_view[track.view.info.id] += track.cost->bytes();
+  }
+  uint64_t needed = 0;
+  for (const auto& [view, bytes] : bytes_by_view) needed += bytes;
+  std::cout << "the store would grow by about " << FormatBytes(needed);
+  if (const std::optional<uint64_t> free =
+          session.servers.empty() ? FreeBytes(session.daemon.store) : std::nullopt)
+    std::cout << (needed > *free ? ", but its disk has only " : ", and its disk has ")
+              << FormatBytes(*free) << " free";
+  std::cout << '\n' << std::flush;
+}
+
+absl::Status Encode(const EncodeOptions& options, const ConfigFile& config) {
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<PlannedView> plan,
+                          PlanViews(options.session.views, config.views));
+  EMBANK_RETURN_IF_ERROR(options.session.CheckHasTarget());
+  // A wrong name should not come to light after a download, or an hour's work.
+  EMBANK_RETURN_IF_ERROR(options.corpus.Check());
+  EMBANK_RETURN_IF_ERROR(CheckOut(options, plan));
+
+  SessionOptions target = options.session;
+  if (options.is_dry && absl::IsNotFound(StoreFolder::Check(target.daemon.store)))
+    target.daemon.store.clear();
+  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(target, plan));
+  EMBANK_ASSIGN_OR_RETURN(std::vector<Track> tracks, MakeTracks(options, plan, *session));
+  const absl::Time start = absl::Now();
+  RunOptions run{.skips_bad_records = options.on_error == OnError::kSkip, .is_dry = options.is_dry};
+  for (const std::vector<Track*>& pass : PlanPasses(tracks, options, session->max_loaded())) {
+    EMBANK_RETURN_IF_ERROR(RunEncode(options.corpus, *session, pass, run));
+    run.is_repeat = true;
+  }
+  if (!options.is_dry) return Conclude(tracks, absl::Now() - start);
+  ReportCost(tracks, options.session);
+  return absl::OkStatus();
+}
+
+void AddReadingFlags(CLI::App& app, EncodeOptions& options) {
+  ReadOptions& reading = options.corpus.reading;
+  app.option_defaults()->group("Reading");
+  AddChoice(app, "--format", reading.format,
+            "text, conll, conllu, csv, tsv, json, jsonl or parquet (default: by each name)")
+      ->type_name("NAME");
+  app.add_option(
+         "--column", reading.columns,
+         "The field to encode, by name or number; twice for pairs (default: the obvious one)")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+  app.add_option("--encoding", reading.encoding,
+                 "Such as gb18030 or windows-1252 (default: UTF-8 or UTF-16)")
+      ->type_name("NAME");
+  app.add_flag_function(
+      "--no-header", [&reading](int64_t count) { reading.header = count <= 0; },
+      "CSV and TSV: the first row is data");
+  app.add_flag_function(
+      "--no-quotes", [&reading](int64_t count) { reading.quotes = count <= 0; },
+      "CSV and TSV: a quote is plain text");
+  app.add_flag("--words", options.as_words,
+               "Encode lists of words at any level, as a trainer that has words would ask");
+  AddChoice(app, "--on-error", options.on_error,
+            "skip lists each bad record, and keeps its place in --out (default: stop)");
+  app.add_option_function<std::string>(
+         "--shard",
+         [&options](const std::string& text) { options.corpus.shard = ParseShard(text); },
+         "Only part I, from 0, of N parts of the corpus")
+      ->type_name("I/N");
 }
 
 }  // namespace
@@ -207,15 +218,23 @@ Command DefineEncode(CLI::App& app) {
   app.footer(
       "Example: embank encode train.conllu --model google-bert/bert-base-cased --store bank "
       "--level word");
-  app.add_option("files", options->files,
-                 "Plain text with one input on each line, or CoNLL-U; - is standard input")
+  app.add_option("files", options->corpus.files,
+                 "Plain text, CoNLL, CoNLL-U, CSV, TSV, JSON, JSON Lines or Parquet; perhaps in "
+                 "gzip or zstd. - is standard input")
       ->required()
       ->type_name("FILE");
-  AddChoice(app, "--format", options->format, "The files' format (default: by each name)");
-  app.add_option("--out", options->out, "Also write all rows, in file order, to a .npy file")
+  app.add_option("--out", options->out,
+                 "Also write all rows, in file order, to a .npy, .safetensors or .parquet file")
       ->type_name("FILE");
+  app.add_flag("--dry-run", options->is_dry,
+               "Only tell how much is stored, and the disk that the rest needs");
   AddSessionFlags(app, options->session);
-  return [options] { return Encode(*options); };
+  AddReadingFlags(app, *options);
+  return [options](const ConfigFile& config) {
+    if (options->corpus.reading.columns.size() > 2)
+      return UsageError("--column takes one field, or two for pairs");
+    return Encode(*options, config);
+  };
 }
 
 }  // namespace embank

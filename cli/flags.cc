@@ -1,20 +1,11 @@
 #include "cli/flags.h"
 
-#include <system_error>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 
 namespace embank {
 namespace {
-
-fs::path WorkerBesideThisProgram() {
-  std::error_code error;
-  const fs::path program =
-      fs::read_symlink("/proc/self/exe", error).replace_filename("embank-worker");
-  return IsFile(program) ? program : program.filename();
-}
 
 std::string CheckDevice(const std::string& name) {
   unsigned index = 0;
@@ -25,6 +16,7 @@ std::string CheckDevice(const std::string& name) {
 
 void ParseLayers(const std::string& text, ViewOptions& view) {
   view.all_layers = text == "all";
+  view.layers.clear();
   if (view.all_layers) return;
   for (const std::string_view number : absl::StrSplit(text, ',')) {
     if (!absl::SimpleAtoi(number, &view.layers.emplace_back())) {
@@ -36,11 +28,14 @@ void ParseLayers(const std::string& text, ViewOptions& view) {
 
 void ParseContext(const std::string& text, ViewOptions& view) {
   view.fill_context = text == "fill";
+  view.context = 0;
   if (!view.fill_context && !absl::SimpleAtoi(text, &view.context)) {
     throw CLI::ValidationError("--context",
                                Quote(text) + " is neither \"fill\" nor a number of words.");
   }
 }
+
+}  // namespace
 
 void AddViewFlags(CLI::App& app, ViewOptions& view) {
   app.option_defaults()->group("View");
@@ -75,8 +70,6 @@ void AddViewFlags(CLI::App& app, ViewOptions& view) {
             "The arithmetic: int8 is faster on a CPU (default: auto, which is 16 bits on a GPU)");
 }
 
-}  // namespace
-
 CLI::Option* AddDuration(CLI::App& app, const std::string& name, absl::Duration& target,
                          const std::string& help) {
   const auto parse = [&target, name](const std::string& text) {
@@ -88,8 +81,20 @@ CLI::Option* AddDuration(CLI::App& app, const std::string& name, absl::Duration&
   return app.add_option_function<std::string>(name, parse, help)->type_name("TIME");
 }
 
+CLI::Option* AddStoreFlag(CLI::App& app, fs::path& store) {
+  return app
+      .add_option("--store", store, "The store; if a daemon has it open, that daemon does the work")
+      ->type_name("DIR");
+}
+
+void AddSizeLimitFlag(CLI::App& app, StoreOptions& options) {
+  app.add_option("--max-store-size", options.max_bytes,
+                 "Refuse new entries once the store's take this much disk (default: no limit)")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
+}
+
 void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
-  options.worker.program = WorkerBesideThisProgram();
   app.option_defaults()->group("Resources");
   app.add_option("--device", options.worker.devices,
                  "auto (a GPU if there is one), cpu, cuda or cuda:N. A list, such as "
@@ -110,10 +115,19 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
          "--max-loaded", options.worker.max_loaded,
          "How many models may be loaded on a device at once; others wait their turn (default: all)")
       ->check(CLI::Range(1, 4096).description(""));
-  app.add_option("--cache-size", options.cache_bytes,
+  app.add_option("--cache-size", options.storage.cache_bytes,
                  "Memory for cached entries, indexes and write buffers together (default: 1GB)")
       ->transform(CLI::AsSizeValue(false).description(""))
       ->type_name("SIZE");
+  AddSizeLimitFlag(app, options.storage);
+  app.add_option("--base", options.storage.base,
+                 "A backup, which many may share, to read for what --store lacks")
+      ->type_name("DIR");
+  app.add_option("--worker", options.worker.remotes,
+                 "An embank-worker that runs on its own, perhaps on another host. Repeat it for "
+                 "more. This host then computes only with --device")
+      ->allow_extra_args(false)
+      ->type_name("ADDRESS");
   app.add_option("--worker-program", options.worker.program,
                  "The worker to start (default: embank-worker beside this program)")
       ->type_name("PATH");
@@ -121,23 +135,23 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
 
 void AddSessionFlags(CLI::App& app, SessionOptions& options) {
   app.add_option(
-         "--model", options.view.model,
+         "--model", options.views.models,
          "A folder, a name on the Hugging Face Hub, or NAME=python:INTERPRETER:MODULE:FUNCTION")
-      ->required()
+      ->allow_extra_args(false)
       ->type_name("MODEL");
-  CLI::Option* store =
-      app.add_option("--store", options.daemon.store,
-                     "The store; if a daemon has it open, that daemon does the work")
-          ->type_name("DIR");
-  app.add_option("--server", options.server,
-                 "Instead of --store: a daemon's unix:PATH or HOST:PORT")
+  CLI::Option* store = AddStoreFlag(app, options.daemon.store);
+  app.add_option("--server", options.servers,
+                 "Instead of --store: a daemon's unix:PATH or HOST:PORT. Repeat it for others to "
+                 "fall back on")
+      ->allow_extra_args(false)
       ->type_name("ADDRESS")
       ->excludes(store);
-  app.callback([&options] {
-    if (options.daemon.store.empty() && options.server.empty())
-      throw CLI::RequiredError("--store or --server");
-  });
-  AddViewFlags(app, options.view);
+  AddViewFlags(app, options.views.common);
+  app.add_option("--view", options.views.views,
+                 "A view of --config by name, or a name and options of its own, such as \"words "
+                 "level=word layers=-1,-2\"")
+      ->allow_extra_args(false)
+      ->type_name("VIEW");
   AddDaemonFlags(app, options.daemon);
 }
 

@@ -16,6 +16,12 @@
 
 namespace embank {
 
+// For a command that works on a store as it is.
+CLI::Option* AddStoreFlag(CLI::App& app, fs::path& store);
+void AddSizeLimitFlag(CLI::App& app, StoreOptions& options);
+
+void AddViewFlags(CLI::App& app, ViewOptions& view);
+
 // How a store is opened and its misses computed.
 void AddDaemonFlags(CLI::App& app, DaemonOptions& options);
 

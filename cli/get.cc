@@ -59,27 +59,34 @@ void Describe(const Entry& entry, Json& line) {
   line["values"] = rows;
 }
 
-// The texts make one document.
-std::vector<Input> MakeInputs(std::span<const std::string> texts, InputForm form, size_t context) {
+// As words, the texts make one document.
+std::vector<Input> MakeInputs(std::span<const std::string> texts, const ViewInfo& view) {
+  if (!TakesWords(view)) return {texts.begin(), texts.end()};
   NeighbourReader records(
       [&, next = texts.begin()]() mutable {
-        return next == texts.end() ? std::nullopt
-                                   : std::optional(Record{.input = TextAs(form, *next++)});
+        return next == texts.end() ? std::nullopt : std::optional(Record{.input = *next++});
       },
-      context);
+      view.context);
   std::vector<Input> inputs;
-  while (std::optional<Record> record = *records.Next()) inputs.push_back(std::move(record->input));
+  while (std::optional<Record> record = *records.Next())
+    inputs.push_back(*std::move(record->words));
   return inputs;
 }
 
-absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& options) {
-  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(options));
-  const std::vector<Input> inputs = MakeInputs(texts, options.form(), session->context());
-  EMBANK_ASSIGN_OR_RETURN(const Batch batch, session->Get(inputs, /*want_columns=*/true));
+absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& options,
+                 const ConfigFile& config) {
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<PlannedView> plan,
+                          PlanViews(options.views, config.views));
+  if (plan.size() > 1) return UsageError("get takes one view. Pick it with --model or --view");
+  EMBANK_RETURN_IF_ERROR(options.CheckHasTarget());
+  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(options, plan));
+  const std::vector<Input> inputs = MakeInputs(texts, session->views().front().info);
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<Batch> batches,
+                          session->Get(session->views(), inputs, {}));
 
   absl::Status first_failure;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto& [entry, hit] = batch.outcomes[i];
+    const auto& [entry, hit] = batches.front().outcomes[i];
     Json line;
     const Words* words = OwnWords(inputs[i]);
     line["input"] = words != nullptr ? Json(*words) : Json(texts[i]);
@@ -111,9 +118,9 @@ Command DefineGet(CLI::App& app) {
       "embank get [OPTIONS] [--] TEXT...\n\nAt word level, each text is split at its spaces. With "
       "--context, they are too, and make one document.");
   AddSessionFlags(app, *options);
-  return [options, &app] {
+  return [options, &app](const ConfigFile& config) {
     EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> texts, FindTexts(app.remaining()));
-    return Get(texts, *options);
+    return Get(texts, *options, config);
   };
 }
 

@@ -12,12 +12,14 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "base/file.h"
+#include "base/status.h"
 #include "cli/command.h"
 
 namespace embank {
 namespace {
 
 constexpr int kUsageError = 2;
+constexpr std::string_view kUsageMark = "embank/usage";
 
 void SetUpProcess() {
   absl::InitializeLog();
@@ -31,8 +33,14 @@ void SetUpProcess() {
 }
 
 using Define = Command (*)(CLI::App&);
-constexpr std::array<std::pair<std::string_view, Define>, 3> kCommands = {
-    {{"serve", DefineServe}, {"encode", DefineEncode}, {"get", DefineGet}}};
+constexpr std::array<std::pair<std::string_view, Define>, 8> kCommands = {{{"serve", DefineServe},
+                                                                           {"encode", DefineEncode},
+                                                                           {"get", DefineGet},
+                                                                           {"ls", DefineLs},
+                                                                           {"rm", DefineRm},
+                                                                           {"verify", DefineVerify},
+                                                                           {"backup", DefineBackup},
+                                                                           {"merge", DefineMerge}}};
 
 // Returns the exit status, unless there is a command to run.
 std::optional<int> Parse(CLI::App& app, int argc, char** argv) {
@@ -57,23 +65,59 @@ int ShowOverview(int argc, char** argv) {
   return kUsageError;
 }
 
+bool IsSettingOfAnyCommand(const Setting& setting) {
+  return std::ranges::any_of(kCommands, [&](const auto& each) {
+    CLI::App app;
+    const Command command = each.second(app);
+    return !absl::IsNotFound(Apply({.key = setting.key}, app));
+  });
+}
+
+// One file serves all commands, so each passes over the others' settings.
+absl::StatusOr<ConfigFile> ApplyConfig(const fs::path& path, CLI::App& app) {
+  if (path.empty()) return ConfigFile();
+  EMBANK_ASSIGN_OR_RETURN(ConfigFile config, ReadConfig(path));
+  const CLI::Option* store = app.get_option_no_throw("--store");
+  const bool has_store = store != nullptr && store->count() > 0;
+  for (const Setting& setting : config.settings) {
+    if (has_store && setting.key == "server") continue;
+    const absl::Status status = Apply(setting, app);
+    if (!absl::IsNotFound(status) || !IsSettingOfAnyCommand(setting))
+      EMBANK_RETURN_IF_ERROR(status);
+  }
+  return config;
+}
+
 int Run(int argc, char** argv) {
   const auto* found = std::ranges::find(kCommands, argc > 1 ? argv[1] : "",
                                         [](const auto& each) { return each.first; });
   if (found == kCommands.end()) return ShowOverview(argc, argv);
   // An App of its own, because CLI11 hands what follows a subcommand's "--" back to the parent.
   CLI::App app("", "embank " + std::string(found->first));
+  fs::path config_path;
+  app.add_option("--config", config_path, "A TOML file of settings, which flags override")
+      ->type_name("FILE")
+      ->configurable(false);
   const Command command = found->second(app);
   if (const std::optional<int> exit_status = Parse(app, argc - 1, argv + 1)) return *exit_status;
 
   SetUpProcess();
-  const absl::Status status = command();
+  const absl::StatusOr<ConfigFile> config = ApplyConfig(config_path, app);
+  const absl::Status status = config.ok() ? command(*config) : config.status();
   if (status.ok()) return EXIT_SUCCESS;
   std::cerr << "embank: " << status.message() << '\n';
+  if (!config.ok() || status.GetPayload(kUsageMark)) return kUsageError;
   return absl::IsAborted(status) ? EX_TEMPFAIL : EXIT_FAILURE;
 }
 
 }  // namespace
+
+absl::Status UsageError(std::string_view message) {
+  absl::Status status = Invalid(message, ". Run with --help for more.");
+  status.SetPayload(kUsageMark, {});
+  return status;
+}
+
 }  // namespace embank
 
 int main(int argc, char** argv) { return embank::Run(argc, argv); }

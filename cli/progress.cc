@@ -27,7 +27,7 @@ size_t TerminalColumns() {
 }  // namespace
 
 Progress::Progress(std::string label)
-    : label_(std::move(label)), start_(absl::Now()), shown_(start_) {
+    : label_(std::move(label)), start_(absl::Now()), shown_(start_), marks_{{.time = start_}} {
   if (isatty(STDERR_FILENO) == 0) return;
   namespace option = indicators::option;
   bar_ = std::make_unique<indicators::ProgressBar>(
@@ -40,16 +40,26 @@ Progress::~Progress() {
 
 absl::Duration Progress::elapsed() const { return absl::Now() - start_; }
 
-void Progress::Update(std::optional<double> fraction, std::string_view detail) {
+void Progress::Tell(std::string_view message) {
+  std::cerr << absl::StrCat(bar_ != nullptr ? kClearLine : "", "embank: ", message, "\n");
+}
+
+void Progress::Update(std::optional<double> fraction, uint64_t count,
+                      absl::FunctionRef<std::string(uint64_t, double)> describe) {
   if (absl::Now() - shown_ < (bar_ != nullptr ? absl::Milliseconds(100) : absl::Seconds(10)))
     return;
   shown_ = absl::Now();
+  while (marks_.size() > 1 && shown_ - marks_[1].time > absl::Seconds(30)) marks_.pop_front();
+  const Mark earlier = marks_.front();
+  marks_.push_back({.time = shown_, .fraction = fraction.value_or(0), .count = count});
+  const absl::Duration span = shown_ - earlier.time;
   // Never 100, at which the bar would end its line.
   const int percent = std::min(static_cast<int>(100 * fraction.value_or(0)), 99);
-  std::string text(detail);
-  if (fraction > 0) {
-    const absl::Duration left = elapsed() * std::max(0.0, (1 - *fraction) / *fraction);
-    text = absl::StrCat(percent, "%, ", detail, ", ",
+  std::string text = describe(count, (count - earlier.count) / absl::ToDoubleSeconds(span));
+  if (fraction > earlier.fraction) {
+    const absl::Duration left =
+        span * std::max(0.0, (1 - *fraction) / (*fraction - earlier.fraction));
+    text = absl::StrCat(percent, "%, ", text, ", ",
                         absl::FormatDuration(absl::Ceil(left, absl::Seconds(1))), " left");
   }
   if (bar_ == nullptr) {
@@ -74,8 +84,8 @@ DownloadObserver ShowDownloads() {
       std::cerr << absl::StrCat("downloading ", Quote(file), " (", FormatBytes(total), ")\n");
       state->progress.emplace("downloading");
     }
-    state->progress->Update(static_cast<double>(done) / static_cast<double>(total),
-                            FormatBytes(done));
+    state->progress->Update(static_cast<double>(done) / static_cast<double>(total), done,
+                            [](uint64_t bytes, double /*rate*/) { return FormatBytes(bytes); });
     if (done == total) state->progress.reset();
     return true;
   };

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <memory>
@@ -32,14 +33,30 @@ void StopOnSignals() {
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-absl::Status Serve(ServeOptions options) {
+// Adds the models that only the config file's views name.
+absl::Status AddModelsOfViews(const ConfigFile& config, std::vector<std::string>& models) {
+  if (config.views.empty()) return absl::OkStatus();
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<PlannedView> plan,
+                          PlanViews({.models = models}, config.views));
+  for (const std::string& model : ModelsOf(plan)) {
+    if (std::ranges::count(models, model) == 0) models.push_back(model);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Serve(ServeOptions options, const ConfigFile& config) {
+  const fs::path store =
+      options.daemon.store.empty() ? options.daemon.storage.base : options.daemon.store;
+  if (store.empty()) return UsageError("--store or --base is required");
+  if (options.daemon.store.empty() && options.daemon.listen.empty())
+    return UsageError("a replica, which has no --store, needs --listen");
+  EMBANK_RETURN_IF_ERROR(AddModelsOfViews(config, options.daemon.models));
   options.daemon.on_download = ShowDownloads();
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Daemon> daemon, Daemon::Start(options.daemon));
   StopOnSignals();
   const std::vector<std::string> models = daemon->ModelNames();
   if (models.empty() && options.exit_when_unused == absl::InfiniteDuration()) {
-    return Invalid("the store ", options.daemon.store.string(),
-                   " remembers no model. Name one with --model.");
+    return Invalid("the store ", store.string(), " remembers no model. Name one with --model.");
   }
   if (!options.log_file.empty()) {
     EMBANK_ASSIGN_OR_RETURN(const Fd log,
@@ -68,9 +85,10 @@ Command DefineServe(CLI::App& app) {
                  "python:INTERPRETER:MODULE:FUNCTION[:ARGUMENT]; NAME=MODEL renames it. "
                  "Repeat it for more (default: the models that the store remembers)")
       ->type_name("MODEL");
-  app.add_option("--store", options->daemon.store, "The store's folder, made if it is missing")
-      ->required()
-      ->type_name("DIR");
+  AddStoreFlag(app, options->daemon.store)
+      ->description(
+          "The store's folder, made if it is missing. With --base and no store, it is a read-only "
+          "replica");
   app.add_option("--listen", options->daemon.listen,
                  "unix:PATH or HOST:PORT, besides the store's own unix:DIR/embank.sock")
       ->type_name("ADDRESS");
@@ -82,7 +100,7 @@ Command DefineServe(CLI::App& app) {
                  "Once started, append the log here and not to standard error")
       ->type_name("FILE");
   AddDaemonFlags(app, options->daemon);
-  return [options] { return Serve(*options); };
+  return [options](const ConfigFile& config) { return Serve(*options, config); };
 }
 
 }  // namespace embank

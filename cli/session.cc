@@ -1,94 +1,87 @@
 #include "cli/session.h"
 
-#include <optional>
+#include <algorithm>
 #include <utility>
 
-#include "absl/time/clock.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "cli/command.h"
 #include "cli/progress.h"
-#include "proto/frames.h"
-#include "storage/store_folder.h"
+#include "model/model_name.h"
 
 namespace embank {
+namespace {
 
-absl::StatusOr<std::unique_ptr<Session>> Session::Open(SessionOptions options) {
-  SetLogLevel(LogLevel::kWarning);
-  options.daemon.models = {options.view.model};
+// What a daemon that was given `model` calls it.
+std::string ServedName(const std::string& model) {
+  const auto [name, fingerprint] = SplitFingerprint(model);
+  const std::string alias = SplitAlias(name, ".").first;
+  return alias.empty() ? model : absl::StrCat(alias, fingerprint.empty() ? "" : "@", fingerprint);
+}
+
+}  // namespace
+
+absl::Status SessionOptions::CheckHasTarget() const {
+  return daemon.store.empty() && servers.empty() ? UsageError("--store or --server is required")
+                                                 : absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Open(SessionOptions options,
+                                                       std::span<const PlannedView> plan) {
+  options.daemon.models = ModelsOf(plan);
   options.daemon.on_download = ShowDownloads();
+  std::unique_ptr<Session> session(new Session(std::move(options)));
+  const absl::MutexLock lock(session->mutex_);
   while (true) {
-    EMBANK_ASSIGN_OR_RETURN(std::shared_ptr<const Link> link, Connect(options));
-    ViewOptions wanted = options.view;
-    wanted.model = link->model;
-    absl::StatusOr<RemoteView> view = link->client.MakeView(std::move(wanted));
-    if (view.ok())
-      return std::unique_ptr<Session>(
-          new Session(std::move(options), std::move(link), *std::move(view)));
-    if (!absl::IsUnavailable(view.status()) || !options.server.empty()) return view.status();
+    EMBANK_ASSIGN_OR_RETURN(session->link_, session->Connect());
+    absl::Status status = session->Resolve(plan, *session->link_);
+    if (status.ok()) return session;
+    if (!absl::IsUnavailable(status) || !session->options_.servers.empty()) return status;
   }
 }
 
-absl::StatusOr<std::shared_ptr<const Session::Link>> Session::Connect(
-    const SessionOptions& options) {
-  if (options.server.empty()) {
-    // The holder of the lock may be starting, perhaps with a download, or may be stopping.
-    constexpr absl::Duration kPatienceWithUnreachable = absl::Seconds(20);
-    const absl::Time start = absl::Now();
-    absl::Time give_up = start + kPatienceWithUnreachable;
-    for (bool told = false;; absl::SleepFor(absl::Milliseconds(50))) {
-      auto link = OpenOrJoinStore(options);
-      if (absl::IsAborted(link.status())) {
-        give_up = absl::Now() + kPatienceWithUnreachable;
-      } else if (!absl::IsUnavailable(link.status()) || absl::Now() > give_up) {
-        return link;
-      }
-      if (absl::Now() - start > absl::Seconds(2) && !std::exchange(told, true))
-        LogWarning("waiting: ", link.status().message());
-    }
+absl::Status Session::Resolve(std::span<const PlannedView> plan, const StoreLink& link) {
+  const std::vector<std::string>& models = options_.daemon.models;
+  views_.clear();
+  for (const PlannedView& planned : plan) {
+    ViewOptions wanted = planned.options;
+    wanted.model = link.models[std::ranges::find(models, wanted.model) - models.begin()];
+    absl::StatusOr<RemoteView> view = link.client.MakeView(std::move(wanted));
+    if (!view.ok()) return plan.size() > 1 ? Within(planned.label, view.status()) : view.status();
+    views_.push_back(*std::move(view));
   }
-  EMBANK_ASSIGN_OR_RETURN(Client client,
-                          Client::Connect(options.server, {.connect_timeout = absl::Seconds(5),
-                                                           .timeout = absl::InfiniteDuration()}));
-  return std::make_shared<const Link>(nullptr, std::move(client), options.view.model);
+  EMBANK_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, link.client.GetStatus());
+  max_loaded_ = status.max_loaded();
+  return absl::OkStatus();
 }
 
-// ABORTED while the store's holder is starting, and UNAVAILABLE if it does not answer.
-absl::StatusOr<std::shared_ptr<const Session::Link>> Session::OpenOrJoinStore(
-    const SessionOptions& options) {
-  absl::StatusOr<std::unique_ptr<Daemon>> daemon = Daemon::Start(options.daemon);
-  if (!daemon.ok() && !absl::IsAborted(daemon.status()))
-    return absl::FailedPreconditionError(daemon.status().message());
-  const std::optional<StoreOwner> owner = StoreFolder::ReadOwner(options.daemon.store);
-  if (!owner)
-    return daemon.ok() ? absl::InternalError("the store's owner.json is gone") : daemon.status();
-  if (!owner->IsOnThisHost() && !ConnectUnix(UnixSocketPath(owner->address).value_or("")).ok()) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        daemon.status().message(), " Run this command there, or name that daemon with --server."));
+absl::StatusOr<std::shared_ptr<const StoreLink>> Session::Connect() const {
+  if (options_.servers.empty()) {
+    EMBANK_ASSIGN_OR_RETURN(StoreLink link, LinkToStore(options_.daemon));
+    return std::make_shared<const StoreLink>(std::move(link));
   }
-
-  const std::string context = absl::StrCat("the store is in use by ", owner->Describe());
   EMBANK_ASSIGN_OR_RETURN(
-      Client client,
-      Within(context, Client::Connect(owner->address, {.connect_timeout = absl::ZeroDuration(),
-                                                       .timeout = absl::InfiniteDuration()})));
-  EMBANK_ASSIGN_OR_RETURN(std::string model, client.AddModel(options.view.model));
-  return std::make_shared<const Link>(daemon.ok() ? *std::move(daemon) : nullptr, std::move(client),
-                                      std::move(model));
+      Client client, Client::ConnectToAny(options_.servers, {.connect_timeout = absl::Seconds(5),
+                                                             .timeout = absl::InfiniteDuration()}));
+  std::vector<std::string> models;
+  std::ranges::transform(options_.daemon.models, std::back_inserter(models), ServedName);
+  return std::make_shared<const StoreLink>(nullptr, "", std::move(client), std::move(models));
 }
 
-absl::StatusOr<Batch> Session::Get(std::span<const Input> inputs, bool want_columns) {
-  std::shared_ptr<const Link> failed;
+absl::StatusOr<std::vector<Batch>> Session::Get(std::span<const RemoteView> views,
+                                                std::span<const Input> inputs,
+                                                const GetOptions& options) {
+  std::shared_ptr<const StoreLink> failed;
   while (true) {
     absl::ReleasableMutexLock lock(mutex_);
     if (link_ == failed) {
-      EMBANK_ASSIGN_OR_RETURN(link_, Connect(options_));
+      EMBANK_ASSIGN_OR_RETURN(link_, Connect());
     }
-    std::shared_ptr<const Link> link = link_;
+    std::shared_ptr<const StoreLink> link = link_;
     lock.Release();
-    absl::StatusOr<Batch> batch =
-        want_columns ? link->client.Get(view_, inputs) : link->client.Warm(view_, inputs);
-    if (!absl::IsUnavailable(batch.status()) || !options_.server.empty() || link->daemon != nullptr)
-      return batch;
+    absl::StatusOr<std::vector<Batch>> batches = link->client.GetEach(views, inputs, options);
+    if (!absl::IsUnavailable(batches.status()) || !options_.servers.empty() ||
+        link->daemon != nullptr)
+      return batches;
     failed = std::move(link);
   }
 }

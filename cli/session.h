@@ -3,57 +3,55 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "base/view.h"
-#include "client/cpp/client.h"
-#include "corpus/reader.h"
-#include "server/daemon.h"
+#include "cli/store_link.h"
+#include "cli/view_plan.h"
 
 namespace embank {
 
 struct SessionOptions {
-  std::string server;    // If empty, `daemon.store` is used.
-  DaemonOptions daemon;  // For when the store is free.
-  ViewOptions view;
+  std::vector<std::string> servers;  // If there are none, `daemon.store` is used.
+  DaemonOptions daemon;              // For when the store is free.
+  ViewFlags views;
 
-  // Context is counted in words.
-  InputForm form() const {
-    return view.level == Level::kWord || view.context > 0 || view.fill_context ? InputForm::kWords
-                                                                               : InputForm::kText;
-  }
+  absl::Status CheckHasTarget() const;
 };
 
-// One command's use of one view. With a store, it goes through whichever process has that open, and
-// opens it itself when none does, even midway. Thread-safe.
+// Whether a view is asked for lists of words, and not for texts. Context is counted in words.
+inline bool TakesWords(const ViewInfo& view) {
+  return view.format.level == Level::kWord || view.context > 0;
+}
+
+// One command's use of some views. With a store, it opens that itself when no other process has it,
+// even midway. Thread-safe.
 class Session {
  public:
-  static absl::StatusOr<std::unique_ptr<Session>> Open(SessionOptions options);
+  static absl::StatusOr<std::unique_ptr<Session>> Open(SessionOptions options,
+                                                       std::span<const PlannedView> plan);
 
-  const RowFormat& format() const { return view_.info.format; }
-  size_t context() const { return view_.info.context; }
+  // In the plan's order.
+  const std::vector<RemoteView>& views() const { return views_; }
+  // How many models the daemon loads at once; 0 if any number.
+  int max_loaded() const { return max_loaded_; }
 
-  absl::StatusOr<Batch> Get(std::span<const Input> inputs, bool want_columns);
+  absl::StatusOr<std::vector<Batch>> Get(std::span<const RemoteView> views,
+                                         std::span<const Input> inputs, const GetOptions& options);
 
  private:
-  struct Link {
-    std::unique_ptr<Daemon> daemon;
-    Client client;
-    std::string model;
-  };
+  explicit Session(SessionOptions options) : options_(std::move(options)) {}
 
-  Session(SessionOptions options, std::shared_ptr<const Link> link, RemoteView view)
-      : options_(std::move(options)), view_(std::move(view)), link_(std::move(link)) {}
-
-  static absl::StatusOr<std::shared_ptr<const Link>> Connect(const SessionOptions& options);
-  static absl::StatusOr<std::shared_ptr<const Link>> OpenOrJoinStore(const SessionOptions& options);
+  absl::StatusOr<std::shared_ptr<const StoreLink>> Connect() const;
+  absl::Status Resolve(std::span<const PlannedView> plan, const StoreLink& link);
 
   const SessionOptions options_;
-  const RemoteView view_;
+  std::vector<RemoteView> views_;
+  int max_loaded_ = 0;
   absl::Mutex mutex_;
-  std::shared_ptr<const Link> link_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const StoreLink> link_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace embank

@@ -1,5 +1,3 @@
-#include "corpus/conllu.h"
-
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -11,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "corpus/formats.h"
 
 namespace embank {
 namespace {
@@ -61,13 +60,11 @@ class Sentence {
     return absl::OkStatus();
   }
 
-  bool has_words() const { return !words_.empty(); }
+  bool starts_document() const { return starts_document_; }
 
-  Record Take(InputForm form, int64_t line) && {
-    Record record{.input = std::move(words_), .line = line, .starts_document = starts_document_};
-    if (form == InputForm::kText)
-      record.input = std::move(stated_text_.empty() ? spelled_text_ : stated_text_);
-    return record;
+  void MoveTo(Record& record) && {
+    record.input = std::move(stated_text_.empty() ? spelled_text_ : stated_text_);
+    record.words = std::move(words_);
   }
 
  private:
@@ -80,25 +77,48 @@ class Sentence {
   size_t bytes_ = 0;
 };
 
+// A sentence's words are the syntactic ones: no multiword ranges and no empty nodes.
+class ConlluReader final : public TextRecordReader {
+ public:
+  using TextRecordReader::TextRecordReader;
+
+  absl::StatusOr<std::optional<Record>> Next() override {
+    Record record;
+    Sentence sentence;
+    absl::Status status;
+    for (bool has_tokens = false;;) {
+      const int64_t number = text_.line();
+      EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> read, text_.NextLine());
+      const std::string_view line = absl::StripAsciiWhitespace(read.value_or(""));
+      if (line.empty()) {
+        if (has_tokens || (!read && !status.ok())) break;
+        if (!read) return std::nullopt;
+        continue;
+      }
+      const bool is_comment = line.starts_with('#');
+      has_tokens |= !is_comment;
+      if (!status.ok()) continue;
+      status = text_.CheckText(*read);
+      if (status.ok() && is_comment) sentence.AddComment(line);
+      if (status.ok() && !is_comment) status = sentence.AddToken(line);
+      if (!status.ok() || (record.line == 0 && !is_comment)) record.line = number;
+    }
+    record.starts_document = sentence.starts_document();
+    if (status.ok()) {
+      std::move(sentence).MoveTo(record);
+    } else {
+      record.input = status;
+    }
+    return record;
+  }
+};
+
 }  // namespace
 
-absl::StatusOr<std::optional<Record>> ReadConlluSentence(LineReader& lines, InputForm form) {
-  Sentence sentence;
-  int64_t first_line = 0;
-  while (true) {
-    EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> read, lines.Next());
-    const std::string_view line = absl::StripAsciiWhitespace(read.value_or(""));
-    if (line.empty()) {
-      if (sentence.has_words()) return std::move(sentence).Take(form, first_line);
-      if (!read) return std::nullopt;
-    } else if (line.starts_with('#')) {
-      sentence.AddComment(line);
-    } else {
-      if (first_line == 0) first_line = lines.line();
-      if (const absl::Status status = sentence.AddToken(line); !status.ok())
-        return lines.Error(status.message());
-    }
-  }
+bool StartsConlluSentence(std::string_view line) {
+  return line.starts_with("1\t") && std::ranges::count(line, '\t') == kColumnCount - 1;
 }
+
+OpenedReader OpenConllu(TextStream text) { return std::make_unique<ConlluReader>(std::move(text)); }
 
 }  // namespace embank

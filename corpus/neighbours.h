@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "corpus/reader.h"
+#include "corpus/record.h"
 
 namespace embank {
 
-// Streams word lists, each between up to `context` words of its document on each side.
-// With a `context` of 0, it passes on any records unchanged.
+// Gives each record that can have them its `words`, between up to `context` words of its document
+// on each side.
 class NeighbourReader {
  public:
   // Gives nothing after the last.
@@ -24,6 +24,8 @@ class NeighbourReader {
   absl::StatusOr<std::optional<Record>> Next();
 
  private:
+  // With its own words.
+  absl::StatusOr<std::optional<Record>> NextAlone();
   // Whether the first waiting record's right context is known.
   bool IsReady() const;
 

@@ -1,56 +1,64 @@
 #include "corpus/reader.h"
 
-#include <algorithm>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <map>
+#include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "base/status.h"
-#include "corpus/conllu.h"
+#include "corpus/formats.h"
 
 namespace embank {
 namespace {
 
-absl::StatusOr<CorpusFormat> GuessFormat(const fs::path& path) {
+CorpusFormat FormatByName(const fs::path& path) {
+  using enum CorpusFormat;
   const std::string extension = absl::AsciiStrToLower(path.extension().string());
-  if (extension == ".conllu") return CorpusFormat::kConllu;
-  for (const std::string_view other :
-       {".conll", ".csv", ".json", ".jsonl", ".ndjson", ".parquet", ".tsv"}) {
-    if (extension != other) continue;
-    return Unsupported(path.string(), ": embank reads plain text and CoNLL-U, not ", extension,
-                       " files. If it is one of those, say so with --format.");
-  }
-  return CorpusFormat::kText;
+  if (extension == ".gz" || extension == ".zst" || extension == ".zstd")
+    return FormatByName(path.stem());
+  const std::map<std::string, CorpusFormat> formats = {
+      {".bio", kConll},       {".bmes", kConll},       {".conll", kConll},     {".conllu", kConllu},
+      {".csv", kCsv},         {".iob", kConll},        {".iob2", kConll},      {".json", kJson},
+      {".jsonl", kJsonLines}, {".ndjson", kJsonLines}, {".parquet", kParquet}, {".pq", kParquet},
+      {".tab", kTsv},         {".tsv", kTsv}};
+  return formats.contains(extension) ? formats.at(extension) : kText;
 }
 
 }  // namespace
 
-absl::StatusOr<CorpusReader> CorpusReader::Open(const fs::path& path,
-                                                std::optional<CorpusFormat> format,
-                                                InputForm form) {
-  EMBANK_ASSIGN_OR_RETURN(LineReader lines, LineReader::Open(path));
-  EMBANK_ASSIGN_OR_RETURN(const CorpusFormat chosen, format ? *format : GuessFormat(path));
-  return CorpusReader(std::move(lines), chosen, !format, form);
-}
-
-absl::StatusOr<std::optional<Record>> CorpusReader::Next() {
-  if (format_ == CorpusFormat::kConllu) return ReadConlluSentence(lines_, form_);
-  EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, lines_.Next());
-  if (!line) return std::nullopt;
-  if (guessed_ && line->starts_with("1\t") && std::ranges::count(*line, '\t') == 9) {
-    return lines_.Error(
-        "this looks like CoNLL-U. Say which it is with --format conllu or --format text.");
+OpenedReader OpenCorpus(const fs::path& path, const ReadOptions& options) {
+  if (IsDirectory(path)) return Invalid(path.string(), " is a folder. Name the files in it.");
+  const bool is_standard_input = path == "-";
+  const std::string name = is_standard_input ? "standard input" : path.string();
+  EMBANK_ASSIGN_OR_RETURN(Fd file, is_standard_input ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))
+                                                     : OpenFile(path, O_RDONLY));
+  using enum CorpusFormat;
+  const CorpusFormat format = options.format.value_or(FormatByName(path));
+  if (format == kParquet) {
+    if (!is_standard_input && IsFile(path)) return OpenParquet(path, options);
+    return Invalid(name, ": Parquet is read from its end, so it must be a file and not a pipe.");
   }
-  // A blank line is a document of its own, and so parts the two around it.
-  const bool is_blank = absl::StripAsciiWhitespace(*line).empty();
-  return Record{.input = TextAs(form_, *line),
-                .line = lines_.line(),
-                .starts_document = std::exchange(follows_blank_line_, is_blank) || is_blank};
-}
-
-Input TextAs(InputForm form, std::string_view text) {
-  if (form == InputForm::kText) return std::string(text);
-  Words words = absl::StrSplit(text, absl::ByAsciiWhitespace(), absl::SkipEmpty());
-  return words;
+  EMBANK_ASSIGN_OR_RETURN(TextStream text,
+                          TextStream::Open(name, std::move(file), options.encoding));
+  EMBANK_ASSIGN_OR_RETURN(const std::string_view start, text.Peek());
+  if (start.starts_with("PAR1\x15"))
+    return Invalid(name, " holds Parquet. Name it as a plain file, with --format parquet.");
+  switch (format) {
+    case kConll:
+      return OpenConll(std::move(text), options);
+    case kConllu:
+      return OpenConllu(std::move(text));
+    case kCsv:
+    case kTsv:
+      return OpenCsv(std::move(text), options, format == kCsv ? ',' : '\t');
+    case kJson:
+    case kJsonLines:
+      return OpenJson(std::move(text), options, format == kJsonLines);
+    default:
+      return OpenPlainText(std::move(text), options);
+  }
 }
 
 }  // namespace embank

@@ -1,5 +1,5 @@
-# Compilers and libraries for the C++ programs. LibTorch, and the gRPC that solves with it, are in
-# libtorch-cpu.yml and libtorch-cuda.yml.
+# Compilers and libraries for the C++ programs. LibTorch, and the gRPC and Arrow that solve with it,
+# are in libtorch-cpu.yml and libtorch-cuda.yml.
 channels: [conda-forge, nodefaults]
 dependencies:
   - gxx=14.3
@@ -14,10 +14,13 @@ dependencies:
   - openssl=3.*
   - xxhash=0.8.*
   - zlib=1.*
+  - zstd=1.5.*
+  - libiconv=1.*
   - minizip=4.2.2
   - simdutf=8.2.0
   - nlohmann_json=3.12.*
   - cli11=2.7.2
+  - tomlplusplus=3.3.0
   - indicators=2.3
   - gtest=1.17.0
   - gmock=1.17.0

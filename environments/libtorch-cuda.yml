@@ -5,3 +5,4 @@ dependencies:
   - cuda-cudart-dev=13.*
   - cuda-crt=13.*
   - libgrpc=1.78.1
+  - libparquet=24.*

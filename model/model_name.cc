@@ -32,6 +32,16 @@ bool HubName::IsValid() const {
          std::ranges::all_of(revision_words, IsHubWord);
 }
 
+std::pair<std::string, std::string> SplitAlias(const std::string& text,
+                                               const fs::path& working_directory) {
+  const size_t equals = text.find('=');
+  if (text.starts_with(kPythonScheme) || equals == 0 || equals == std::string::npos ||
+      text.find('/') < equals || IsDirectory(working_directory / text)) {
+    return {"", text};
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
 HubName SplitRevision(std::string_view name) {
   const size_t at = name.find('@');
   if (at == std::string_view::npos) return {.repository = std::string(name)};

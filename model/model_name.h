@@ -2,6 +2,9 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
+
+#include "base/file.h"
 
 namespace embank {
 
@@ -13,6 +16,14 @@ struct PinnedName {
 
 // Only 64 hex digits are a fingerprint; whatever else follows an @ is part of the name.
 PinnedName SplitFingerprint(std::string_view text);
+
+// What starts the source of a model in Python.
+inline constexpr std::string_view kPythonScheme = "python:";
+
+// The parts of "NAME=SOURCE", or an empty name. Folders such as "lr=0.1" are common, so one that
+// exists is never split.
+std::pair<std::string, std::string> SplitAlias(const std::string& text,
+                                               const fs::path& working_directory);
 
 // The parts of "owner/repository" or "owner/repository@revision".
 struct HubName {

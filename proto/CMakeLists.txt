@@ -17,7 +17,7 @@ add_custom_command(
   COMMENT "Generating C++ from the protos")
 add_custom_target(generated DEPENDS ${generated_files})
 
-add_library(embank_proto ${generated_files} convert.cc frames.cc worker_convert.cc
+add_library(embank_proto ${generated_files} channel.cc convert.cc frames.cc worker_convert.cc
   worker_main.cc)
 add_dependencies(embank_proto generated)
 target_include_directories(embank_proto SYSTEM PUBLIC ${generated_dir})

@@ -10,4 +10,7 @@ namespace embank {
 // and exits when standard input ends.
 [[noreturn]] void ServeAsWorker(const std::string& address, grpc::Service& service);
 
+// The same for a worker on its own, which exits on SIGTERM or Ctrl-C.
+[[noreturn]] void ServeAsLoneWorker(const std::string& address, grpc::Service& service);
+
 }  // namespace embank

@@ -22,9 +22,10 @@ absl::Duration Usage::UnusedFor() const {
   return holds_ > 0 ? absl::ZeroDuration() : absl::Now() - absl::FromUnixNanos(last_release_nanos_);
 }
 
-Api::Api(Bank& bank, Models& models, std::string local_socket)
+Api::Api(Bank& bank, Models& models, Admin& admin, std::string local_socket)
     : bank_(bank),
       models_(models),
+      admin_(admin),
       local_socket_(std::move(local_socket)),
       instance_(
           absl::StrCat(absl::Hex(absl::Uniform<uint64_t>(absl::BitGen()), absl::kZeroPad16))) {}
@@ -48,8 +49,8 @@ absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
     return Invalid("a request takes 1 to ", Bank::kMaxViews, " views, and this one has ",
                    request.views_size(), ".");
   }
-  Bank::Request accepted{.reuse = request.omit_columns() ? Store::Reuse::kUnlikely
-                                                         : Store::Reuse::kLikely};
+  Bank::Request accepted{.omits_columns = request.omit_columns(),
+                         .only_stored = request.only_stored()};
   for (const v1::View& view : request.views()) {
     EMBANK_ASSIGN_OR_RETURN(accepted.views.emplace_back(), Resolve(view));
   }
@@ -75,17 +76,6 @@ v1::GetStatusResponse Api::GetStatus() const {
   status.set_damaged(bank_.counters().damaged);
   status.set_local_socket(local_socket_);
   return status;
-}
-
-absl::StatusOr<v1::AddModelResponse> Api::AddModel(const v1::AddModelRequest& request) {
-  const absl::StatusOr<ModelPtr> model = models_.Add(request.model(), request.working_directory());
-  // To a client, UNAVAILABLE would mean that the daemon is gone, not that the Hub is.
-  if (absl::IsUnavailable(model.status()))
-    return absl::FailedPreconditionError(model.status().message());
-  EMBANK_RETURN_IF_ERROR(model.status());
-  v1::AddModelResponse response;
-  response.set_model((*model)->PinnedName());
-  return response;
 }
 
 }  // namespace embank

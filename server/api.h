@@ -7,8 +7,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
-#include "embank/v1/admin.pb.h"
 #include "embank/v1/embank.pb.h"
+#include "server/admin.h"
 #include "server/bank.h"
 #include "server/models.h"
 
@@ -29,14 +29,14 @@ class Usage {
 // The calls of embank.v1, whichever way they arrive. Thread-safe.
 class Api {
  public:
-  Api(Bank& bank, Models& models, std::string local_socket);
+  Api(Bank& bank, Models& models, Admin& admin, std::string local_socket);
 
   absl::StatusOr<v1::ResolveViewResponse> ResolveView(const v1::ResolveViewRequest& request);
   // Resolves the views, for Bank::Get.
   absl::StatusOr<Bank::Request> Accept(const v1::GetRequest& request);
   v1::GetStatusResponse GetStatus() const;
-  absl::StatusOr<v1::AddModelResponse> AddModel(const v1::AddModelRequest& request);
 
+  Admin& admin() { return admin_; }
   Bank& bank() { return bank_; }
   Usage& usage() { return usage_; }
 
@@ -45,6 +45,7 @@ class Api {
 
   Bank& bank_;
   Models& models_;
+  Admin& admin_;
   Usage usage_;
   const std::string local_socket_;
   const std::string instance_;

@@ -46,12 +46,29 @@ absl::Status CheckInputFor(const BoundView& bound, const Input& input) {
   return CheckInput(input);
 }
 
+// `untrimmed` keeps the keys that other views can use again.
+std::vector<Key> KeysOf(std::span<const Input> inputs, const View& view,
+                        std::span<std::optional<Key>> untrimmed) {
+  std::vector<Key> keys;
+  keys.reserve(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<Input> trimmed = TrimContext(inputs[i], view);
+    if (!trimmed && !untrimmed[i]) untrimmed[i] = InputKey(inputs[i]);
+    keys.push_back(trimmed ? InputKey(*trimmed) : *untrimmed[i]);
+  }
+  return keys;
+}
+
 absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
 
 }  // namespace
 
-Bank::Bank(Store& store, Models& models, WorkerStarter& starter)
-    : store_(store), models_(models), miss_budget_(kMissBudgetBytes), workers_(models, starter) {}
+Bank::Bank(Store& store, Models& models, WorkerStarter& starter, bool is_replica)
+    : store_(store),
+      models_(models),
+      is_replica_(is_replica),
+      miss_budget_(kMissBudgetBytes),
+      workers_(models, starter) {}
 
 absl::StatusOr<BoundView> Bank::Resolve(const ViewOptions& options) {
   EMBANK_ASSIGN_OR_RETURN(ModelPtr model, models_.Find(options.model));
@@ -66,7 +83,11 @@ absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
   size_t first = 0;
   do {
     Lookup lookup = LookUp(request, first);
-    if (!lookup.misses.empty()) EMBANK_RETURN_IF_ERROR(Compute(request.views, lookup, cancelled));
+    if (const absl::Status refusal = RefusalOfMisses(request); !refusal.ok()) {
+      for (const Miss& miss : lookup.misses) lookup.by_view[miss.view][miss.input].entry = refusal;
+    } else if (!lookup.misses.empty()) {
+      EMBANK_RETURN_IF_ERROR(Compute(request.views, lookup, cancelled));
+    }
     EMBANK_RETURN_IF_ERROR(on_page({.first_input = first, .by_view = std::move(lookup.by_view)}));
     first += lookup.inputs.size();
     if (first < request.inputs.size() && cancelled()) return Cancelled();
@@ -80,19 +101,22 @@ Bank::Lookup Bank::LookUp(const Request& request, size_t first_input) {
   Lookup lookup{.inputs = inputs};
   std::vector<std::optional<Key>> untrimmed_keys(inputs.size());
   for (size_t view = 0; view < request.views.size(); ++view) {
+    const BoundView& bound = request.views[view];
+    const std::vector<Key> keys = KeysOf(inputs, bound.view, untrimmed_keys);
+    std::vector<absl::StatusOr<Entry>> described;
+    if (request.omits_columns) described = store_.DescribeEach(bound.id, keys);
     std::vector<Outcome>& outcomes = lookup.by_view.emplace_back();
     outcomes.reserve(inputs.size());
     for (size_t input = 0; input < inputs.size(); ++input) {
-      const BoundView& bound = request.views[view];
-      const std::optional<Input> trimmed = TrimContext(inputs[input], bound.view);
-      if (!trimmed && !untrimmed_keys[input]) untrimmed_keys[input] = InputKey(inputs[input]);
-      const Key key = trimmed ? InputKey(*trimmed) : *untrimmed_keys[input];
-      absl::StatusOr<Entry> entry = store_.Find(bound.id, key, request.reuse);
+      const Key& key = keys[input];
+      absl::StatusOr<Entry> entry =
+          request.omits_columns ? std::move(described[input]) : store_.Find(bound.id, key);
       const bool hit = entry.ok();
       if (hit && request.on_hit) request.on_hit(view, first_input + input, *entry);
       if (absl::IsDataLoss(entry.status())) ++counters_.damaged;
       if (absl::IsDataLoss(entry.status()) || absl::IsNotFound(entry.status())) {
         // What is stored has passed this check, so hits skip it.
+        const std::optional<Input> trimmed = TrimContext(inputs[input], bound.view);
         if (absl::Status refusal = CheckInputFor(bound, trimmed ? *trimmed : inputs[input]);
             refusal.ok()) {
           lookup.misses.push_back({.view = view, .input = input, .key = key});
@@ -106,6 +130,14 @@ Bank::Lookup Bank::LookUp(const Request& request, size_t first_input) {
   }
   counters_.misses += std::ssize(lookup.misses);
   return lookup;
+}
+
+absl::Status Bank::RefusalOfMisses(const Request& request) const {
+  if (request.only_stored) return absl::NotFoundError("it is not stored.");
+  if (!is_replica_) return store_.CheckRoom();
+  return absl::FailedPreconditionError(
+      "it is not stored, and this daemon is a read-only replica. Give it a --store to compute "
+      "misses.");
 }
 
 absl::Status Bank::Compute(const Views& views, Lookup& lookup, const IsCancelled& cancelled) {
@@ -185,10 +217,9 @@ Job Bank::MakeJob(const std::shared_ptr<const Views>& views, std::vector<size_t>
     for (size_t i = 0; i < wanted.size(); ++i) {
       const ViewId& view = (*views)[wanted[i]].id;
       // Nobody gets an entry that the store does not have.
-      const absl::Status stored =
-          entries[i].ok() ? store_.Put(view, key, *entries[i]) : entries[i].status();
-      if (stored.ok()) ++counters_.computed;
-      flights_.Land({view.hash, key}, stored.ok() ? std::move(entries[i]) : stored);
+      if (entries[i].ok()) entries[i] = store_.Put(view, key, *entries[i]);
+      if (entries[i].ok()) ++counters_.computed;
+      flights_.Land({view.hash, key}, std::move(entries[i]));
     }
   };
   return job;

@@ -41,7 +41,8 @@ class Bank {
   struct Request {
     std::vector<BoundView> views;
     std::vector<Input> inputs;
-    Store::Reuse reuse = Store::Reuse::kLikely;
+    bool omits_columns = false;  // Then a hit may come without them.
+    bool only_stored = false;    // Then a miss fails with NOT_FOUND.
     // If set, sees each hit as it is read, while it is still in the CPU's cache, and may change it.
     std::function<void(size_t view, size_t input, Entry&)> on_hit;
   };
@@ -53,7 +54,8 @@ class Bank {
     std::atomic<int64_t> damaged = 0;
   };
 
-  Bank(Store& store, Models& models, WorkerStarter& starter);
+  // A replica computes nothing.
+  Bank(Store& store, Models& models, WorkerStarter& starter, bool is_replica);
 
   absl::StatusOr<BoundView> Resolve(const ViewOptions& options);
 
@@ -82,6 +84,8 @@ class Bank {
   };
 
   Lookup LookUp(const Request& request, size_t first_input);
+  // Why the misses of `request` are not computed, if they are not.
+  absl::Status RefusalOfMisses(const Request& request) const;
   absl::Status Compute(const Views& views, Lookup& lookup, const IsCancelled& cancelled);
   // Returns the misses that this call must have computed.
   std::vector<const Miss*> JoinFlights(const Views& views, Lookup& lookup);
@@ -91,6 +95,7 @@ class Bank {
 
   Store& store_;
   Models& models_;
+  const bool is_replica_;
   Counters counters_;
   Flights flights_;
   ByteBudget miss_budget_;

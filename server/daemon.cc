@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "base/sha256.h"
 #include "base/status.h"
+#include "proto/channel.h"
 #include "proto/frames.h"
 #include "server/api.h"
 #include "server/bank.h"
@@ -49,20 +50,25 @@ void RaiseDescriptorLimit() {
 }  // namespace
 
 struct Daemon::Parts {
-  Parts(std::unique_ptr<Store> opened, fs::path sockets, const DaemonOptions& options)
-      : socket_folder(std::move(sockets)),
+  Parts(std::optional<TemporaryFolder> temporary, std::unique_ptr<Store> opened, fs::path sockets,
+        const DaemonOptions& options)
+      : scratch(std::move(temporary)),
+        socket_folder(std::move(sockets)),
         store(std::move(opened)),
         starter(options.worker, socket_folder / "worker.sock"),
         models(*store, starter, options.on_download),
-        bank(*store, models, starter),
-        api(bank, models, absl::StrCat((socket_folder / kOwnSocket).string(), kLocalSocketSuffix)) {
-  }
+        bank(*store, models, starter, /*is_replica=*/scratch.has_value()),
+        admin(*store, models),
+        api(bank, models, admin,
+            absl::StrCat((socket_folder / kOwnSocket).string(), kLocalSocketSuffix)) {}
 
+  const std::optional<TemporaryFolder> scratch;  // A replica's catalog and sockets.
   const fs::path socket_folder;
   const std::unique_ptr<Store> store;
   WorkerStarter starter;
   Models models;
   Bank bank;
+  Admin admin;
   Api api;
   std::vector<std::unique_ptr<Listener>> listeners;
 };
@@ -71,13 +77,22 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
   // Before a download that could take minutes.
   for (const std::string& address : options.listen)
     EMBANK_RETURN_IF_ERROR(Listener::CheckAddress(address));
+  for (const std::string& address : options.worker.remotes)
+    EMBANK_RETURN_IF_ERROR(CheckAddressForm(address));
   RaiseDescriptorLimit();
+  std::optional<TemporaryFolder> scratch;
+  if (options.store.empty()) {
+    EMBANK_ASSIGN_OR_RETURN(TemporaryFolder made, TemporaryFolder::Create("embank-replica"));
+    scratch.emplace(std::move(made));
+  }
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Store> store,
-                          Store::Open(options.store, options.cache_bytes));
+                          Store::Open(scratch ? scratch->path() : options.store, options.storage));
   EMBANK_ASSIGN_OR_RETURN(fs::path socket_folder, SocketFolder(store->folder().path()));
-  auto parts = std::make_unique<Parts>(std::move(store), std::move(socket_folder), options);
+  auto parts = std::make_unique<Parts>(std::move(scratch), std::move(store),
+                                       std::move(socket_folder), options);
 
-  if (options.models.empty()) EMBANK_RETURN_IF_ERROR(parts->models.AddRemembered());
+  if (options.models.empty() && options.serves_remembered)
+    EMBANK_RETURN_IF_ERROR(parts->models.AddRemembered());
   for (const std::string& model : options.models)
     EMBANK_RETURN_IF_ERROR(parts->models.Add(model, AbsolutePath(".")).status());
 

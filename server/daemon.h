@@ -14,9 +14,10 @@
 namespace embank {
 
 struct DaemonOptions {
-  fs::path store;
-  size_t cache_bytes = Store::kDefaultCacheBytes;
-  std::vector<std::string> models;  // None: those that the store remembers.
+  fs::path store;  // If empty, the daemon is a read-only replica of `storage.base`, if any.
+  StoreOptions storage;
+  std::vector<std::string> models;
+  bool serves_remembered = true;    // Without `models`: those that the store remembers.
   std::vector<std::string> listen;  // Besides the store's own socket.
   WorkerOptions worker;
   DownloadObserver on_download;

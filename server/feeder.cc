@@ -44,8 +44,8 @@ void Finish(const Job& job, worker::v1::Result& result) {
 
 }  // namespace
 
-Feeder::Feeder(WorkerPool::Shared& shared, ModelQueue& queue, size_t device)
-    : shared_(shared), queue_(queue), device_(device), thread_([this] { Run(); }) {}
+Feeder::Feeder(WorkerPool::Shared& shared, size_t place, ModelQueue& queue, size_t device)
+    : shared_(shared), place_(place), queue_(queue), device_(device), thread_([this] { Run(); }) {}
 
 Feeder::~Feeder() {
   queue_.Stop();
@@ -59,9 +59,10 @@ void Feeder::Run() {
         Within(absl::StrCat("model ", Quote(wanted->model->name)), RunSession(*wanted));
     if (status.ok()) continue;
     if (!absl::IsCancelled(status)) LogWarning(status.message());
-    // To a client, UNAVAILABLE would mean that the daemon is gone.
-    const absl::Status failure =
-        absl::IsUnavailable(status) ? absl::InternalError(status.message()) : status;
+    // To a client, these would mean that the daemon is gone, or that its input is at fault.
+    const bool misleads = absl::IsUnavailable(status) || absl::IsInvalidArgument(status) ||
+                          absl::IsOutOfRange(status);
+    const absl::Status failure = misleads ? absl::InternalError(status.message()) : status;
     const auto [failed, is_left_to_others] = queue_.Recover(device_, status);
     if (is_left_to_others) shared_.health.Report(device_name(), std::string(status.message()));
     for (const Job& job : failed) job.Fail(failure);
@@ -79,22 +80,29 @@ absl::Status Feeder::RunSession(const ModelQueue::Wanted& wanted) {
   load.set_precision(static_cast<v1::Precision>(wanted.precision));
   if (model.python) {
     load.set_factory(model.python->factory);
+  } else if (shared_.starter.IsRemote(place_)) {
+    load.set_fingerprint(model.description.fingerprint);
   } else {
     EMBANK_ASSIGN_OR_RETURN(const fs::path folder,
                             shared_.models.Locate(model, std::not_fn(stopping)));
     load.set_directory(folder.string());
   }
-  const std::unique_ptr<Turns::Turn> turn = shared_.turns[device_].Await(stopping);
+  const std::unique_ptr<Turns::Turn> turn = shared_.turns[place_].Await(stopping);
   if (turn == nullptr) return absl::OkStatus();
+  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, FindWorker(model));
+  return RunStream(model, request, *worker, *turn);
+}
+
+absl::StatusOr<std::shared_ptr<Worker>> Feeder::FindWorker(const ServedModel& model) {
+  const auto stopping = [this] { return queue_.IsStopped(); };
   WorkerStarter& starter = shared_.starter;
-  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<WorkerProcess> process,
-                          model.python ? starter.Python(*model.python, device_, stopping)
-                                       : starter.Native(device_, stopping));
-  return RunStream(model, request, *process, *turn);
+  if (starter.IsRemote(place_)) return ConnectToWorker(device_name(), stopping);
+  return model.python ? starter.Python(*model.python, place_, stopping)
+                      : starter.Native(place_, stopping);
 }
 
 absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::EncodeRequest& load,
-                               const WorkerProcess& process, Turns::Turn& turn) {
+                               const Worker& worker, Turns::Turn& turn) {
   grpc::ClientContext call;
   {
     const absl::MutexLock lock(mutex_);
@@ -106,7 +114,7 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
     call_ = nullptr;
   };
   const std::unique_ptr<Stream> stream =
-      worker::v1::WorkerService::NewStub(process.channel())->Encode(&call);
+      worker::v1::WorkerService::NewStub(worker.channel())->Encode(&call);
   stream->Write(load);
 
   bool is_closed_by_us = false;
@@ -118,7 +126,8 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
       return refusal;
     }
     ++shared_.loads;
-    LogInfo("loaded ", Quote(model.name), " on ", reply.loaded().device(), " in ",
+    LogInfo("loaded ", Quote(model.name), " on ", reply.loaded().device(),
+            shared_.starter.IsRemote(place_) ? " at " + device_name() : "", " in ",
             absl::FormatDuration(absl::Trunc(turn.MarkLoaded(), absl::Milliseconds(10))));
     queue_.Open(device_, reply.loaded().credit_bytes());
     const std::jthread receiver([&] {
@@ -135,15 +144,15 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
   if (!device_status.ok()) {
     shared_.health.Report(device_name(), std::string(device_status.message()));
     // Only a new process gets a working device.
-    process.End(absl::ZeroDuration());
+    worker.End(absl::ZeroDuration());
     return device_status;
   }
   if (queue_.IsStopped() || (is_closed_by_us && end.ok() && !queue_.HasUnanswered(device_)))
     return absl::OkStatus();
   if (end.ok() || absl::IsCancelled(end) || absl::IsUnavailable(end)) {
-    return absl::UnavailableError(absl::StrCat("the worker ", process.End(), "."));
+    return absl::UnavailableError(absl::StrCat("the worker ", worker.End(kWorkerExitTime), "."));
   }
-  return end;
+  return shared_.starter.IsRemote(place_) ? Within(device_name(), end) : end;
 }
 
 void Feeder::SendJobs(Stream& stream, Turns::Turn& turn) {

@@ -16,7 +16,8 @@ namespace embank {
 // closed when idle or at the end of its turn, and opened again if the worker dies.
 class Feeder {
  public:
-  Feeder(WorkerPool::Shared& shared, ModelQueue& queue, size_t device);
+  // `place` is one of the starter's, and `device` its number in the queue.
+  Feeder(WorkerPool::Shared& shared, size_t place, ModelQueue& queue, size_t device);
   // Stops the queue, and fails the jobs that are left.
   ~Feeder();
 
@@ -26,14 +27,16 @@ class Feeder {
   void Run();
   // From waiting for its turn until it is unloaded. UNAVAILABLE if the worker was lost.
   absl::Status RunSession(const ModelQueue::Wanted& wanted);
+  absl::StatusOr<std::shared_ptr<Worker>> FindWorker(const ServedModel& model);
   absl::Status RunStream(const ServedModel& model, const worker::v1::EncodeRequest& load,
-                         const WorkerProcess& process, Turns::Turn& turn);
+                         const Worker& worker, Turns::Turn& turn);
   void SendJobs(Stream& stream, Turns::Turn& turn);
   // Returns at the end of the stream, or with the device's error.
   absl::Status ReceiveResults(Stream& stream);
-  const std::string& device_name() const { return shared_.starter.options().devices[device_]; }
+  const std::string& device_name() const { return shared_.starter.places()[place_]; }
 
   WorkerPool::Shared& shared_;
+  const size_t place_;
   ModelQueue& queue_;
   const size_t device_;
 

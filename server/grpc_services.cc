@@ -18,6 +18,10 @@ grpc::Status Reply(absl::StatusOr<Response> result, Response* response) {
   return grpc::Status::OK;
 }
 
+IsCancelled Cancellation(grpc::ServerContext* context) {
+  return [context] { return context->IsCancelled(); };
+}
+
 class BankService final : public v1::BankService::Service {
  public:
   explicit BankService(Api& api) : api_(api) {}
@@ -38,9 +42,9 @@ class BankService final : public v1::BankService::Service {
       return writer->Write(response) ? absl::OkStatus()
                                      : absl::CancelledError("the client is gone");
     };
-    return ToGrpc(api_.bank().Get(
-        *accepted, [context] { return context->IsCancelled(); },
-        [&](const Page& page) { return SendPage(accepted->views, page, columns, send); }));
+    return ToGrpc(api_.bank().Get(*accepted, Cancellation(context), [&](const Page& page) {
+      return SendPage(accepted->views, page, columns, send);
+    }));
   }
 
   grpc::Status GetStatus(grpc::ServerContext* /*context*/, const v1::GetStatusRequest* /*request*/,
@@ -60,7 +64,37 @@ class AdminService final : public v1::AdminService::Service {
   grpc::Status AddModel(grpc::ServerContext* /*context*/, const v1::AddModelRequest* request,
                         v1::AddModelResponse* response) override {
     const auto in_use = api_.usage().Hold();
-    return Reply(api_.AddModel(*request), response);
+    return Reply(api_.admin().AddModel(*request), response);
+  }
+
+  grpc::Status List(grpc::ServerContext* context, const v1::ListRequest* request,
+                    v1::ListResponse* response) override {
+    const auto in_use = api_.usage().Hold();
+    return Reply(api_.admin().List(*request, Cancellation(context)), response);
+  }
+
+  grpc::Status Remove(grpc::ServerContext* /*context*/, const v1::RemoveRequest* request,
+                      v1::RemoveResponse* response) override {
+    const auto in_use = api_.usage().Hold();
+    return Reply(api_.admin().Remove(*request), response);
+  }
+
+  grpc::Status Verify(grpc::ServerContext* context, const v1::VerifyRequest* request,
+                      v1::VerifyResponse* response) override {
+    const auto in_use = api_.usage().Hold();
+    return Reply(api_.admin().Verify(*request, Cancellation(context)), response);
+  }
+
+  grpc::Status Backup(grpc::ServerContext* /*context*/, const v1::BackupRequest* request,
+                      v1::BackupResponse* response) override {
+    const auto in_use = api_.usage().Hold();
+    return Reply(api_.admin().Backup(*request), response);
+  }
+
+  grpc::Status Merge(grpc::ServerContext* context, const v1::MergeRequest* request,
+                     v1::MergeResponse* response) override {
+    const auto in_use = api_.usage().Hold();
+    return Reply(api_.admin().Merge(*request, Cancellation(context)), response);
   }
 
  private:

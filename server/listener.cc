@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "embank/v1/embank.grpc.pb.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
+#include "proto/channel.h"
 #include "proto/convert.h"
 #include "proto/frames.h"
 #include "server/grpc_services.h"
@@ -25,9 +26,9 @@ namespace embank {
 namespace {
 
 absl::Status InUse(std::string_view address) {
-  return absl::AlreadyExistsError(absl::StrCat(
-      "cannot listen on ", address,
-      ": the address is already in use. Stop what listens there, or pick another with --listen."));
+  return absl::AlreadyExistsError(
+      absl::StrCat("cannot listen on ", address,
+                   ": the address is already in use. Stop what listens there, or pick another."));
 }
 
 // gRPC would take over a live socket without a word, and says nothing of why it failed.
@@ -112,7 +113,8 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
   int port = 0;
   builder.AddListeningPort(GrpcTarget(address), grpc::InsecureServerCredentials(), &port);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             kShortestPingMillis);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);  // Fewer threads come and go.
   for (const auto& service : listener->services_) builder.RegisterService(service.get());

@@ -57,7 +57,8 @@ class Connection {
     } else if (request_.has_get_status()) {
       *response_.mutable_get_status() = api_.GetStatus();
     } else if (request_.has_add_model() && access_ == Access::kOwner) {
-      EMBANK_ASSIGN_OR_RETURN(*response_.mutable_add_model(), api_.AddModel(request_.add_model()));
+      EMBANK_ASSIGN_OR_RETURN(*response_.mutable_add_model(),
+                              api_.admin().AddModel(request_.add_model()));
     } else {
       return Unsupported("this socket does not offer that call.");
     }

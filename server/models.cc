@@ -19,24 +19,8 @@ bool IsFolder(std::string_view source) { return source.starts_with('/'); }
 bool IsPython(std::string_view source) { return source.starts_with(kPythonScheme); }
 
 absl::StatusOr<ModelPtr> MakeModel(ServedModel model) {
-  model.revision = kPythonRevision;
-  if (model.description.worker != kPythonWorker) {
-    EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture,
-                            FindArchitecture(model.description.architecture));
-    model.revision = architecture->revision;
-  }
+  EMBANK_ASSIGN_OR_RETURN(model.revision, CurrentRevision(model.description));
   return std::make_shared<const ServedModel>(std::move(model));
-}
-
-// Splits "NAME=SOURCE". Folders such as "lr=0.1" are common, so one that exists is never split.
-std::pair<std::string, std::string> SplitAlias(const std::string& text,
-                                               const fs::path& working_directory) {
-  const size_t equals = text.find('=');
-  if (IsPython(text) || equals == 0 || equals == std::string::npos || text.find('/') < equals ||
-      IsDirectory(working_directory / text)) {
-    return {"", text};
-  }
-  return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
 }  // namespace
@@ -239,6 +223,20 @@ absl::StatusOr<fs::path> Models::Locate(const ServedModel& model,
   }
   EMBANK_RETURN_IF_ERROR(found.status());
   return found->folder;
+}
+
+absl::Status Models::ForgetUnlessServed(const std::string& fingerprint) {
+  const absl::ReaderMutexLock lock(mutex_);
+  for (const auto& [name, model] : by_name_) {
+    if (model->description.fingerprint == fingerprint) return absl::OkStatus();
+  }
+  return store_.ForgetModel(fingerprint);
+}
+
+absl::StatusOr<int> CurrentRevision(const ModelDescription& model) {
+  if (model.worker == kPythonWorker) return kPythonRevision;
+  EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture, FindArchitecture(model.architecture));
+  return architecture->revision;
 }
 
 absl::Status ModelHasChanged(const ServedModel& model) {

@@ -34,6 +34,9 @@ struct ServedModel {
 };
 using ModelPtr = std::shared_ptr<const ServedModel>;
 
+// Of the code that computes `model` in this version.
+absl::StatusOr<int> CurrentRevision(const ModelDescription& model);
+
 // The error for a miss under a fingerprint that no files have any more.
 absl::Status ModelHasChanged(const ServedModel& model);
 
@@ -54,6 +57,9 @@ class Models {
   absl::StatusOr<ModelPtr> Find(std::string_view name);
 
   std::vector<std::string> PinnedNames() const;
+
+  // Makes the store forget a model. One that is served may get new entries, so it stays.
+  absl::Status ForgetUnlessServed(const std::string& fingerprint);
 
   // The folder to load `model` from. It is downloaded if need be, for as long as `wanted` holds.
   absl::StatusOr<fs::path> Locate(const ServedModel& model,

@@ -45,7 +45,8 @@ absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
   stream->Read(&reply);
   const absl::Status end = FromGrpc(stream->Finish());
   if (absl::IsUnavailable(end)) {
-    return absl::FailedPreconditionError(absl::StrCat("the worker ", process->End(), "."));
+    return absl::FailedPreconditionError(
+        absl::StrCat("the worker ", process->End(kWorkerExitTime), "."));
   }
   EMBANK_RETURN_IF_ERROR(end);
 

@@ -13,7 +13,6 @@ namespace embank {
 
 class WorkerStarter;
 
-inline constexpr std::string_view kPythonScheme = "python:";
 // Such a worker hashes its own revision into the fingerprint.
 inline constexpr int kPythonRevision = 1;
 

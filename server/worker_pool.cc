@@ -8,9 +8,8 @@
 namespace embank {
 
 struct WorkerPool::FedQueue {
-  explicit FedQueue(Shared& shared) : queue(shared.turns.size()) {
-    for (size_t device = 0; device < shared.turns.size(); ++device)
-      feeders.emplace_back(shared, queue, device);
+  FedQueue(Shared& shared, const std::vector<size_t>& places) : queue(places.size()) {
+    for (const size_t place : places) feeders.emplace_back(shared, place, queue, feeders.size());
   }
 
   ModelQueue queue;
@@ -19,7 +18,7 @@ struct WorkerPool::FedQueue {
 
 WorkerPool::WorkerPool(const Models& models, WorkerStarter& starter)
     : shared_{.models = models, .starter = starter} {
-  while (shared_.turns.size() < starter.options().devices.size())
+  while (shared_.turns.size() < starter.places().size())
     shared_.turns.emplace_back(starter.options().max_loaded);
 }
 
@@ -28,7 +27,8 @@ WorkerPool::~WorkerPool() = default;
 void WorkerPool::Submit(const ModelPtr& model, std::vector<Job> jobs) {
   const absl::MutexLock lock(mutex_);
   std::unique_ptr<FedQueue>& fed = queues_[model->description.fingerprint];
-  if (fed == nullptr) fed = std::make_unique<FedQueue>(shared_);
+  if (fed == nullptr)
+    fed = std::make_unique<FedQueue>(shared_, shared_.starter.PlacesFor(model->description));
   fed->queue.Submit(model, std::move(jobs));
 }
 

@@ -25,8 +25,8 @@ class WorkerPool {
   struct Shared {
     const Models& models;
     WorkerStarter& starter;
-    std::deque<Turns> turns;  // One for each device.
-    Health health;            // Of the devices.
+    std::deque<Turns> turns;  // One for each of the starter's places.
+    Health health;            // Of the places.
     std::atomic<int64_t> loads = 0;
   };
 

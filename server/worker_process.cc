@@ -100,7 +100,7 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(WorkerComman
 
   EMBANK_ASSIGN_OR_RETURN(const bool listening, AwaitFirstLine(output.read.get(), cancelled));
   if (!listening) {
-    return absl::InternalError(absl::StrCat("the worker ", process->End(),
+    return absl::InternalError(absl::StrCat("the worker ", process->End(kWorkerExitTime),
                                             " while starting. The daemon's log has its output."));
   }
   EMBANK_ASSIGN_OR_RETURN(Fd connection, ConnectUnix(socket));
@@ -114,7 +114,7 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(WorkerComman
 
 WorkerProcess::~WorkerProcess() {
   lifeline_ = Fd();
-  End();
+  End(kWorkerExitTime);
   waitpid(pid_, nullptr, 0);
 }
 

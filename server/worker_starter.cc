@@ -1,6 +1,7 @@
 #include "server/worker_starter.h"
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
 
 #include "base/cpu_count.h"
@@ -9,20 +10,50 @@
 #include "proto/frames.h"
 
 namespace embank {
+namespace {
 
-WorkerStarter::Worker WorkerStarter::Native(size_t device, const IsCancelled& cancelled) {
+fs::path WorkerBesideThisProgram() {
+  std::error_code error;
+  const fs::path program =
+      fs::read_symlink("/proc/self/exe", error).replace_filename("embank-worker");
+  return IsFile(program) ? program : program.filename();
+}
+
+}  // namespace
+
+WorkerStarter::WorkerStarter(WorkerOptions options, fs::path socket)
+    : is_host_spared_(options.devices.empty() && !options.remotes.empty()),
+      options_(std::move(options)),
+      socket_(std::move(socket)) {
+  if (options_.program.empty()) options_.program = WorkerBesideThisProgram();
+  if (options_.devices.empty()) options_.devices = {"auto"};
+  native_.resize(options_.devices.size());
+  places_ = options_.devices;
+  places_.insert(places_.end(), options_.remotes.begin(), options_.remotes.end());
+}
+
+std::vector<size_t> WorkerStarter::PlacesFor(const ModelDescription& model) const {
+  std::vector<size_t> places;
+  for (size_t place = 0; place < places_.size(); ++place) {
+    if (model.worker == kPythonWorker ? !IsRemote(place) : IsRemote(place) || !is_host_spared_)
+      places.push_back(place);
+  }
+  return places;
+}
+
+WorkerStarter::Process WorkerStarter::Native(size_t device, const IsCancelled& cancelled) {
   const absl::MutexLock lock(start_mutex_);
   if (std::shared_ptr worker = native_[device].lock(); worker != nullptr && worker->IsRunning())
     return worker;
-  Worker started = Start({.arguments = {options_.program}}, device, cancelled);
+  Process started = Start({.arguments = {options_.program}}, device, cancelled);
   if (started.ok()) native_[device] = *started;
   return started;
 }
 
-WorkerStarter::Worker WorkerStarter::Python(const PythonSource& source, size_t device,
-                                            const IsCancelled& cancelled) {
+WorkerStarter::Process WorkerStarter::Python(const PythonSource& source, size_t device,
+                                             const IsCancelled& cancelled) {
   const absl::MutexLock lock(start_mutex_);
-  Worker started = Start(
+  Process started = Start(
       {.arguments = {source.interpreter, "-m", "embank.worker"}, .directory = source.directory},
       device, cancelled);
   if (!absl::IsInternal(started.status())) return started;
@@ -30,8 +61,8 @@ WorkerStarter::Worker WorkerStarter::Python(const PythonSource& source, size_t d
       started.status().message(), " Does ", source.interpreter, " have the embank package?"));
 }
 
-WorkerStarter::Worker WorkerStarter::Start(WorkerCommand command, size_t device,
-                                           const IsCancelled& cancelled) {
+WorkerStarter::Process WorkerStarter::Start(WorkerCommand command, size_t device,
+                                            const IsCancelled& cancelled) {
   const auto add = [&command](const std::string& flag, const auto& value) {
     command.arguments.insert(command.arguments.end(), {flag, absl::StrCat(value)});
   };

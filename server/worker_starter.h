@@ -17,29 +17,33 @@
 namespace embank {
 
 struct WorkerOptions {
-  fs::path program;
-  std::vector<std::string> devices = {"auto"};  // Each gets workers of its own.
-  int threads = 0;          // Of each worker. 0: the devices share the available CPUs.
-  uint64_t gpu_memory = 0;  // Of each worker. 0: no limit.
-  int max_loaded = 0;       // On each device. 0: any number of models.
+  fs::path program;                  // Empty: embank-worker beside this program.
+  std::vector<std::string> devices;  // Each gets workers of its own. None: "auto".
+  std::vector<std::string> remotes;  // The addresses of workers that run on their own.
+  int threads = 0;                   // Of each worker. 0: the devices share the available CPUs.
+  uint64_t gpu_memory = 0;           // Of each worker. 0: no limit.
+  int max_loaded = 0;                // On each device. 0: any number of models.
   absl::Duration idle_timeout = absl::Seconds(60);
 };
 
 // Starts workers, and counts them. Each runs for as long as someone holds it. Thread-safe.
 class WorkerStarter {
  public:
-  using Worker = absl::StatusOr<std::shared_ptr<WorkerProcess>>;
+  using Process = absl::StatusOr<std::shared_ptr<WorkerProcess>>;
 
   // `socket` is a path in a private folder.
-  WorkerStarter(WorkerOptions options, fs::path socket)
-      : options_(std::move(options)),
-        socket_(std::move(socket)),
-        native_(options_.devices.size()) {}
+  WorkerStarter(WorkerOptions options, fs::path socket);
+
+  // The names of the places that compute: this host's devices, and then the remote workers.
+  const std::vector<std::string>& places() const { return places_; }
+  bool IsRemote(size_t place) const { return place >= options_.devices.size(); }
+  // Remote workers run no Python; and with them, this host runs native models only if asked to.
+  std::vector<size_t> PlacesFor(const ModelDescription& model) const;
 
   // All native models share one for each device.
-  Worker Native(size_t device, const IsCancelled& cancelled);
+  Process Native(size_t device, const IsCancelled& cancelled);
   // A new one.
-  Worker Python(const PythonSource& source, size_t device, const IsCancelled& cancelled);
+  Process Python(const PythonSource& source, size_t device, const IsCancelled& cancelled);
 
   // Tells those who wait for a worker with no caller to ask that the daemon is stopping.
   void MarkStopping() { is_stopping_ = true; }
@@ -51,10 +55,12 @@ class WorkerStarter {
   int64_t AnyPid() const;
 
  private:
-  Worker Start(WorkerCommand command, size_t device, const IsCancelled& cancelled)
+  Process Start(WorkerCommand command, size_t device, const IsCancelled& cancelled)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(start_mutex_);
 
-  const WorkerOptions options_;
+  const bool is_host_spared_;
+  WorkerOptions options_;
+  std::vector<std::string> places_;
   const fs::path socket_;
   std::atomic<int64_t> starts_ = 0;
   std::atomic<bool> is_stopping_ = false;

@@ -4,9 +4,12 @@
 #include <cstdint>
 #include <functional>
 
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/sha256.h"
+#include "base/text.h"
 
 namespace embank {
 namespace {
@@ -60,6 +63,14 @@ void AppendForm(std::string& message, const TokenIds& tokens) {
 
 }  // namespace
 
+std::optional<Key> KeyFromHex(std::string_view hex) {
+  Key key;
+  std::string bytes;
+  if (!IsLowerHex(hex, 2 * key.size()) || !absl::HexStringToBytes(hex, &bytes)) return std::nullopt;
+  bytes.copy(key.data(), key.size());
+  return key;
+}
+
 Key InputKey(const Input& input) {
   thread_local std::string message;
   message.clear();
@@ -97,6 +108,28 @@ ViewId IdentifyView(const View& view, const ModelDescription& model, int revisio
   if (view.context > 0) line("context", view.fill_context ? "fill" : absl::StrCat(view.context));
   if (view.special_tokens) line("special_tokens", "yes");
   return {.hash = Hash(text), .canonical_text = std::move(text)};
+}
+
+ViewLines ParseCanonicalText(std::string_view text) {
+  const auto take = [&text](size_t count) {
+    std::string taken(text.substr(0, count));
+    text.remove_prefix(std::min(taken.size() + 1, text.size()));
+    return taken;
+  };
+  ViewLines lines;
+  for (take(text.find('\n')); !text.empty();) {
+    std::string name = take(text.find('='));
+    size_t length = 0;
+    if (name != "prompt" || !absl::SimpleAtoi(take(text.find(':')), &length))
+      length = text.find('\n');
+    lines.emplace_back(std::move(name), take(length));
+  }
+  return lines;
+}
+
+std::string ValueOf(const ViewLines& lines, std::string_view name) {
+  const auto found = std::ranges::find(lines, name, &ViewLines::value_type::first);
+  return found == lines.end() ? "" : found->second;
 }
 
 }  // namespace embank

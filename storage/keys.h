@@ -3,9 +3,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/input.h"
 #include "base/model_description.h"
@@ -16,6 +18,8 @@ namespace embank {
 using Key = std::array<char, 16>;
 
 inline std::string_view Bytes(const Key& key) { return {key.data(), key.size()}; }
+
+std::optional<Key> KeyFromHex(std::string_view hex);
 
 Key InputKey(const Input& input);
 
@@ -28,6 +32,12 @@ struct ViewId {
 
 // `revision` is that of the model's architecture.
 ViewId IdentifyView(const View& view, const ModelDescription& model, int revision);
+
+// The names and values of a canonical text, in order.
+using ViewLines = std::vector<std::pair<std::string, std::string>>;
+ViewLines ParseCanonicalText(std::string_view text);
+// Empty if there is no such line.
+std::string ValueOf(const ViewLines& lines, std::string_view name);
 
 // Names one entry in a store.
 struct EntryKey {

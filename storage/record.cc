@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "storage/checksum.h"
+#include "storage/rocksdb_options.h"
 
 namespace embank {
 namespace {
@@ -62,6 +63,17 @@ absl::Status Damaged(std::string_view how) {
 }
 
 }  // namespace
+
+size_t StoredBytes(const RowFormat& format, size_t rows) {
+  size_t bytes = sizeof(Header);
+  for (const Column column : kColumns) {
+    const size_t size = rows * format.BytesPerRow(column);
+    if (size > 0) bytes += sizeof(SectionHeader) + Aligned(size);
+  }
+  constexpr size_t kInTable = 30;
+  constexpr size_t kInBlobFile = 56;
+  return bytes + kInTable + (bytes >= kMinBlobBytes ? kInBlobFile : 0);
+}
 
 std::string EncodeRecord(const EntryKey& key, const Entry& entry) {
   std::string record;

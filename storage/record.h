@@ -12,6 +12,9 @@
 
 namespace embank {
 
+// About what an entry takes on disk, with its key and RocksDB's own bytes.
+size_t StoredBytes(const RowFormat& format, size_t rows);
+
 std::string EncodeRecord(const EntryKey& key, const Entry& entry);
 
 // The entry points into `record`, which `storage` must keep alive. DATA_LOSS unless `record` is

@@ -23,7 +23,11 @@ int MaxOpenFiles() {
 std::shared_ptr<rocksdb::TableFactory> PartitionedTables(std::shared_ptr<rocksdb::Cache> cache) {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = std::move(cache);
-  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  // Each false alarm puts a block into the cache, and filling a store is all misses.
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(16));
+  // Keys are hashes: they share no prefixes, and their places can be guessed.
+  table.block_restart_interval = 1;
+  table.index_block_search_type = rocksdb::BlockBasedTableOptions::kInterpolation;
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = true;
   table.cache_index_and_filter_blocks = true;
@@ -64,6 +68,7 @@ RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
 
   options.view = options.catalog;
   options.view.write_buffer_size = write_bytes / 4;
+  options.view.uncache_aggressiveness = 300;
   options.view.max_write_buffer_number = 5;
   options.view.enable_blob_files = true;
   options.view.min_blob_size = kMinBlobBytes;

@@ -1,153 +1,127 @@
 #include "storage/store.h"
 
-#include <rocksdb/db.h>
 #include <rocksdb/write_batch.h>
 
 #include <optional>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/synchronization/mutex.h"
-#include "base/log.h"
 #include "base/status.h"
-#include "storage/entry_cache.h"
 #include "storage/record.h"
-#include "storage/rocksdb_options.h"
-#include "storage/write_pacer.h"
+#include "storage/store_state.h"
 
 namespace embank {
-namespace {
 
-constexpr std::string_view kNamePrefix = "name/";
-constexpr std::string_view kModelPrefix = "model/";
-constexpr std::string_view kViewPrefix = "view/";
+Store::State::State(std::unique_ptr<Database> own, std::unique_ptr<Database> base,
+                    std::shared_ptr<rocksdb::Cache> cache, uint64_t max_bytes)
+    : own(std::move(own)),
+      base(std::move(base)),
+      cache(std::move(cache)),
+      limit(*this->own, max_bytes),
+      pacer(*this->own) {}
 
-absl::Status FromRocksDb(const rocksdb::Status& status) {
-  if (status.ok()) return absl::OkStatus();
-  if (status.IsNotFound()) return absl::NotFoundError("");
-  if (status.IsCorruption()) return absl::DataLossError(status.ToString());
-  if (status.IsNoSpace()) return absl::ResourceExhaustedError(status.ToString());
-  return absl::InternalError(status.ToString());
+absl::StatusOr<Entry> Store::State::Find(const Key& view, const Key& input, Reuse reuse) {
+  absl::Status failure = absl::NotFoundError("");
+  for (const Database* database : {own.get(), base.get()}) {
+    const FamilyPtr family = database == nullptr ? nullptr : database->FindFamily(view);
+    if (family == nullptr) continue;
+    const EntryKey key{family->cache_id, input};
+    if (std::optional<Entry> entry = cache.Find(key)) return *std::move(entry);
+    absl::StatusOr<Entry> entry = database->Read(*family, input);
+    if (!entry.ok()) {
+      if (absl::IsNotFound(failure)) failure = entry.status();
+      continue;
+    }
+    const size_t bytes = entry->rows * entry->format.BytesPerRow();
+    if (reuse == Reuse::kLikely && cache.Admits(bytes)) cache.Insert(key, *entry, bytes);
+    return entry;
+  }
+  return failure;
 }
 
-}  // namespace
-
-struct Store::State {
-  State(StoreFolder folder, size_t cache_bytes)
-      : folder(std::move(folder)), options(MakeRocksDbOptions(cache_bytes)), cache(options.cache) {}
-
-  absl::Status OpenDatabase() {
-    const std::string path = folder.database();
-    std::vector<std::string> names = {rocksdb::kDefaultColumnFamilyName};
-    if (IsFile(folder.database() / "CURRENT")) {
-      EMBANK_RETURN_IF_ERROR(
-          FromRocksDb(rocksdb::DB::ListColumnFamilies(options.database, path, &names)));
-    }
-    std::vector<rocksdb::ColumnFamilyDescriptor> descriptors;
-    descriptors.reserve(names.size());
-    for (const std::string& name : names) {
-      descriptors.emplace_back(
-          name, name == rocksdb::kDefaultColumnFamilyName ? options.catalog : options.view);
-    }
-    std::vector<rocksdb::ColumnFamilyHandle*> handles;
-    EMBANK_RETURN_IF_ERROR(
-        FromRocksDb(rocksdb::DB::Open(options.database, path, descriptors, &handles, &database)));
-    const absl::MutexLock lock(families_mutex);
-    for (rocksdb::ColumnFamilyHandle* handle : handles) families[handle->GetName()].reset(handle);
-    pacer = std::make_unique<WritePacer>(database.get());
-    return absl::OkStatus();
-  }
-
-  rocksdb::ColumnFamilyHandle* FindFamily(const ViewId& view) {
-    const absl::ReaderMutexLock lock(families_mutex);
-    const auto found = families.find(view.Hex());
-    return found == families.end() ? nullptr : found->second.get();
-  }
-
-  absl::StatusOr<rocksdb::ColumnFamilyHandle*> FindOrCreateFamily(const ViewId& view) {
-    if (auto* family = FindFamily(view)) return family;
-    // Not families_mutex: hits must not wait for the disk.
-    const absl::MutexLock catalog_lock(catalog_mutex);
-    if (auto* family = FindFamily(view)) return family;
-    rocksdb::WriteBatch batch;
-    batch.Put(absl::StrCat(kViewPrefix, view.Hex()), view.canonical_text).PermitUncheckedError();
-    EMBANK_RETURN_IF_ERROR(WriteCatalog(batch));
-    rocksdb::ColumnFamilyHandle* family = nullptr;
-    EMBANK_RETURN_IF_ERROR(
-        FromRocksDb(database->CreateColumnFamily(options.view, view.Hex(), &family)));
-    const absl::MutexLock lock(families_mutex);
-    families[view.Hex()].reset(family);
-    return family;
-  }
-
-  absl::StatusOr<std::string> ReadCatalog(std::string_view prefix, std::string_view name) const {
-    std::string value;
-    EMBANK_RETURN_IF_ERROR(FromRocksDb(database->Get({}, absl::StrCat(prefix, name), &value)));
-    return value;
-  }
-
-  absl::Status WriteCatalog(rocksdb::WriteBatch& batch) const {
-    rocksdb::WriteOptions durable;
-    durable.sync = true;
-    return FromRocksDb(database->Write(durable, &batch));
-  }
-
-  // In the order that they are needed, so that they close in reverse.
-  const StoreFolder folder;
-  const RocksDbOptions options;
-  EntryCache cache;
-  std::unique_ptr<rocksdb::DB> database;
-  absl::Mutex catalog_mutex;
-  absl::Mutex families_mutex;
-  absl::flat_hash_map<std::string, std::unique_ptr<rocksdb::ColumnFamilyHandle>> families
-      ABSL_GUARDED_BY(families_mutex);
-  std::unique_ptr<WritePacer> pacer;
-};
-
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& path, size_t cache_bytes) {
-  EMBANK_ASSIGN_OR_RETURN(StoreFolder folder, StoreFolder::Lock(path));
-  auto state = std::make_unique<State>(std::move(folder), cache_bytes);
+absl::StatusOr<std::optional<Entry>> Store::State::PutIfAbsent(const ViewId& view, const Key& input,
+                                                               const Entry& entry) {
+  const absl::ReaderMutexLock families_lock(families_mutex);
+  const absl::MutexLock key_lock(KeyMutex(input));
+  if (absl::StatusOr<Entry> earlier = Find(view.hash, input, Reuse::kUnlikely); earlier.ok())
+    return *std::move(earlier);
+  const std::string record = EncodeRecord({view.hash, input}, entry);
+  EMBANK_RETURN_IF_ERROR(limit.Admit(record.size()));
+  EMBANK_ASSIGN_OR_RETURN(const FamilyPtr family, own->FindOrCreateFamily(view));
+  rocksdb::WriteOptions options;
+  options.disableWAL = !pacer.ShouldLog(record.size());
   EMBANK_RETURN_IF_ERROR(
-      Within(absl::StrCat("cannot open the store ", path.string()), state->OpenDatabase()));
+      FromRocksDb(own->rocks().Put(options, family->handle.get(), Bytes(input), record)));
+  pacer.Wrote(*family, !options.disableWAL);
+  return std::nullopt;
+}
+
+absl::Status Store::State::ImportCatalog(const Database& source) {
+  const absl::MutexLock lock(catalog_mutex);
+  rocksdb::WriteBatch batch;
+  EMBANK_ASSIGN_OR_RETURN(const auto models, source.ListCatalog(kModelPrefix));
+  for (const auto& [fingerprint, text] : models) {
+    EMBANK_ASSIGN_OR_RETURN(ModelRecord record, ParseModelRecord(text));
+    if (const absl::StatusOr<std::string> known = own->ReadCatalog(kModelPrefix, fingerprint);
+        known.ok()) {
+      EMBANK_ASSIGN_OR_RETURN(ModelRecord ours, ParseModelRecord(*known));
+      ours.names.merge(record.names);
+      record = std::move(ours);
+    }
+    batch.Put(absl::StrCat(kModelPrefix, fingerprint), Serialize(record)).PermitUncheckedError();
+  }
+  EMBANK_ASSIGN_OR_RETURN(const auto names, source.ListCatalog(kNamePrefix));
+  for (const auto& [name, text] : names) {
+    if (!own->ReadCatalog(kNamePrefix, name).ok())
+      batch.Put(absl::StrCat(kNamePrefix, name), text).PermitUncheckedError();
+  }
+  return own->WriteCatalog(batch);
+}
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& path,
+                                                   const StoreOptions& options) {
+  const RocksDbOptions rocks = MakeRocksDbOptions(options.cache_bytes);
+  std::unique_ptr<Database> base;
+  if (!options.base.empty()) {
+    absl::StatusOr<StoreFolder> folder = StoreFolder::LockForReading(options.base);
+    if (absl::IsAborted(folder.status())) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          folder.status().message(), " A base must not change: make one with `embank backup`."));
+    }
+    EMBANK_RETURN_IF_ERROR(folder.status());
+    EMBANK_ASSIGN_OR_RETURN(base, Database::Open(*std::move(folder), rocks));
+  }
+  EMBANK_ASSIGN_OR_RETURN(StoreFolder folder, StoreFolder::Lock(path));
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr own, Database::Open(std::move(folder), rocks));
+  auto state =
+      std::make_unique<State>(std::move(own), std::move(base), rocks.cache, options.max_bytes);
+  if (state->base != nullptr) EMBANK_RETURN_IF_ERROR(state->ImportCatalog(*state->base));
   return std::unique_ptr<Store>(new Store(std::move(state)));
 }
 
 Store::Store(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
-Store::~Store() {
-  state_->pacer.reset();
-  const absl::MutexLock lock(state_->families_mutex);
-  for (const auto& [name, family] : state_->families) {
-    const rocksdb::Status status = state_->database->Flush({}, family.get());
-    if (!status.ok()) LogWarning("cannot write the store to disk: ", status.ToString());
-  }
-}
+Store::~Store() = default;
 
 absl::StatusOr<Entry> Store::Find(const ViewId& view, const Key& input, Reuse reuse) {
-  const EntryKey key{view.hash, input};
-  if (std::optional<Entry> entry = state_->cache.Find(key)) return *std::move(entry);
-  rocksdb::ColumnFamilyHandle* family = state_->FindFamily(view);
-  if (family == nullptr) return absl::NotFoundError("");
-
-  // A record's own checksum covers its key too, and is many times faster than RocksDB's CRC.
-  rocksdb::ReadOptions options;
-  options.verify_checksums = false;
-  const auto record = std::make_shared<rocksdb::PinnableSlice>();
-  EMBANK_RETURN_IF_ERROR(
-      FromRocksDb(state_->database->Get(options, family, Bytes(input), record.get())));
-  if (record->size() < kMinBlobBytes) {
-    // It would pin the whole block that it lies in.
-    const std::string copy = record->ToString();
-    record->Reset();
-    record->PinSelf(copy);
-  }
-  absl::StatusOr<Entry> entry = DecodeRecord(key, record->ToStringView(), record);
-  if (entry.ok() && reuse == Reuse::kLikely && state_->cache.Admits(record->size()))
-    state_->cache.Insert(key, *entry, record->size());
-  return entry;
+  return state_->Find(view.hash, input, reuse);
 }
 
-absl::Status Store::Put(const ViewId& view, const Key& input, const Entry& entry) {
+std::vector<absl::StatusOr<Entry>> Store::DescribeEach(const ViewId& view,
+                                                       std::span<const Key> inputs) {
+  const FamilyPtr family = state_->own->FindFamily(view.hash);
+  std::vector entries = family != nullptr ? state_->own->DescribeEach(*family, inputs)
+                                          : std::vector<absl::StatusOr<Entry>>(
+                                                inputs.size(), absl::NotFoundError(""));
+  const FamilyPtr shared = state_->base == nullptr ? nullptr : state_->base->FindFamily(view.hash);
+  if (shared == nullptr) return entries;
+  for (size_t i = 0; absl::StatusOr<Entry>& entry : state_->base->DescribeEach(*shared, inputs)) {
+    if (!entries[i].ok() && !absl::IsNotFound(entry.status())) entries[i] = std::move(entry);
+    ++i;
+  }
+  return entries;
+}
+
+absl::StatusOr<Entry> Store::Put(const ViewId& view, const Key& input, const Entry& entry) {
   if (!entry.IsWellFormed())
     return absl::InternalError("an entry of the wrong size was not stored");
   if (!entry.IsFinite()) {
@@ -156,19 +130,13 @@ absl::Status Store::Put(const ViewId& view, const Key& input, const Entry& entry
             ? "a value is NaN or past float16's range of 65504. Try dtype bfloat16 or float32."
             : "the model gave NaN or infinity.");
   }
-  const auto write = [&]() -> absl::Status {
-    EMBANK_ASSIGN_OR_RETURN(rocksdb::ColumnFamilyHandle* const family,
-                            state_->FindOrCreateFamily(view));
-    const std::string record = EncodeRecord({view.hash, input}, entry);
-    rocksdb::WriteOptions options;
-    options.disableWAL = !state_->pacer->ShouldLog(record.size());
-    EMBANK_RETURN_IF_ERROR(
-        FromRocksDb(state_->database->Put(options, family, Bytes(input), record)));
-    state_->pacer->Wrote(family, !options.disableWAL);
-    return absl::OkStatus();
-  };
-  return Within("cannot write to the store", write());
+  EMBANK_ASSIGN_OR_RETURN(
+      const std::optional<Entry> earlier,
+      Within("cannot write to the store", state_->PutIfAbsent(view, input, entry)));
+  return earlier.value_or(entry);
 }
+
+absl::Status Store::CheckRoom() const { return state_->limit.Check(); }
 
 absl::Status Store::Remember(const std::string& name, const NameRecord& latest,
                              const ModelDescription& model) {
@@ -182,29 +150,48 @@ absl::Status Store::Remember(const std::string& name, const NameRecord& latest,
   batch.Put(absl::StrCat(kModelPrefix, model.fingerprint), Serialize(record))
       .PermitUncheckedError();
   batch.Put(absl::StrCat(kNamePrefix, name), Serialize(latest)).PermitUncheckedError();
-  return Within("cannot write to the store", state_->WriteCatalog(batch));
+  return Within("cannot write to the store", state_->own->WriteCatalog(batch));
+}
+
+absl::Status Store::ForgetModel(const std::string& fingerprint) {
+  const absl::MutexLock lock(state_->catalog_mutex);
+  rocksdb::WriteBatch batch;
+  batch.Delete(absl::StrCat(kModelPrefix, fingerprint)).PermitUncheckedError();
+  for (const std::string& name : FindModel(fingerprint).value_or(ModelRecord{}).names) {
+    if (FindName(name).value_or(NameRecord{}).fingerprint == fingerprint)
+      batch.Delete(absl::StrCat(kNamePrefix, name)).PermitUncheckedError();
+  }
+  return state_->own->WriteCatalog(batch);
 }
 
 absl::StatusOr<NameRecord> Store::FindName(std::string_view name) const {
-  EMBANK_ASSIGN_OR_RETURN(const std::string text, state_->ReadCatalog(kNamePrefix, name));
+  EMBANK_ASSIGN_OR_RETURN(const std::string text, state_->own->ReadCatalog(kNamePrefix, name));
   return ParseNameRecord(text);
 }
 
 absl::StatusOr<ModelRecord> Store::FindModel(std::string_view fingerprint) const {
-  EMBANK_ASSIGN_OR_RETURN(const std::string text, state_->ReadCatalog(kModelPrefix, fingerprint));
+  EMBANK_ASSIGN_OR_RETURN(const std::string text,
+                          state_->own->ReadCatalog(kModelPrefix, fingerprint));
   return ParseModelRecord(text);
 }
 
 absl::StatusOr<std::vector<std::string>> Store::Names() const {
+  EMBANK_ASSIGN_OR_RETURN(const auto records, state_->own->ListCatalog(kNamePrefix));
   std::vector<std::string> names;
-  const std::unique_ptr<rocksdb::Iterator> it(state_->database->NewIterator({}));
-  for (it->Seek(kNamePrefix); it->Valid() && it->key().starts_with(kNamePrefix); it->Next()) {
-    names.emplace_back(it->key().ToStringView().substr(kNamePrefix.size()));
-  }
-  EMBANK_RETURN_IF_ERROR(FromRocksDb(it->status()));
+  names.reserve(records.size());
+  for (const auto& [name, text] : records) names.push_back(name);
   return names;
 }
 
-const StoreFolder& Store::folder() const { return state_->folder; }
+absl::StatusOr<std::vector<ModelRecord>> Store::Models() const {
+  EMBANK_ASSIGN_OR_RETURN(const auto records, state_->own->ListCatalog(kModelPrefix));
+  std::vector<ModelRecord> models;
+  for (const auto& [fingerprint, text] : records) {
+    EMBANK_ASSIGN_OR_RETURN(models.emplace_back(), ParseModelRecord(text));
+  }
+  return models;
+}
+
+StoreFolder& Store::folder() { return state_->own->folder(); }
 
 }  // namespace embank

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,14 +18,42 @@
 
 namespace embank {
 
+struct StoreOptions {
+  size_t cache_bytes = size_t{1} << 30;
+  uint64_t max_bytes = 0;  // On disk. 0: no limit.
+  fs::path base;           // If set, a store that is only read, for what this one lacks.
+};
+
+struct StoredView {
+  ViewId id;
+  int64_t entries = 0;
+  uint64_t bytes = 0;
+  bool is_in_base = false;
+};
+
+struct VerifiedView {
+  ViewId id;
+  int64_t entries = 0;
+  int64_t damaged = 0;
+  bool has_damaged_tables = false;  // Its files fail RocksDB's own checksums.
+};
+
+struct MergeCounts {
+  int64_t added = 0;
+  int64_t equal = 0;
+  int64_t conflicts = 0;  // Both had the entry, with other bytes.
+  int64_t damaged = 0;    // In the source, and so left out.
+};
+
 // Entries, and the models and views that they belong to, in one folder. Thread-safe.
 class Store {
  public:
-  static constexpr size_t kDefaultCacheBytes = size_t{1} << 30;
+  // The calls that take one can run for long. They fail with CANCELLED once it returns true.
+  using ShouldStop = std::function<bool()>;
 
   // Creates the store if the folder is missing or empty. ABORTED if another process has it open.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const fs::path& path,
-                                                     size_t cache_bytes = kDefaultCacheBytes);
+                                                     const StoreOptions& options = {});
 
   // Writes everything to disk. Entries that were read stay valid.
   ~Store();
@@ -32,9 +63,14 @@ class Store {
   // NOT_FOUND if there is no record, and DATA_LOSS if it is damaged.
   absl::StatusOr<Entry> Find(const ViewId& view, const Key& input, Reuse reuse = Reuse::kLikely);
 
-  // The caller must have found no whole entry there, and must not race with another Put of it. The
-  // entry is on disk within seconds.
-  absl::Status Put(const ViewId& view, const Key& input, const Entry& entry);
+  // The same for many, where only their numbers of rows and their flags are wanted.
+  std::vector<absl::StatusOr<Entry>> DescribeEach(const ViewId& view, std::span<const Key> inputs);
+
+  // The first write wins, so it returns what the store now has. That is on disk within seconds.
+  absl::StatusOr<Entry> Put(const ViewId& view, const Key& input, const Entry& entry);
+
+  // RESOURCE_EXHAUSTED once Puts have filled `max_bytes`, until something is removed.
+  absl::Status CheckRoom() const;
 
   // Records, durably, that `name` now stands for `model`.
   absl::Status Remember(const std::string& name, const NameRecord& latest,
@@ -43,8 +79,26 @@ class Store {
   absl::StatusOr<NameRecord> FindName(std::string_view name) const;
   absl::StatusOr<ModelRecord> FindModel(std::string_view fingerprint) const;
   absl::StatusOr<std::vector<std::string>> Names() const;
+  absl::StatusOr<std::vector<ModelRecord>> Models() const;
 
-  const StoreFolder& folder() const;
+  // Counting reads every key.
+  absl::StatusOr<std::vector<StoredView>> Views(bool count_entries, const ShouldStop& stop) const;
+
+  // Its space comes back at once.
+  absl::Status RemoveView(const Key& view);
+  // Removes what the catalog has of it, and the names that stand for it.
+  absl::Status ForgetModel(const std::string& fingerprint);
+
+  // Reads every entry. With `drop`, what is damaged is gone afterwards.
+  absl::StatusOr<std::vector<VerifiedView>> Verify(bool drop, const ShouldStop& stop);
+
+  // Makes a store at `path`, whole or not at all, of what this one has now, apart from its base.
+  absl::Status Backup(const fs::path& path) const;
+
+  // Adds what the store at `source` has and this one lacks. Nothing may have that open for writing.
+  absl::StatusOr<MergeCounts> Merge(const fs::path& source, const ShouldStop& stop);
+
+  StoreFolder& folder();
 
  private:
   struct State;

@@ -1,15 +1,12 @@
 #include "storage/write_pacer.h"
 
-#include <rocksdb/db.h>
-
 #include <utility>
-#include <vector>
 
 #include "base/log.h"
 
 namespace embank {
 
-WritePacer::WritePacer(rocksdb::DB* database)
+WritePacer::WritePacer(const Database& database)
     : database_(database), thread_([this] {
         while (!stop_.WaitForNotificationWithTimeout(kInterval)) Persist();
       }) {}
@@ -23,31 +20,37 @@ bool WritePacer::ShouldLog(size_t bytes) {
   return offered_bytes_ <= kLoggedPerInterval;
 }
 
-void WritePacer::Wrote(rocksdb::ColumnFamilyHandle* family, bool logged) {
+void WritePacer::Wrote(Family& family, bool logged) {
+  // A buffer that suits large records would take a million small ones to fill.
+  constexpr uint64_t kWritesPerFlush = 1 << 15;
+  if (++family.writes % kWritesPerFlush == 0) StartFlush(family);
   const absl::MutexLock lock(mutex_);
   if (logged) {
     log_is_dirty_ = true;
   } else {
-    unlogged_.insert(family);
+    unlogged_.insert(family.view);
   }
+}
+
+void WritePacer::StartFlush(const Family& family) const {
+  rocksdb::FlushOptions options;
+  options.wait = false;
+  options.allow_write_stall = true;
+  const rocksdb::Status status = database_.rocks().Flush(options, family.handle.get());
+  if (!status.ok()) LogWarning("cannot write the store to disk: ", status.ToString());
 }
 
 void WritePacer::Persist() {
   absl::ReleasableMutexLock lock(mutex_);
   const bool sync = std::exchange(log_is_dirty_, false);
-  const std::vector families(unlogged_.begin(), unlogged_.end());
-  unlogged_.clear();
+  const absl::flat_hash_set<Key> views = std::exchange(unlogged_, {});
   offered_bytes_ = 0;
   lock.Release();
 
-  rocksdb::Status status;
-  if (!families.empty()) {
-    rocksdb::FlushOptions options;
-    options.wait = false;
-    options.allow_write_stall = true;
-    status = database_->Flush(options, families);
+  for (const Key& view : views) {
+    if (const FamilyPtr family = database_.FindFamily(view)) StartFlush(*family);
   }
-  if (sync && status.ok()) status = database_->SyncWAL();
+  const rocksdb::Status status = sync ? database_.rocks().SyncWAL() : rocksdb::Status();
   if (!status.ok()) LogWarning("cannot write the store to disk: ", status.ToString());
 }
 

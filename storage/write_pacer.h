@@ -8,11 +8,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
-
-namespace rocksdb {
-class ColumnFamilyHandle;
-class DB;
-}  // namespace rocksdb
+#include "storage/database.h"
 
 namespace embank {
 
@@ -24,21 +20,22 @@ class WritePacer {
  public:
   static constexpr absl::Duration kInterval = absl::Seconds(2);
 
-  explicit WritePacer(rocksdb::DB* database);
+  explicit WritePacer(const Database& database);
   ~WritePacer();
 
   bool ShouldLog(size_t bytes);
   // Call it after each write.
-  void Wrote(rocksdb::ColumnFamilyHandle* family, bool logged);
+  void Wrote(Family& family, bool logged);
 
  private:
+  void StartFlush(const Family& family) const;
   void Persist();
 
-  rocksdb::DB* const database_;
+  const Database& database_;
   absl::Mutex mutex_;
   size_t offered_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   bool log_is_dirty_ ABSL_GUARDED_BY(mutex_) = false;
-  absl::flat_hash_set<rocksdb::ColumnFamilyHandle*> unlogged_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<Key> unlogged_ ABSL_GUARDED_BY(mutex_);
   absl::Notification stop_;
   std::jthread thread_;
 };

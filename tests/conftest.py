@@ -23,6 +23,13 @@ def tiny_copy(tiny, tmp_path):
     return Path(shutil.copytree(tiny, tmp_path / "model"))
 
 
+@pytest.fixture
+def target(tiny, tmp_path, monkeypatch):
+    """The flags for the tiny model and a new store, in a new working folder."""
+    monkeypatch.chdir(tmp_path)
+    return ["--model", tiny, "--store", "store"]
+
+
 def daemon_starter():
     started = []
     # pytest's own folders can be too deep for a socket.

@@ -22,11 +22,10 @@ CONLLU = "# text = Rain hit.\n" + "".join(
 
 
 @pytest.fixture
-def target(tiny, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def target(target, tmp_path):
     (tmp_path / "lines.txt").write_text("\n".join(LINES))
     (tmp_path / "one.conllu").write_text(CONLLU)
-    return ["--model", tiny, "--store", "store"]
+    return target
 
 
 def test_encode_writes_rows_in_file_order(target, tiny):

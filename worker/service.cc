@@ -1,10 +1,12 @@
 #include "worker/service.h"
 
+#include <cstdlib>
 #include <memory>
 #include <thread>
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "base/log.h"
 #include "base/status.h"
 #include "encoder/encoder.h"
 #include "model/architectures.h"
@@ -20,14 +22,16 @@ namespace {
 constexpr size_t kCreditBytesPerToken = 16;
 
 absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream,
-                                                   const Device& device) {
+                                                   const Device& device,
+                                                   const std::optional<Shelf>& shelf) {
   worker::v1::EncodeRequest request;
   if (!stream.Read(&request) || request.load().protocol_version() != kWorkerProtocolVersion) {
     return absl::FailedPreconditionError(absl::StrCat("this worker speaks protocol ",
                                                       kWorkerProtocolVersion, ", not ",
                                                       request.load().protocol_version(), "."));
   }
-  const std::string& folder = request.load().directory();
+  EMBANK_ASSIGN_OR_RETURN(const fs::path folder, shelf ? shelf->Find(request.load().fingerprint())
+                                                       : fs::path(request.load().directory()));
   EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(folder));
   const Precision first =
       FromNumber<Precision>(request.load().precision()).value_or(Precision::kAuto);
@@ -97,10 +101,12 @@ grpc::Status WorkerService::Encode(grpc::ServerContext* context, Stream* stream)
 
 absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& stream) {
   EMBANK_RETURN_IF_ERROR(device_.status());
-  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder, Handshake(stream, *device_));
+  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder,
+                          Handshake(stream, *device_, shelf_));
 
   BatchQueue queue(device_->batch_tokens);
   absl::Mutex write_turn;
+  absl::Status device_status;
   std::vector<std::jthread> lanes(device_->batches);
   for (std::jthread& lane : lanes) {
     lane = std::jthread([&] {
@@ -109,11 +115,18 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
         const auto results = encoder->Encode(batch.inputs);
         const absl::MutexLock lock(write_turn);
         WriteResults(stream, batch.ids, results);
+        device_status.Update(results.status());
       }
     });
   }
   absl::Status status = ReadJobs(stream, *encoder, queue);
   queue.Close();
+  lanes.clear();
+  // Only a new process gets a working device, and no daemon can end a worker on its own.
+  if (shelf_ && !device_status.ok()) {
+    LogWarning("stopping, because the device has failed: ", device_status.message());
+    std::_Exit(EXIT_FAILURE);
+  }
   return status;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
 #include "encoder/device.h"
+#include "worker/shelf.h"
 
 namespace embank {
 
@@ -14,7 +16,9 @@ class WorkerService final : public worker::v1::WorkerService::Service {
   using Stream = grpc::ServerReaderWriter<worker::v1::EncodeResponse, worker::v1::EncodeRequest>;
 
   // A device that failed to open fails each stream, which is how its error reaches the user.
-  explicit WorkerService(absl::StatusOr<Device> device) : device_(std::move(device)) {}
+  // Without a shelf, it loads the folders that the daemon names.
+  explicit WorkerService(absl::StatusOr<Device> device, std::optional<Shelf> shelf = std::nullopt)
+      : device_(std::move(device)), shelf_(std::move(shelf)) {}
 
   grpc::Status Encode(grpc::ServerContext* context, Stream* stream) override;
 
@@ -22,6 +26,7 @@ class WorkerService final : public worker::v1::WorkerService::Service {
   absl::Status Serve(const grpc::ServerContext& context, Stream& stream);
 
   const absl::StatusOr<Device> device_;
+  const std::optional<Shelf> shelf_;
 };
 
 }  // namespace embank

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "base/file.h"
@@ -10,6 +11,7 @@
 #include "base/text.h"
 #include "client/cpp/batch_builder.h"
 #include "client/cpp/transport.h"
+#include "proto/channel.h"
 #include "proto/convert.h"
 #include "proto/frames.h"
 
@@ -31,8 +33,8 @@ absl::StatusOr<v1::GetStatusResponse> AskStatus(Transport& transport, absl::Dura
 // Picks the fastest way to the daemon, and picks again when the daemon restarts.
 class Client::Link {
  public:
-  Link(std::string address, const ClientOptions& options)
-      : address_(std::move(address)), options_(options) {}
+  Link(std::vector<std::string> addresses, const ClientOptions& options)
+      : addresses_(std::move(addresses)), options_(options) {}
 
   absl::StatusOr<Reply> Call(v1::LocalRequest& request) {
     const absl::Time deadline = absl::Now() + options_.timeout;
@@ -46,9 +48,9 @@ class Client::Link {
       if (transport.ok()) Forget(*transport);
       if (!give_up) give_up = std::min(deadline, absl::Now() + options_.connect_timeout);
       if (absl::Now() >= *give_up) {
-        return absl::UnavailableError(absl::StrCat("no embank daemon answers at ", address_,
-                                                   ". Start one with `embank serve`. (",
-                                                   reply.status().message(), ")"));
+        return absl::UnavailableError(
+            absl::StrCat("no embank daemon answers at ", absl::StrJoin(addresses_, " or "),
+                         ". Start one with `embank serve`. (", reply.status().message(), ")"));
       }
       absl::SleepFor(pause);
     }
@@ -57,10 +59,14 @@ class Client::Link {
  private:
   absl::StatusOr<std::shared_ptr<Transport>> CurrentTransport() {
     const absl::MutexLock lock(mutex_);
-    if (transport_ == nullptr) {
-      EMBANK_ASSIGN_OR_RETURN(transport_, Pick());
+    if (transport_ != nullptr) return transport_;
+    absl::Status failure;
+    for (const std::string& address : addresses_) {
+      absl::StatusOr<std::unique_ptr<Transport>> picked = Pick(address);
+      if (picked.ok()) return transport_ = *std::move(picked);
+      failure.Update(picked.status());
     }
-    return transport_;
+    return failure;
   }
 
   void Forget(const std::shared_ptr<Transport>& transport) {
@@ -68,14 +74,14 @@ class Client::Link {
     if (transport_ == transport) transport_ = nullptr;
   }
 
-  absl::StatusOr<std::unique_ptr<Transport>> Pick() const {
-    if (const std::optional<std::string> path = UnixSocketPath(address_);
+  absl::StatusOr<std::unique_ptr<Transport>> Pick(const std::string& address) const {
+    if (const std::optional<std::string> path = UnixSocketPath(address);
         path && options_.shared_memory) {
       std::unique_ptr<Transport> local =
           MakeLocalTransport(absl::StrCat(*path, kLocalSocketSuffix));
       if (AskStatus(*local, options_.connect_timeout).ok()) return local;
     }
-    std::unique_ptr<Transport> grpc = MakeGrpcTransport(address_, options_.connect_timeout);
+    std::unique_ptr<Transport> grpc = MakeGrpcTransport(address, options_.connect_timeout);
     EMBANK_ASSIGN_OR_RETURN(const v1::GetStatusResponse status,
                             AskStatus(*grpc, options_.connect_timeout));
     if (!options_.shared_memory) return grpc;
@@ -87,17 +93,21 @@ class Client::Link {
                                                                   : std::move(grpc);
   }
 
-  const std::string address_;
+  const std::vector<std::string> addresses_;
   const ClientOptions options_;
   absl::Mutex mutex_;
   std::shared_ptr<Transport> transport_ ABSL_GUARDED_BY(mutex_);
 };
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, const ClientOptions& options) {
-  if (address.find(':') == std::string::npos) {
-    return Invalid(Quote(address), " is not an address. Use unix:PATH or HOST:PORT.");
-  }
-  Client client(std::make_shared<Link>(address, options));
+  return ConnectToAny({address}, options);
+}
+
+absl::StatusOr<Client> Client::ConnectToAny(std::vector<std::string> addresses,
+                                            const ClientOptions& options) {
+  if (addresses.empty()) return Invalid("give at least one address.");
+  for (const std::string& address : addresses) EMBANK_RETURN_IF_ERROR(CheckAddressForm(address));
+  Client client(std::make_shared<Link>(std::move(addresses), options));
   EMBANK_RETURN_IF_ERROR(client.GetStatus().status());
   return client;
 }
@@ -119,29 +129,25 @@ absl::StatusOr<Batch> Client::Get(const RemoteView& view, std::span<const Input>
   return std::move(batches.front());
 }
 
-absl::StatusOr<std::vector<Batch>> Client::GetEach(std::span<const RemoteView> views,
-                                                   std::span<const Input> inputs) const {
-  return Fetch(views, inputs, /*omit_columns=*/false);
-}
-
 absl::StatusOr<Batch> Client::Warm(const RemoteView& view, std::span<const Input> inputs) const {
   EMBANK_ASSIGN_OR_RETURN(std::vector<Batch> batches,
-                          Fetch({&view, 1}, inputs, /*omit_columns=*/true));
+                          GetEach({&view, 1}, inputs, {.omit_columns = true}));
   return std::move(batches.front());
 }
 
-absl::StatusOr<std::vector<Batch>> Client::Fetch(std::span<const RemoteView> views,
-                                                 std::span<const Input> inputs,
-                                                 bool omit_columns) const {
+absl::StatusOr<std::vector<Batch>> Client::GetEach(std::span<const RemoteView> views,
+                                                   std::span<const Input> inputs,
+                                                   const GetOptions& options) const {
   std::vector<BatchBuilder> builders;
   builders.reserve(views.size());
   for (const RemoteView& view : views)
-    builders.emplace_back(view.info.format, inputs.size(), !omit_columns);
+    builders.emplace_back(view.info.format, inputs.size(), !options.omit_columns);
   for (size_t next = 0; next < inputs.size();) {
     v1::LocalRequest request;
     v1::GetRequest& get = *request.mutable_get();
     for (const RemoteView& view : views) *get.add_views() = ToProto(view.options);
-    get.set_omit_columns(omit_columns);
+    get.set_omit_columns(options.omit_columns);
+    get.set_only_stored(options.only_stored);
     std::vector<size_t> positions;
     for (size_t bytes = 0; next < inputs.size() && bytes < kMaxRequestBytes / 4; ++next) {
       // Protobuf would refuse the whole request for one bad string.

@@ -44,6 +44,11 @@ struct Batch {
   std::shared_ptr<const void> storage;
 };
 
+struct GetOptions {
+  bool omit_columns = false;  // As Warm does.
+  bool only_stored = false;   // An input that is not stored fails with NOT_FOUND.
+};
+
 // Thread-safe, and cheap to copy. Make a new one after a fork.
 class Client {
  public:
@@ -51,6 +56,9 @@ class Client {
   // answered within `connect_timeout`.
   static absl::StatusOr<Client> Connect(const std::string& address,
                                         const ClientOptions& options = {});
+  // Uses the first that answers, and another when that one goes away.
+  static absl::StatusOr<Client> ConnectToAny(std::vector<std::string> addresses,
+                                             const ClientOptions& options = {});
 
   absl::StatusOr<RemoteView> MakeView(ViewOptions options) const;
 
@@ -58,7 +66,8 @@ class Client {
 
   // A batch for each view, from one request. Views of one model share a forward pass.
   absl::StatusOr<std::vector<Batch>> GetEach(std::span<const RemoteView> views,
-                                             std::span<const Input> inputs) const;
+                                             std::span<const Input> inputs,
+                                             const GetOptions& options = {}) const;
 
   // Like Get, but only fills the store: the entries have their row counts and no columns.
   absl::StatusOr<Batch> Warm(const RemoteView& view, std::span<const Input> inputs) const;
@@ -73,9 +82,6 @@ class Client {
   class Link;
 
   explicit Client(std::shared_ptr<Link> link) : link_(std::move(link)) {}
-
-  absl::StatusOr<std::vector<Batch>> Fetch(std::span<const RemoteView> views,
-                                           std::span<const Input> inputs, bool omit_columns) const;
 
   std::shared_ptr<Link> link_;
 };

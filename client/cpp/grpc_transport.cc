@@ -1,32 +1,13 @@
 #include <grpcpp/grpcpp.h>
 
-#include <algorithm>
-
 #include "client/cpp/transport.h"
 #include "embank/v1/admin.grpc.pb.h"
 #include "embank/v1/embank.grpc.pb.h"
+#include "proto/channel.h"
 #include "proto/convert.h"
-#include "proto/frames.h"
 
 namespace embank {
 namespace {
-
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
-                                           absl::Duration connect_timeout) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Otherwise it would inherit the back-off of an earlier channel to this address.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Despite its name, this bounds one attempt to connect.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS,
-                   static_cast<int>(absl::ToInt64Milliseconds(
-                       std::clamp(connect_timeout, absl::Seconds(1), absl::Seconds(20)))));
-  // Notices a host that has gone away during a long call.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel(GrpcTarget(address), grpc::InsecureChannelCredentials(),
-                                   arguments);
-}
 
 class GrpcTransport final : public Transport {
  public:

@@ -62,18 +62,28 @@ def fail(*arguments, **options):
     return finished.stderr
 
 
+def list_views(store):
+    """What `embank ls` says of each view."""
+    listed = json.loads(succeed("ls", "--json", f"--store={store}"))
+    return [view for model in listed["models"] for view in model["views"]]
+
+
+def count_entries(store):
+    return sum(view["entries"] for view in list_views(store))
+
+
 class Daemon:
     """`embank serve` on a Unix socket and on a loopback port."""
 
-    def __init__(self, folder, *models, flags=(), env=None):
+    def __init__(self, folder, *models, flags=(), env=None, has_store=True, device="cpu"):
         self.store = folder / "store"
         self.address = f"unix:{folder}/s"
         self.tcp_address = "127.0.0.1:0"
         self._log = folder / "log"
         self._arguments = [
-            f"--store={self.store}",
+            *([f"--store={self.store}"] if has_store else []),
             *(f"--model={model}" for model in models),
-            *([] if any("--device" in flag for flag in flags) else ["--device=cpu"]),
+            *([] if not device or any("--device" in f for f in flags) else [f"--device={device}"]),
             *flags,
         ]
         self._env = {**os.environ, **(env or {})}

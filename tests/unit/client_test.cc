@@ -2,7 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/log.h"
+#include "client/cpp/admin_client.h"
 #include "server/daemon.h"
+#include "server/models.h"
 #include "tests/unit/support.h"
 
 namespace embank {
@@ -26,7 +28,7 @@ class ClientTest : public ::testing::TestWithParam<bool> {
     return Must(Client::Connect(daemon->Addresses().back(), {.shared_memory = shared_memory}));
   }
 
-  TemporaryFolder folder;
+  Scratch folder;
   std::unique_ptr<Daemon> daemon;
 };
 
@@ -83,10 +85,35 @@ TEST_P(ClientTest, KeptBatchesStayRight) {
   for (const auto& [batch, copy] : kept) EXPECT_TRUE(batch.values == copy);
 }
 
+TEST_P(ClientTest, PassesOverAnAddressThatIsDown) {
+  StartDaemon();
+  const Client bank =
+      Must(Client::ConnectToAny({"unix:" + (folder / "none").string(), daemon->Addresses().back()},
+                                {.shared_memory = GetParam()}));
+  EXPECT_EQ(Must(bank.GetStatus()).models_size(), 1);
+}
+
+TEST(Admin, MarksAViewOfAnEarlierRevision) {
+  const Scratch folder;
+  Entry entry{.format = {.width = 1}, .rows = 1};
+  entry.Adopt({std::string(4, '\0')});
+  const ModelDescription model{.fingerprint = std::string(64, 'a'), .architecture = "bert"};
+  const int current = Must(CurrentRevision(model));
+  for (const int revision : {current - 1, current})
+    Must(Must(Store::Open(folder / "store"))
+             ->Put(IdentifyView({}, model, revision), InputKey("x"), entry));
+  const auto daemon = Must(Daemon::Start({.store = folder / "store"}));
+  const v1::ListResponse store =
+      Must(AdminClient(daemon->Addresses().back()).List(/*count_entries=*/true));
+  ASSERT_EQ(store.models(0).views_size(), 2);
+  for (const v1::StoredView& view : store.models(0).views())
+    EXPECT_EQ(view.superseded(), view.id() != IdentifyView({}, model, current).Hex());
+}
+
 INSTANTIATE_TEST_SUITE_P(Transports, ClientTest, ::testing::Bool());
 
 TEST(Client, SaysThatNoDaemonAnswers) {
-  const TemporaryFolder folder;
+  const Scratch folder;
   EXPECT_THAT(ErrorOf(Client::Connect("unix:" + (folder / "none").string(),
                                       {.connect_timeout = absl::ZeroDuration()})),
               HasSubstr("no embank daemon answers"));

@@ -9,7 +9,7 @@ namespace {
 
 std::optional<int> CpusUnder(std::string_view membership,
                              const std::map<std::string, std::string>& files) {
-  const TemporaryFolder folder;
+  const Scratch folder;
   Must(ReplaceFile(folder / "membership", membership));
   for (const auto& [name, contents] : files) {
     Must(CreateDirectories((folder / "mount" / name).parent_path()));

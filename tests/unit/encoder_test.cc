@@ -33,7 +33,7 @@ TEST(Encoder, ComputesInSixteenBitsOnlyWhenTheViewAllows) {
 
 TEST(Encoder, RedoesInFloat32WhatOverflowsFloat16) {
   ModelSpec model = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
-  const TemporaryFolder folder;
+  const Scratch folder;
   std::string weights = Must(ReadFile(model.weights.front(), size_t{1} << 30));
   const float huge = 70'000;
   std::memcpy(&weights[Must(ReadTensorIndex(model.weights.front()))

@@ -91,19 +91,19 @@ TEST(Record, RoundTripsAndNoticesAnyDamage) {
 }
 
 TEST(Store, AgreesWithAMapAcrossReopening) {
-  const TemporaryFolder folder;
+  const Scratch folder;
   std::mt19937 random(2);
   std::map<std::pair<std::string, std::string>, Entry> expected;
   // Small, so that entries are evicted.
   constexpr size_t kCacheBytes = 4 << 20;
-  std::unique_ptr<Store> store = Must(Store::Open(folder / "store", kCacheBytes));
+  std::unique_ptr<Store> store = Must(Store::Open(folder / "store", {.cache_bytes = kCacheBytes}));
   for (int step = 1; step <= 6000; ++step) {
     const std::pair names(std::to_string(random() % 3), std::to_string(random() % 700));
     const Key key = InputKey(names.second);
     const absl::StatusOr<Entry> found = store->Find(NamedView(names.first), key);
     if (step % 1500 == 0) {
       store.reset();  // What was found stays valid.
-      store = Must(Store::Open(folder / "store", kCacheBytes));
+      store = Must(Store::Open(folder / "store", {.cache_bytes = kCacheBytes}));
     }
     if (expected.contains(names)) {
       ExpectSame(Must(found), expected[names]);
@@ -114,8 +114,55 @@ TEST(Store, AgreesWithAMapAcrossReopening) {
   }
 }
 
+TEST(Store, AgreesWithAMapThroughRemovalsBackupsAndMerges) {
+  const Scratch folder;
+  std::mt19937 random(4);
+  using Contents = std::map<std::pair<std::string, std::string>, Entry>;
+  Contents expected;
+  std::vector<Contents> backups;
+  const auto backup_path = [&folder](size_t number) {
+    return folder / absl::StrCat("backup", number);
+  };
+  const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
+  for (int step = 0; step < 1500; ++step) {
+    const std::pair names(std::to_string(random() % 3), std::to_string(random() % 60));
+    const ViewId view = NamedView(names.first);
+    if (const int choice = random() % 150; choice == 0) {
+      Must(store->RemoveView(view.hash));
+      std::erase_if(expected, [&](const auto& each) { return each.first.first == names.first; });
+    } else if (choice == 1) {
+      Must(store->Backup(backup_path(backups.size())));
+      backups.push_back(expected);
+    } else if (choice == 2 && !backups.empty()) {
+      const size_t number = random() % backups.size();
+      const size_t before = expected.size();
+      expected.insert(backups[number].begin(), backups[number].end());
+      const MergeCounts counts = Must(store->Merge(backup_path(number), nullptr));
+      EXPECT_EQ(counts.added, static_cast<int64_t>(expected.size() - before));
+      EXPECT_EQ(counts.added + counts.equal + counts.conflicts, std::ssize(backups[number]));
+    } else {
+      ASSERT_EQ(store->Find(view, InputKey(names.second)).ok(), expected.contains(names));
+      const Entry offered = RandomEntry(random, 20);
+      ExpectSame(Must(store->Put(view, InputKey(names.second), offered)),
+                 expected.emplace(names, offered).first->second);
+    }
+  }
+  int64_t entries = 0;
+  for (const StoredView& view : Must(store->Views(/*count_entries=*/true, nullptr)))
+    entries += view.entries;
+  EXPECT_EQ(entries, std::ssize(expected));
+}
+
+TEST(CanonicalText, KeepsAPromptWhole) {
+  const std::string prompt = "a=b\nlevel=7:\n";
+  const ViewLines lines =
+      ParseCanonicalText(IdentifyView({.prompt = prompt, .max_tokens = 9}, {}, 1).canonical_text);
+  EXPECT_EQ(ValueOf(lines, "prompt"), prompt);
+  EXPECT_EQ(ValueOf(lines, "max_tokens"), "9");
+}
+
 TEST(Store, KeepsAFloodThatBypassesTheLog) {
-  const TemporaryFolder folder;
+  const Scratch folder;
   Entry entry{.format = {.width = 1 << 18}, .rows = 1};
   entry.Adopt({std::string(1 << 20, '\1')});
   std::vector<Key> keys;
@@ -129,7 +176,7 @@ TEST(Store, KeepsAFloodThatBypassesTheLog) {
 }
 
 TEST(Store, RefusesValuesThatAreNotFinite) {
-  const TemporaryFolder folder;
+  const Scratch folder;
   const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
   const Key key = InputKey("x");
   for (const auto& [dtype, bytes] : {std::pair(DType::kFloat32, "\x01\x01\xC0\x7F"),
@@ -137,13 +184,13 @@ TEST(Store, RefusesValuesThatAreNotFinite) {
                                      {DType::kBfloat16, "\x80\x7F"}}) {
     Entry entry{.format = {.dtype = dtype, .width = 1}, .rows = 1};
     entry.Adopt({bytes});
-    EXPECT_THAT(store->Put(NamedView("v"), key, entry).message(), HasSubstr("NaN"));
+    EXPECT_THAT(ErrorOf(store->Put(NamedView("v"), key, entry)), HasSubstr("NaN"));
   }
   EXPECT_TRUE(absl::IsNotFound(store->Find(NamedView("v"), key).status()));
 }
 
 TEST(Store, RefusesFoldersThatAreNotItsToOpen) {
-  const TemporaryFolder folder;
+  const Scratch folder;
   {
     const std::unique_ptr<Store> first = Must(Store::Open(folder / "store"));
     EXPECT_TRUE(absl::IsAborted(Store::Open(folder / "store").status()));

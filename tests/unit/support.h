@@ -3,13 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
+#include "base/status.h"
 
 namespace embank {
 
@@ -31,21 +31,12 @@ std::string ErrorOf(const absl::StatusOr<T>& result) {
   return std::string(result.status().message());
 }
 
-class TemporaryFolder {
+class Scratch {
  public:
-  TemporaryFolder() {
-    std::string pattern = fs::temp_directory_path() / "embank-test-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) Must(ErrnoError(pattern));
-    path_ = pattern;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() { fs::remove_all(path_); }
-
-  fs::path operator/(const fs::path& name) const { return path_ / name; }
+  fs::path operator/(const fs::path& name) const { return folder_.path() / name; }
 
  private:
-  fs::path path_;
+  TemporaryFolder folder_ = Must(TemporaryFolder::Create("embank-test"));
 };
 
 }  // namespace embank

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Sequence, Union
 
 from embank import _errors, _requests
 from embank._launcher import Launcher
-from embank._link import AddressDialer, Link
+from embank._link import AnyDialer, Link
 from embank._view import View
 from embank.v1 import embank_pb2, local_pb2
 
@@ -36,7 +36,8 @@ class Client:
     """A connection to a daemon. It is thread-safe and picklable, and keeps working after a fork.
 
     Args:
-        address: "unix:PATH" or "HOST:PORT".
+        address: "unix:PATH" or "HOST:PORT". Of a list, it uses the first that answers, and another
+            when that one goes away.
         connect_timeout: Seconds to wait now for a daemon that is starting.
         reconnect_timeout: Seconds that a later call waits for one that is restarting.
         timeout: Seconds that a call may take, which may include downloading and loading a model.
@@ -46,24 +47,16 @@ class Client:
 
     def __init__(
         self,
-        address: str,
+        address: str | Sequence[str],
         *,
         connect_timeout: float = 10.0,
         reconnect_timeout: float = _RECONNECT_TIMEOUT,
         timeout: float | None = _TIMEOUT,
         shared_memory: bool = True,
     ) -> None:
-        if (
-            not isinstance(address, str)
-            or ":" not in address
-            or address.startswith(("http:", "https:"))
-        ):
-            raise ValueError(f'{address!r} is not an address. Use "unix:PATH" or "HOST:PORT".')
-        if address.startswith("unix:") and not address.startswith("unix:/"):
-            address = "unix:" + os.path.abspath(address[5:])  # The process may change folder.
-        self._link = Link(
-            AddressDialer(address), shared_memory, _or_forever(timeout), reconnect_timeout
-        )
+        given = address if isinstance(address, (list, tuple)) and address else [address]
+        dialer = AnyDialer([_read_address(each) for each in given])
+        self._link = Link(dialer, shared_memory, _or_forever(timeout), reconnect_timeout)
         self._status(connect_timeout)
 
     def view(
@@ -168,6 +161,18 @@ class Client:
         return f"embank.Client({self.address!r})"
 
 
+def _read_address(address: object) -> str:
+    if (
+        not isinstance(address, str)
+        or ":" not in address
+        or address.startswith(("http:", "https:"))
+    ):
+        raise ValueError(f'{address!r} is not an address. Use "unix:PATH" or "HOST:PORT".')
+    if address.startswith("unix:") and not address.startswith("unix:/"):
+        return "unix:" + os.path.abspath(address[5:])  # The process may change folder.
+    return address
+
+
 def _or_forever(timeout: float | None) -> float:
     return float("inf") if timeout is None else timeout
 
@@ -182,6 +187,8 @@ def launch(
     idle_timeout: float | None = None,
     max_loaded: int | None = None,
     gpu_memory: int | str | None = None,
+    max_store_size: int | str | None = None,
+    base: Path | None = None,
     timeout: float | None = _TIMEOUT,
     program: Path = "embank",
 ) -> Client:
@@ -194,12 +201,14 @@ def launch(
     Args:
         models: As for `embank serve --model`. A running daemon adds them.
         store: The store's folder, made if it is missing.
-        device: Like the next five, a flag of `embank serve`; a running daemon keeps its own.
+        device: Like the next seven, a flag of `embank serve`; a running daemon keeps its own.
         threads: Each worker's CPU threads.
         cache_size: Bytes, or a size such as "4GB".
         idle_timeout: Seconds without a miss, after which the worker stops.
         max_loaded: How many models may be loaded on a device at once.
         gpu_memory: The most that a worker may take of its GPU, written like `cache_size`.
+        max_store_size: The most disk that the entries may take, written likewise.
+        base: A backup to read for what the store lacks.
         timeout: As for Client.
         program: The `embank` command.
     """
@@ -215,6 +224,8 @@ def launch(
         "idle-timeout": idle_timeout,
         "max-loaded": max_loaded,
         "gpu-memory": gpu_memory,
+        "max-store-size": max_store_size,
+        "base": None if base is None else os.fspath(base),
     }
     launcher = Launcher(
         os.path.abspath(found),

@@ -5,6 +5,7 @@ _UNKNOWN = 2
 _INVALID_ARGUMENT = 3
 _DEADLINE_EXCEEDED = 4
 _NOT_FOUND = 5
+_OUT_OF_RANGE = 11
 _UNAVAILABLE = 14
 
 
@@ -25,11 +26,26 @@ class ViewError(Error, ValueError):
 
 
 class InputError(Error, ValueError):
-    """Some inputs failed. `failures` maps the position of each to the cause."""
+    """Some inputs failed.
+
+    Attributes:
+        failures: The position of each, and the cause.
+        is_fault_of_inputs: False if the cause of any lies elsewhere, such as in a full disk.
+    """
 
     def __init__(self, message: str, failures: dict[int, str] | None = None) -> None:
         super().__init__(message)
         self.failures = failures or {}
+        self.is_fault_of_inputs = not any(isinstance(c, _Mishap) for c in self.failures.values())
+
+
+class _Mishap(str):
+    """A cause that is no fault of its input."""
+
+
+def cause(code: int, message: str) -> str:
+    """For an input that failed with this gRPC status."""
+    return message if code in (_INVALID_ARGUMENT, _OUT_OF_RANGE) else _Mishap(message)
 
 
 def from_status(code: int, message: str) -> Error:

@@ -75,6 +75,15 @@ class Fetcher:
                 [_replies.summarize(view, positions) for view in self._by_view(replies)],
             )
 
+    def lacking(self, inputs: Sequence[Input]) -> set[int]:
+        """The positions of the inputs that the store lacks under any view."""
+        positions = range(len(inputs))
+        requests = self._requests.make(inputs, positions, omit_columns=True)
+        for request in requests:
+            request.get.only_stored = True
+        views = self._by_view([self.link.call(request) for request in requests])
+        return {at for view in views for at in _replies.summarize(view, positions).failures}
+
     def _by_view(self, replies: list[Reply]) -> list[list[ViewReply]]:
         return [[reply.views[view] for reply in replies] for view in range(len(self._parts))]
 

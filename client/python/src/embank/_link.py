@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import threading
 import time
-from typing import Any
+from typing import Any, Sequence
 
 from embank import _errors, _forks, _local
 from embank._transport import Layout, Reply, Transport
@@ -58,6 +59,20 @@ class AddressDialer(Dialer):
         # On another host, another daemon may have a socket of the same path.
         local = _local.open_path(status.local_socket)
         return local if shared_memory and _instance(local) == status.instance else remote
+
+
+class AnyDialer(Dialer):
+    """Picks the first of several daemons that answers."""
+
+    def __init__(self, addresses: Sequence[str]) -> None:
+        self.address = " or ".join(addresses)
+        self._dialers = [AddressDialer(address) for address in addresses]
+
+    def dial(self, shared_memory: bool, deadline: float) -> Transport:
+        for dialer in self._dialers[:-1]:
+            with contextlib.suppress(_errors.Unavailable):
+                return dialer.dial(shared_memory, deadline)
+        return self._dialers[-1].dial(shared_memory, deadline)
 
 
 def _instance(transport: Transport) -> str | None:

@@ -42,7 +42,8 @@ def summarize(replies: Sequence[ViewReply], positions: Sequence[int]) -> Summary
             computed += [first + index for index in entries.computed]
             truncated += [first + index for index in entries.truncated]
             for error in entries.errors:
-                failures[positions[first + error.position]] = error.error.message
+                cause = _errors.cause(error.error.code, error.error.message)
+                failures[positions[first + error.position]] = cause
     if len(lengths) != len(positions) or not all(reply.is_whole for reply in replies):
         raise _errors.Error("the daemon's reply does not fit the request")
     return Summary(np.array(lengths, np.int64), computed, truncated, failures)

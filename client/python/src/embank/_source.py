@@ -12,6 +12,8 @@ from embank._inputs import Input, as_sequence, count_words
 from embank._schedule import Schedule
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from embank._schedule import Indices
 
 
@@ -132,6 +134,13 @@ class Source(Generic[BatchT]):
         if failures:
             raise _errors.from_failures(failures)
         return Warmed(len(inputs), len(inputs) - int(computed.sum()), int(truncated.sum()))
+
+    def stored(self, inputs: Iterable[Input]) -> NDArray[np.bool_]:
+        """Whether the store has each input. It computes nothing."""
+        inputs = as_sequence(inputs)
+        found = np.ones(len(inputs), bool)
+        found[list(self._fetcher.lacking(inputs))] = False
+        return found
 
     def _fetchers_by_model(self) -> Sequence[Fetcher]:
         return [self._fetcher]

@@ -196,14 +196,16 @@ class RowFormat(_message.Message):
     def __init__(self, level: _Optional[_Union[Level, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., width: _Optional[int] = ...) -> None: ...
 
 class GetRequest(_message.Message):
-    __slots__ = ("views", "inputs", "omit_columns")
+    __slots__ = ("views", "inputs", "omit_columns", "only_stored")
     VIEWS_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     OMIT_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    ONLY_STORED_FIELD_NUMBER: _ClassVar[int]
     views: _containers.RepeatedCompositeFieldContainer[View]
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     omit_columns: bool
-    def __init__(self, views: _Optional[_Iterable[_Union[View, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., omit_columns: _Optional[bool] = ...) -> None: ...
+    only_stored: bool
+    def __init__(self, views: _Optional[_Iterable[_Union[View, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., omit_columns: _Optional[bool] = ..., only_stored: _Optional[bool] = ...) -> None: ...
 
 class GetResponse(_message.Message):
     __slots__ = ("view", "entries", "token_ids", "offsets", "word_ids", "empty_words", "scales", "type_ids", "values")

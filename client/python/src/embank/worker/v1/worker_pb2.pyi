@@ -38,16 +38,18 @@ class EncodeResponse(_message.Message):
     def __init__(self, loaded: _Optional[_Union[Loaded, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., device_error: _Optional[str] = ...) -> None: ...
 
 class Load(_message.Message):
-    __slots__ = ("protocol_version", "directory", "factory", "precision")
+    __slots__ = ("protocol_version", "directory", "factory", "precision", "fingerprint")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     FACTORY_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     directory: str
     factory: str
     precision: _embank_pb2.Precision
-    def __init__(self, protocol_version: _Optional[int] = ..., directory: _Optional[str] = ..., factory: _Optional[str] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ...) -> None: ...
+    fingerprint: str
+    def __init__(self, protocol_version: _Optional[int] = ..., directory: _Optional[str] = ..., factory: _Optional[str] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ..., fingerprint: _Optional[str] = ...) -> None: ...
 
 class Loaded(_message.Message):
     __slots__ = ("protocol_version", "fingerprint", "revision", "device", "credit_bytes", "description")

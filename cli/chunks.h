@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/file.h"
+#include "corpus/neighbours.h"
+#include "corpus/record.h"
+
+namespace embank {
+
+// One of `count` parts of a corpus. A record's own contents decide its part, so a repeated one is
+// computed once, and the order of the files does not matter.
+struct Shard {
+  uint64_t index = 0;
+  uint64_t count = 1;
+
+  bool Has(const Record& record) const;
+};
+
+struct Corpus {
+  std::vector<fs::path> files;
+  ReadOptions reading;
+  Shard shard;
+
+  // Reads the start of each file that can be read again.
+  absl::Status Check() const;
+  // Nothing if a file is a pipe.
+  std::optional<uint64_t> TotalBytes() const;
+};
+
+// Consecutive records of one file.
+struct Chunk {
+  struct Place {
+    int64_t line = 0;
+    absl::Status fault;  // If the record is bad. It then has no input.
+  };
+
+  std::string Location(const Place& place) const { return file->Location(place.line); }
+
+  std::vector<Place> places;
+  std::vector<Input> texts;  // As the file has them, if these are wanted.
+  std::vector<Input> words;  // As words with their context, if those are.
+  std::shared_ptr<const RecordReader> file;
+  uint64_t bytes_read = 0;  // Of all files so far.
+};
+
+// Cuts a corpus into chunks, each small enough for one request.
+class ChunkReader {
+ public:
+  struct Wanted {
+    bool texts = false;
+    bool words = false;
+    size_t context = 0;
+  };
+
+  ChunkReader(const Corpus& corpus, const Wanted& wanted) : corpus_(corpus), wanted_(wanted) {}
+
+  // Nothing after the last. What was read before an error comes before that error.
+  // A chunk of `scale` 1 is a fraction of a second's work for a small model.
+  absl::StatusOr<std::optional<Chunk>> Next(size_t scale);
+
+  // About the files that have ended.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  absl::Status OpenNextFile();
+  // Returns whether the file has more.
+  absl::StatusOr<bool> Fill(Chunk& chunk, size_t scale);
+
+  const Corpus& corpus_;
+  const Wanted wanted_;
+  size_t next_file_ = 0;
+  std::shared_ptr<RecordReader> file_;
+  std::optional<NeighbourReader> neighbours_;
+  uint64_t earlier_bytes_ = 0;
+  absl::Status failure_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace embank

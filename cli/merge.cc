@@ -1,0 +1,78 @@
+#include <iostream>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <system_error>
+
+#include "absl/strings/str_format.h"
+#include "base/status.h"
+#include "cli/command.h"
+#include "cli/flags.h"
+
+namespace embank {
+namespace {
+
+struct MergeOptions {
+  DaemonOptions daemon;
+  std::vector<std::string> sources;
+  bool as_json = false;
+};
+
+absl::StatusOr<v1::MergeResponse> MergeOne(const std::string& source, const AdminClient& admin) {
+  absl::StatusOr<v1::MergeResponse> counts = admin.Merge(source);
+  if (!absl::IsAborted(counts.status())) return counts;
+  // Its holder makes a backup. Within the store, that takes only links.
+  EMBANK_ASSIGN_OR_RETURN(const TemporaryFolder scratch,
+                          TemporaryFolder::Create(AbsolutePath(source) / "merging"));
+  const std::string backup = scratch.path() / "store";
+  EMBANK_RETURN_IF_ERROR(
+      Administer({.store = source}, StoreUse::kChange,
+                 [&](const AdminClient& holder) { return holder.Backup(backup); }));
+  return admin.Merge(backup);
+}
+
+std::string Describe(const std::string& source, const v1::MergeResponse& counts, bool as_json) {
+  if (as_json) {
+    return nlohmann::ordered_json{{"source", source},
+                                  {"added", counts.added()},
+                                  {"equal", counts.equal()},
+                                  {"conflicts", counts.conflicts()},
+                                  {"damaged", counts.damaged()}}
+        .dump();
+  }
+  return absl::StrFormat("%s: %d added, %d equal, %d conflicts, %d damaged", source, counts.added(),
+                         counts.equal(), counts.conflicts(), counts.damaged());
+}
+
+absl::Status Merge(const MergeOptions& options) {
+  for (std::error_code error; const std::string& source : options.sources) {
+    EMBANK_RETURN_IF_ERROR(StoreFolder::Check(source));
+    if (fs::equivalent(source, options.daemon.store, error))
+      return Invalid("the store ", source, " can't be merged into itself.");
+  }
+  auto next = options.sources.begin();
+  return Administer(options.daemon, StoreUse::kCreate, [&](const AdminClient& admin) {
+    for (; next != options.sources.end(); ++next) {
+      EMBANK_ASSIGN_OR_RETURN(const v1::MergeResponse counts, MergeOne(*next, admin));
+      std::cout << Describe(*next, counts, options.as_json) << '\n' << std::flush;
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+Command DefineMerge(CLI::App& app) {
+  const auto options = std::make_shared<MergeOptions>();
+  app.description("Add other stores' entries to a store, which keeps what it has");
+  app.footer("Example: embank merge --store bank shard-*");
+  app.add_option("sources", options->sources, "The stores to read, which stay as they are")
+      ->required()
+      ->type_name("DIR");
+  AddStoreFlag(app, options->daemon.store)
+      ->description("The store to add to, made if it is missing");
+  AddSizeLimitFlag(app, options->daemon.storage);
+  app.add_flag("--json", options->as_json, "Print each source's counts as a line of JSON");
+  return [options](const ConfigFile& /*config*/) { return Merge(*options); };
+}
+
+}  // namespace embank

@@ -1,0 +1,53 @@
+#include <iostream>
+#include <memory>
+
+#include "base/status.h"
+#include "cli/command.h"
+#include "cli/flags.h"
+
+namespace embank {
+namespace {
+
+absl::Status Verify(bool drop, const AdminClient& admin) {
+  EMBANK_ASSIGN_OR_RETURN(const v1::VerifyResponse result, admin.Verify(drop));
+  int64_t entries = 0;
+  int64_t damaged = 0;
+  bool is_whole = true;
+  for (const v1::VerifiedView& view : result.views()) {
+    entries += view.entries();
+    damaged += view.damaged();
+    if (view.damaged() == 0 && !view.damaged_tables()) continue;
+    is_whole = false;
+    std::cout << "view " << view.id() << ": " << view.damaged() << " of " << view.entries()
+              << " entries are damaged"
+              << (view.damaged_tables()
+                      ? ", and so is a file that lists them, so more may be lost\n"
+                      : "\n");
+  }
+  std::cout << entries << " entries in " << result.views_size() << " views, " << damaged
+            << " damaged" << (drop && !is_whole ? "; what was damaged is dropped\n" : "\n")
+            << std::flush;
+  if (is_whole || drop) return absl::OkStatus();
+  return absl::DataLossError(
+      "the store is damaged. What is damaged is never served, and `embank verify --drop` removes "
+      "it.");
+}
+
+}  // namespace
+
+Command DefineVerify(CLI::App& app) {
+  const auto options = std::make_shared<DaemonOptions>();
+  app.description("Read every entry of a store, and report the damaged ones");
+  app.footer("Example: embank verify --store bank --drop");
+  AddStoreFlag(app, options->store);
+  const CLI::Option* flag =
+      app.add_flag("--drop", "Remove what is damaged, so that it is computed again")
+          ->configurable(false);
+  return [options, flag](const ConfigFile& /*config*/) {
+    const bool drop = flag->as<bool>();
+    return Administer(*options, drop ? StoreUse::kChange : StoreUse::kRead,
+                      [drop](const AdminClient& admin) { return Verify(drop, admin); });
+  };
+}
+
+}  // namespace embank

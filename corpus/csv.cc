@@ -1,0 +1,276 @@
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "corpus/columns.h"
+#include "corpus/csv_rows.h"
+#include "corpus/formats.h"
+
+namespace embank {
+namespace {
+
+constexpr size_t kMostTitleRows = 20;
+
+struct Table {
+  CsvDialect dialect;
+  size_t title_rows = 0;            // Above the header, without empty ones.
+  std::vector<std::string> header;  // Numbers, if the file has none.
+  std::vector<size_t> columns;
+};
+
+struct Sample {
+  Sample(std::string_view text, const CsvDialect& dialect) {
+    bool has_ended = true;
+    for (const std::string_view line : absl::StrSplit(text, '\n')) {
+      if (has_ended) rows.emplace_back(dialect);
+      has_ended = rows.back().AddLine(line);
+      has_stray_quote |= rows.back().has_stray_quote();
+      if (has_ended && rows.back().IsEmpty()) rows.pop_back();
+    }
+    has_stray_quote |= !has_ended && text.size() < kSampleBytes;
+  }
+
+  // The first row as wide as most are, which a title is not.
+  size_t FirstFullRow() const {
+    std::vector<size_t> widths;
+    widths.reserve(rows.size());
+    for (const CsvRow& row : rows) widths.push_back(row.FilledFields());
+    std::ranges::sort(widths);
+    return std::ranges::find_if(rows,
+                                [&](const CsvRow& row) {
+                                  return row.FilledFields() >=
+                                         std::min<size_t>(widths[widths.size() / 2], 2);
+                                }) -
+           rows.begin();
+  }
+
+  std::vector<CsvRow> rows;
+  bool has_stray_quote = false;
+};
+
+std::vector<std::string> Numbers(size_t count) {
+  std::vector<std::string> numbers;
+  while (numbers.size() < count) numbers.push_back(absl::StrCat(numbers.size() + 1));
+  return numbers;
+}
+
+// The header is the first row that names the columns, unless a row above it is as full.
+std::optional<size_t> FindHeader(const Sample& sample, const ReadOptions& options) {
+  for (size_t row = 0, fullest = 0; row < std::min(sample.rows.size(), kMostTitleRows + 1); ++row) {
+    const size_t filled = sample.rows[row].FilledFields();
+    if ((filled > fullest || fullest == 1) &&
+        !absl::IsNotFound(FindColumns(sample.rows[row].fields(), options.columns).status()))
+      return row;
+    fullest = std::max(fullest, filled);
+  }
+  return std::nullopt;
+}
+
+bool AreNumbers(std::span<const std::string> columns) {
+  size_t number = 0;
+  return !columns.empty() && std::ranges::all_of(columns, [&](const std::string& column) {
+    return absl::SimpleAtoi(column, &number);
+  });
+}
+
+// Of `separators`, the one under which the header is found and is widest, or else the one that cuts
+// most rows alike.
+CsvDialect ChooseDialect(std::string_view text, std::string_view separators,
+                         const ReadOptions& options) {
+  CsvDialect best{.separator = separators.front(), .quotes = options.quotes};
+  std::optional<std::pair<size_t, size_t>> best_score;
+  for (const char separator : separators) {
+    CsvDialect dialect{.separator = separator, .quotes = options.quotes};
+    // Many TSV files, such as GLUE's, know no quoting.
+    if (separator == '\t' && Sample(text, dialect).has_stray_quote) dialect.quotes = false;
+    const Sample sample(text, dialect);
+    if (sample.rows.empty()) continue;
+    const std::optional<size_t> header =
+        options.header ? FindHeader(sample, options) : std::nullopt;
+    const std::span first = sample.rows[header.value_or(sample.FirstFullRow())].fields();
+    const size_t alike = std::ranges::count_if(sample.rows, [&](const CsvRow& row) {
+      return first.size() > 1 && row.fields().size() == first.size();
+    });
+    dialect.skips_spaces = options.header && first.size() > 1 &&
+                           std::ranges::all_of(first.subspan(1), [](const std::string& name) {
+                             return name.starts_with(' ');
+                           });
+    if (first.size() == 1) dialect.separator = '\n';
+    if (const std::pair score(header ? first.size() : 0, alike); score > best_score) {
+      best = dialect;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+absl::StatusOr<Table> LearnTable(std::string_view text, std::string_view separators,
+                                 const ReadOptions& options) {
+  Table table{.dialect = ChooseDialect(text, separators, options)};
+  const Sample sample(text, table.dialect);
+  if (sample.rows.empty()) return table;
+  if (!options.header) {
+    table.header = Numbers(sample.rows.front().fields().size());
+    const bool is_obvious = options.columns.empty() && table.header.size() == 1;
+    EMBANK_ASSIGN_OR_RETURN(table.columns,
+                            FindColumns(table.header, is_obvious ? table.header : options.columns));
+    return table;
+  }
+  // pandas names columns by numbers.
+  const bool by_number =
+      AreNumbers(options.columns) &&
+      !FindColumns(sample.rows[sample.FirstFullRow()].fields(), options.columns).ok();
+  const std::optional<size_t> named = by_number ? std::nullopt : FindHeader(sample, options);
+  table.title_rows = named.value_or(sample.FirstFullRow());
+  table.header = sample.rows[table.title_rows].fields();
+  absl::StatusOr<std::vector<size_t>> columns =
+      FindColumns(by_number ? Numbers(table.header.size()) : table.header, options.columns);
+  if (absl::IsNotFound(columns.status()))
+    return Invalid(columns.status().message(), " If its first row is data, pass --no-header.");
+  EMBANK_ASSIGN_OR_RETURN(table.columns, std::move(columns));
+  return table;
+}
+
+class CsvReader final : public TextRecordReader {
+ public:
+  CsvReader(TextStream text, Table table, bool has_header)
+      : TextRecordReader(std::move(text)),
+        table_(std::move(table)),
+        has_header_(has_header),
+        rows_before_data_(has_header ? table_.title_rows + 1 : 0) {}
+
+  absl::StatusOr<std::optional<Record>> Next() override {
+    for (int64_t empty_rows = 0;;) {
+      Record record{.line = text_.line()};
+      absl::Status status;
+      EMBANK_ASSIGN_OR_RETURN(std::optional<CsvRow> row, NextRow(status));
+      if (!row) return std::nullopt;
+      if (row->IsEmpty() && status.ok()) {
+        empty_rows += rows_before_data_ == 0 ? 1 : 0;
+      } else if (rows_before_data_ > 0) {
+        --rows_before_data_;
+      } else if (!RepeatsHeader(*row)) {
+        if (empty_rows > 0 && empty_rows_ == 0) first_empty_row_ = record.line - empty_rows;
+        empty_rows_ += empty_rows;
+        record.input = TakeInput(*row);
+        if (text_.line() > record.line + 1) {
+          // It may be many rows after a quote that is not closed, so skipping it would shift the
+          // rest.
+          EMBANK_RETURN_IF_ERROR(Within(Location(record.line), record.input.status()));
+          if (first_tall_row_ == 0) first_tall_row_ = record.line;
+        }
+        if (!status.ok()) record.input = status;
+        if (record.input.ok() && OwnBytes(*record.input) == 0 && empty_texts_++ == 0)
+          first_empty_text_ = record.line;
+        return record;
+      }
+    }
+  }
+
+  std::vector<std::string> Warnings() const override {
+    std::vector<std::string> warnings;
+    if (table_.title_rows > 0) {
+      warnings.push_back(absl::StrCat(text_.name(), ": passed over ", table_.title_rows,
+                                      " rows above the header."));
+    }
+    if (empty_rows_ > 0) {
+      warnings.push_back(absl::StrCat("empty rows are no inputs. There are ", empty_rows_,
+                                      ", the first at ", Location(first_empty_row_), "."));
+    }
+    if (empty_texts_ > 0) {
+      warnings.push_back(absl::StrCat("rows with an empty text count as inputs. There are ",
+                                      empty_texts_, ", the first at ", Location(first_empty_text_),
+                                      "."));
+    }
+    if (first_tall_row_ > 0 && table_.dialect.separator == '\t') {
+      warnings.push_back(absl::StrCat(
+          Location(first_tall_row_),
+          ": a quoted field spans lines. If this file's quotes are plain text, pass --no-quotes."));
+    }
+    return warnings;
+  }
+
+ private:
+  // As in files that were joined.
+  bool RepeatsHeader(const CsvRow& row) const {
+    return has_header_ && table_.header.size() > 1 && row.fields() == table_.header;
+  }
+
+  // `status` gets what is wrong with the row's text.
+  absl::StatusOr<std::optional<CsvRow>> NextRow(absl::Status& status) {
+    CsvRow row(table_.dialect);
+    const int64_t first_line = text_.line();
+    for (size_t bytes = 0; bytes <= kMaxRecordBytes;) {
+      EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, text_.NextLine());
+      if (!line && bytes == 0) return std::nullopt;
+      if (!line) break;
+      status.Update(text_.CheckText(*line));
+      if (row.AddLine(*line)) return row;
+      bytes += line->size() + 1;
+    }
+    return Invalid(Location(first_line), ": a quote opens in this row, and is not closed. ",
+                   kQuoteHint);
+  }
+
+  absl::StatusOr<Input> TakeInput(CsvRow& row) const {
+    if (row.has_stray_quote()) return Invalid("text follows a closing quote. ", kQuoteHint);
+    std::vector<std::string>& fields = row.fields();
+    const std::vector<std::string>& header = table_.header;
+    const std::span longer =
+        fields.size() > header.size() ? std::span(std::as_const(fields)) : header;
+    const bool fits =
+        std::ranges::all_of(longer.subspan(std::min(fields.size(), header.size())), IsBlank) &&
+        std::ranges::max(table_.columns) < fields.size();
+    if (!fits) {
+      return Invalid("the row has ", fields.size(), fields.size() == 1 ? " field" : " fields",
+                     ", and should have ", header.size(),
+                     ". A field with a line break or a separator in it needs quotes.");
+    }
+    std::vector<Input> chosen;
+    chosen.reserve(table_.columns.size());
+    for (const size_t column : table_.columns) chosen.emplace_back(fields[column]);
+    return JoinFields(std::move(chosen));
+  }
+
+  static constexpr std::string_view kQuoteHint =
+      "Double each quote within a quoted field, or pass --no-quotes if quotes are plain text.";
+
+  const Table table_;
+  const bool has_header_;
+  size_t rows_before_data_;
+  int64_t first_tall_row_ = 0;
+  int64_t empty_rows_ = 0;  // Those at the end don't count.
+  int64_t first_empty_row_ = 0;
+  int64_t empty_texts_ = 0;
+  int64_t first_empty_text_ = 0;
+};
+
+}  // namespace
+
+OpenedReader OpenCsv(TextStream text, const ReadOptions& options, char usual_separator) {
+  std::string separators = {usual_separator};
+  // Without a header, commas in a TSV file's texts could pass for separators.
+  if (usual_separator == ',' || options.header) separators += "\t;,|";
+  // Excel's way of stating it.
+  EMBANK_ASSIGN_OR_RETURN(const std::string_view first, text.PeekLines(1));
+  if (absl::StartsWithIgnoreCase(first, "sep=") && first.size() == 6) {
+    separators = first.substr(4, 1);
+    text.Skip(first.size());
+  }
+  EMBANK_ASSIGN_OR_RETURN(const std::string_view sample, text.PeekLines(kSampleBytes));
+  absl::StatusOr<Table> table = LearnTable(sample, separators, options);
+  if (table.ok() && table->columns.empty() && sample.size() >= kSampleBytes)
+    table = Invalid("starts with nothing but empty rows.");
+  if (table.ok())
+    return std::make_unique<CsvReader>(std::move(text), *std::move(table), options.header);
+  // A column's name may not have been decoded.
+  EMBANK_RETURN_IF_ERROR(
+      Within(text.Location(text.line()), text.CheckText(sample.substr(0, sample.find('\n')))));
+  return Invalid(text.name(), " ", table.status().message());
+}
+
+}  // namespace embank

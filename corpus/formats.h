@@ -1,0 +1,30 @@
+// The reader of each format. docs/corpora.md has their rules.
+
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "base/file.h"
+#include "corpus/record.h"
+#include "corpus/text_stream.h"
+
+namespace embank {
+
+using OpenedReader = absl::StatusOr<std::unique_ptr<RecordReader>>;
+
+// What is read of a file to learn how it is laid out.
+inline constexpr size_t kSampleBytes = 64 << 10;
+
+// Each takes `options.format` as what the user has stated, if anything.
+OpenedReader OpenPlainText(TextStream text, const ReadOptions& options);
+OpenedReader OpenConll(TextStream text, const ReadOptions& options);
+OpenedReader OpenConllu(TextStream text);
+OpenedReader OpenCsv(TextStream text, const ReadOptions& options, char usual_separator);
+OpenedReader OpenJson(TextStream text, const ReadOptions& options, bool usually_lines);
+OpenedReader OpenParquet(const fs::path& path, const ReadOptions& options);
+
+// Whether `line` is the first word of a CoNLL-U sentence.
+bool StartsConlluSentence(std::string_view line);
+
+}  // namespace embank

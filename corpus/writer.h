@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/entry.h"
+#include "base/file.h"
+
+namespace embank {
+
+// Streams entries into a file, which does not appear before Commit. docs/corpora.md has the
+// layouts.
+class EntryWriter {
+ public:
+  // Refuses a name that is of no known format.
+  static absl::Status CheckName(const fs::path& path);
+  static absl::StatusOr<std::unique_ptr<EntryWriter>> Create(const fs::path& path,
+                                                             const RowFormat& format);
+
+  virtual ~EntryWriter() = default;
+
+  // Null keeps the place of an input that failed.
+  virtual absl::Status Append(const Entry* entry) = 0;
+
+  // Returns the files that it has written.
+  virtual absl::StatusOr<std::vector<fs::path>> Commit() = 0;
+};
+
+using CreatedWriter = absl::StatusOr<std::unique_ptr<EntryWriter>>;
+
+CreatedWriter CreateNpy(const fs::path& path, const RowFormat& format);
+CreatedWriter CreateSafetensors(const fs::path& path, const RowFormat& format);
+CreatedWriter CreateParquet(const fs::path& path, const RowFormat& format);
+
+// Appends the entry's values as `type`, which is its own or float32.
+inline void AppendValues(const Entry& entry, DType type, std::string& bytes) {
+  if (type == entry.format.dtype) {
+    bytes.append(entry.columns[kValues]);
+    return;
+  }
+  for (size_t i = 0; i < size_t{entry.rows} * entry.format.width; ++i) {
+    const float value = entry.ValueAt(i);
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof(value));
+  }
+}
+
+}  // namespace embank

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "embank/v1/admin.pb.h"
+#include "server/byte_budget.h"
+#include "server/models.h"
+#include "storage/store.h"
+
+namespace embank {
+
+// The calls of embank/v1/admin.proto. Thread-safe.
+class Admin {
+ public:
+  Admin(Store& store, Models& models) : store_(store), models_(models) {}
+
+  absl::StatusOr<v1::AddModelResponse> AddModel(const v1::AddModelRequest& request);
+  absl::StatusOr<v1::ListResponse> List(const v1::ListRequest& request,
+                                        const IsCancelled& cancelled);
+  absl::StatusOr<v1::RemoveResponse> Remove(const v1::RemoveRequest& request);
+  absl::StatusOr<v1::VerifyResponse> Verify(const v1::VerifyRequest& request,
+                                            const IsCancelled& cancelled);
+  absl::StatusOr<v1::BackupResponse> Backup(const v1::BackupRequest& request);
+  absl::StatusOr<v1::MergeResponse> Merge(const v1::MergeRequest& request,
+                                          const IsCancelled& cancelled);
+
+ private:
+  Store& store_;
+  Models& models_;
+};
+
+}  // namespace embank

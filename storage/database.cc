@@ -1,0 +1,284 @@
+#include "storage/database.h"
+
+#include <endian.h>
+#include <rocksdb/convenience.h>
+#include <rocksdb/metadata.h>
+#include <rocksdb/perf_level.h>
+#include <rocksdb/write_batch.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "base/log.h"
+#include "base/sha256.h"
+#include "base/status.h"
+#include "storage/record.h"
+
+namespace embank {
+namespace {
+
+// A family's name is its view's id, and then one of these for each time that it was rebuilt.
+constexpr char kRebuilt = '+';
+
+FamilyPtr MakeFamily(const Key& view, rocksdb::ColumnFamilyHandle* handle) {
+  static std::atomic<uint64_t> made = 0;
+  const uint64_t serial = ++made;
+  auto family = std::make_shared<Family>(view, Key{});
+  std::memcpy(family->cache_id.data(), &serial, sizeof(serial));
+  family->handle.reset(handle);
+  return family;
+}
+
+// A record's own checksum covers its key too, and is many times faster than RocksDB's CRC.
+rocksdb::ReadOptions Unchecked() {
+  rocksdb::ReadOptions options;
+  options.verify_checksums = false;
+  return options;
+}
+
+}  // namespace
+
+absl::Status FromRocksDb(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  if (status.IsNotFound()) return absl::NotFoundError("");
+  if (status.IsCorruption()) return absl::DataLossError(status.ToString());
+  if (status.IsNoSpace()) return absl::ResourceExhaustedError(status.ToString());
+  return absl::InternalError(status.ToString());
+}
+
+Database::Database(StoreFolder folder, RocksDbOptions options)
+    : folder_(std::move(folder)), options_(std::move(options)) {}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(StoreFolder folder,
+                                                         RocksDbOptions options) {
+  std::unique_ptr<Database> database(new Database(std::move(folder), std::move(options)));
+  EMBANK_RETURN_IF_ERROR(
+      Within(absl::StrCat("cannot open the store ", database->folder().path().string()),
+             database->OpenRocks()));
+  return database;
+}
+
+absl::Status Database::OpenRocks() {
+  const std::string path = folder_.database();
+  std::vector<std::string> names = {rocksdb::kDefaultColumnFamilyName};
+  if (IsFile(folder_.database() / "CURRENT")) {
+    EMBANK_RETURN_IF_ERROR(
+        FromRocksDb(rocksdb::DB::ListColumnFamilies(options_.database, path, &names)));
+  }
+  std::ranges::sort(names);
+  std::vector<rocksdb::ColumnFamilyDescriptor> descriptors;
+  descriptors.reserve(names.size());
+  for (const std::string& name : names) {
+    descriptors.emplace_back(
+        name, name == rocksdb::kDefaultColumnFamilyName ? options_.catalog : options_.view);
+  }
+  std::vector<rocksdb::ColumnFamilyHandle*> handles;
+  EMBANK_RETURN_IF_ERROR(FromRocksDb(
+      folder_.is_read_only()
+          ? rocksdb::DB::OpenForReadOnly(options_.database, path, descriptors, &handles, &rocks_)
+          : rocksdb::DB::Open(options_.database, path, descriptors, &handles, &rocks_)));
+  for (rocksdb::ColumnFamilyHandle* handle : handles) {
+    const std::optional<Key> view = KeyFromHex(handle->GetName().substr(0, 2 * sizeof(Key)));
+    const FamilyPtr family = MakeFamily(view.value_or(Key{}), handle);
+    if (!view) continue;
+    if (FindFamily(*view) == nullptr) {
+      SetFamily(*view, family);
+    } else if (!folder_.is_read_only()) {
+      // What a crash has left of a rebuild.
+      rocks_->DropColumnFamily(handle).PermitUncheckedError();
+    }
+  }
+  return absl::OkStatus();
+}
+
+Database::~Database() {
+  if (rocks_ == nullptr || folder_.is_read_only()) return;
+  if (const absl::Status status = Flush(); !status.ok())
+    LogWarning("cannot write the store to disk: ", status.message());
+}
+
+absl::Status Database::Flush() const {
+  absl::Status status = FromRocksDb(rocks_->Flush({}));
+  for (const FamilyPtr& family : Families()) {
+    const rocksdb::Status flushed = rocks_->Flush({}, family->handle.get());
+    if (FindFamily(family->view) == family) status.Update(FromRocksDb(flushed));
+  }
+  return status;
+}
+
+uint64_t Database::BytesOf(const Family& family) const {
+  rocksdb::ColumnFamilyMetaData files;
+  rocks_->GetColumnFamilyMetaData(family.handle.get(), &files);
+  return files.size + files.blob_file_size;
+}
+
+FamilyPtr Database::FindFamily(const Key& view) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  const auto found = families_.find(view);
+  return found == families_.end() ? nullptr : found->second;
+}
+
+std::vector<FamilyPtr> Database::Families() const {
+  const absl::ReaderMutexLock lock(mutex_);
+  std::vector<FamilyPtr> families;
+  families.reserve(families_.size());
+  for (const auto& [view, family] : families_) families.push_back(family);
+  return families;
+}
+
+void Database::SetFamily(const Key& view, FamilyPtr family) {
+  const absl::MutexLock lock(mutex_);
+  families_.erase(view);
+  if (family != nullptr) families_[view] = std::move(family);
+}
+
+absl::StatusOr<FamilyPtr> Database::CreateFamily(const Key& view, const std::string& name) const {
+  rocksdb::ColumnFamilyHandle* handle = nullptr;
+  EMBANK_RETURN_IF_ERROR(FromRocksDb(rocks_->CreateColumnFamily(options_.view, name, &handle)));
+  return MakeFamily(view, handle);
+}
+
+absl::StatusOr<FamilyPtr> Database::FindOrCreateFamily(const ViewId& view) {
+  if (FamilyPtr family = FindFamily(view.hash)) return family;
+  const absl::MutexLock lock(change_mutex_);
+  if (FamilyPtr family = FindFamily(view.hash)) return family;
+  rocksdb::WriteBatch batch;
+  batch.Put(absl::StrCat(kViewPrefix, view.Hex()), view.canonical_text).PermitUncheckedError();
+  EMBANK_RETURN_IF_ERROR(WriteCatalog(batch));
+  EMBANK_ASSIGN_OR_RETURN(FamilyPtr family, CreateFamily(view.hash, view.Hex()));
+  SetFamily(view.hash, family);
+  return family;
+}
+
+absl::Status Database::DropFamily(const Key& view) {
+  const absl::MutexLock lock(change_mutex_);
+  if (const FamilyPtr family = FindFamily(view)) {
+    EMBANK_RETURN_IF_ERROR(FromRocksDb(rocks_->DropColumnFamily(family->handle.get())));
+    SetFamily(view, nullptr);
+  }
+  rocksdb::WriteBatch batch;
+  batch.Delete(absl::StrCat(kViewPrefix, Hex(view))).PermitUncheckedError();
+  return WriteCatalog(batch);
+}
+
+absl::Status Database::RebuildFamily(const Family& family,
+                                     absl::FunctionRef<absl::Status(const Family&)> fill) {
+  const absl::MutexLock lock(change_mutex_);
+  EMBANK_ASSIGN_OR_RETURN(const FamilyPtr next,
+                          CreateFamily(family.view, family.handle->GetName() + kRebuilt));
+  absl::Status status = fill(*next);
+  if (status.ok()) status = FromRocksDb(rocks_->Flush({}, next->handle.get()));
+  const Family& loser = status.ok() ? family : *next;
+  status.Update(FromRocksDb(rocks_->DropColumnFamily(loser.handle.get())));
+  if (status.ok()) SetFamily(family.view, next);
+  return status;
+}
+
+absl::StatusOr<Entry> Database::Read(const Family& family, const Key& input) const {
+  const auto record = std::make_shared<rocksdb::PinnableSlice>();
+  EMBANK_RETURN_IF_ERROR(
+      FromRocksDb(rocks_->Get(Unchecked(), family.handle.get(), Bytes(input), record.get())));
+  if (record->size() < kMinBlobBytes) {
+    // It would pin the whole block that it lies in.
+    const std::string copy = record->ToString();
+    record->Reset();
+    record->PinSelf(copy);
+  }
+  return DecodeRecord({family.view, input}, record->ToStringView(), record);
+}
+
+std::vector<absl::StatusOr<Entry>> Database::DescribeEach(const Family& family,
+                                                          std::span<const Key> inputs) const {
+  std::vector<rocksdb::Slice> keys;
+  keys.reserve(inputs.size());
+  for (const Key& input : inputs) keys.emplace_back(Bytes(input));
+  std::vector<rocksdb::PinnableSlice> records(keys.size());
+  std::vector<rocksdb::Status> statuses(keys.size());
+  rocksdb::SetPerfLevel(rocksdb::kDisable);
+  rocks_->MultiGet(Unchecked(), family.handle.get(), keys.size(), keys.data(), records.data(),
+                   statuses.data());
+  std::vector<absl::StatusOr<Entry>> entries;
+  entries.reserve(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (statuses[i].ok()) {
+      entries.push_back(DecodeRecord({family.view, inputs[i]}, records[i].ToStringView(), nullptr));
+      if (entries.back().ok()) entries.back()->columns = {};
+    } else {
+      // One damaged blob can fail those that were read with it.
+      entries.push_back(statuses[i].IsNotFound() ? absl::NotFoundError("")
+                                                 : Read(family, inputs[i]));
+    }
+  }
+  return entries;
+}
+
+absl::Status Database::CheckTables(const Family& family) const {
+  rocksdb::ColumnFamilyMetaData files;
+  rocks_->GetColumnFamilyMetaData(family.handle.get(), &files);
+  for (const rocksdb::LevelMetaData& level : files.levels) {
+    for (const rocksdb::SstFileMetaData& file : level.files) {
+      // Not through the cache, which may have a block from before it was damaged.
+      const fs::path path = fs::path(file.directory) / file.relative_filename;
+      const rocksdb::Status status = rocksdb::VerifySstFileChecksum({}, {}, path);
+      // A compaction may have replaced it meanwhile.
+      if (IsFile(path)) EMBANK_RETURN_IF_ERROR(FromRocksDb(status));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Database::ForEachKey(const Family& family,
+                                  absl::FunctionRef<absl::Status(const Key&)> visit) const {
+  rocksdb::ReadOptions options = Unchecked();
+  options.fill_cache = false;
+  options.allow_unprepared_value = true;
+  absl::Status damage;
+  // Keys are hashes, so their first bytes tell how far along they are. Past damage, ever longer
+  // leaps find where it ends.
+  for (uint64_t start = 0, leap = 1; start <= UINT32_MAX; start += leap, leap *= 2) {
+    const std::unique_ptr<rocksdb::Iterator> it(rocks_->NewIterator(options, family.handle.get()));
+    const uint32_t first_bytes = htobe32(start);
+    for (it->Seek({reinterpret_cast<const char*>(&first_bytes), sizeof(first_bytes)}); it->Valid();
+         it->Next()) {
+      Key key{};
+      it->key().ToStringView().copy(key.data(), key.size());
+      EMBANK_RETURN_IF_ERROR(visit(key));
+      const auto parts = std::bit_cast<std::array<uint32_t, 4>>(key);
+      if (const uint64_t reached = be32toh(parts[0]); reached > start) {
+        start = reached;
+        leap = 1;
+      }
+    }
+    if (it->status().ok()) break;
+    damage = FromRocksDb(it->status());
+    if (!absl::IsDataLoss(damage)) break;
+  }
+  return damage;
+}
+
+absl::StatusOr<std::string> Database::ReadCatalog(std::string_view prefix,
+                                                  std::string_view name) const {
+  std::string value;
+  EMBANK_RETURN_IF_ERROR(FromRocksDb(rocks_->Get({}, absl::StrCat(prefix, name), &value)));
+  return value;
+}
+
+absl::StatusOr<std::map<std::string, std::string>> Database::ListCatalog(
+    std::string_view prefix) const {
+  std::map<std::string, std::string> values;
+  const std::unique_ptr<rocksdb::Iterator> it(rocks_->NewIterator({}));
+  for (it->Seek(prefix); it->Valid() && it->key().starts_with(prefix); it->Next())
+    values.emplace(it->key().ToStringView().substr(prefix.size()), it->value().ToStringView());
+  EMBANK_RETURN_IF_ERROR(FromRocksDb(it->status()));
+  return values;
+}
+
+absl::Status Database::WriteCatalog(rocksdb::WriteBatch& batch) const {
+  rocksdb::WriteOptions durable;
+  durable.sync = true;
+  return FromRocksDb(rocks_->Write(durable, &batch));
+}
+
+}  // namespace embank

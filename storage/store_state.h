@@ -1,0 +1,42 @@
+// What store.cc and store_upkeep.cc share.
+
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "absl/synchronization/mutex.h"
+#include "storage/database.h"
+#include "storage/entry_cache.h"
+#include "storage/size_limit.h"
+#include "storage/store.h"
+#include "storage/write_pacer.h"
+
+namespace embank {
+
+struct Store::State {
+  State(std::unique_ptr<Database> own, std::unique_ptr<Database> base,
+        std::shared_ptr<rocksdb::Cache> cache, uint64_t max_bytes);
+
+  // Returns the entry that was there already, if one was.
+  absl::StatusOr<std::optional<Entry>> PutIfAbsent(const ViewId& view, const Key& input,
+                                                   const Entry& entry);
+  absl::StatusOr<Entry> Find(const Key& view, const Key& input, Reuse reuse);
+  // Takes the models and the names of `source` that this store lacks.
+  absl::Status ImportCatalog(const Database& source);
+
+  absl::Mutex& KeyMutex(const Key& input) {
+    return key_mutexes[static_cast<uint8_t>(input[0]) % key_mutexes.size()];
+  }
+
+  const std::unique_ptr<Database> own;
+  const std::unique_ptr<Database> base;  // May be null.
+  EntryCache cache;
+  SizeLimit limit;
+  absl::Mutex catalog_mutex;
+  absl::Mutex families_mutex;  // Writers of entries share it, and who drops a family has it alone.
+  std::array<absl::Mutex, 64> key_mutexes;
+  WritePacer pacer;
+};
+
+}  // namespace embank
