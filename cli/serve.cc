@@ -48,8 +48,8 @@ absl::Status Serve(ServeOptions options, const ConfigFile& config) {
   const fs::path store =
       options.daemon.store.empty() ? options.daemon.storage.base : options.daemon.store;
   if (store.empty()) return UsageError("--store or --base is required");
-  if (options.daemon.store.empty() && options.daemon.listen.empty())
-    return UsageError("a replica, which has no --store, needs --listen");
+  if (options.daemon.store.empty() && options.daemon.listen.empty() && options.daemon.http.empty())
+    return UsageError("a replica, which has no --store, needs --listen or --http");
   EMBANK_RETURN_IF_ERROR(AddModelsOfViews(config, options.daemon.models));
   options.daemon.on_download = ShowDownloads();
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Daemon> daemon, Daemon::Start(options.daemon));
@@ -64,6 +64,7 @@ absl::Status Serve(ServeOptions options, const ConfigFile& config) {
     dup2(log.get(), STDERR_FILENO);
   }
   for (const std::string& model : models) LogInfo("serving ", model);
+  if (!daemon->HttpUrl().empty()) LogInfo("answering at ", daemon->HttpUrl());
   for (const std::string& address : daemon->Addresses()) LogInfo("listening on ", address);
 
   while (!stop_requested && daemon->UnusedFor() <= options.exit_when_unused)
@@ -92,6 +93,8 @@ Command DefineServe(CLI::App& app) {
   app.add_option("--listen", options->daemon.listen,
                  "unix:PATH or HOST:PORT, besides the store's own unix:DIR/embank.sock")
       ->type_name("ADDRESS");
+  app.add_option("--http", options->daemon.http, "Also answer OpenAI's POST /v1/embeddings here")
+      ->type_name("HOST:PORT");
   AddDuration(app, "--idle-timeout", options->daemon.worker.idle_timeout,
               "Stop the worker after this long without a miss (default: 60s)");
   AddDuration(app, "--exit-when-unused", options->exit_when_unused,

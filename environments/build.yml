@@ -21,6 +21,7 @@ dependencies:
   - nlohmann_json=3.12.*
   - cli11=2.7.2
   - tomlplusplus=3.3.0
+  - cpp-httplib=0.43.2
   - indicators=2.3
   - gtest=1.17.0
   - gmock=1.17.0

@@ -14,6 +14,7 @@ dependencies:
       - transformers==5.27.1
       - sentence-transformers==6.3.0
       - sentencepiece==0.2.*
+      - openai==3.76.1
       - pytest==9.1.1
       - mypy==2.5.0
       - types-grpcio==1.85.0.20261028

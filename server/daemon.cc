@@ -14,6 +14,7 @@
 #include "proto/frames.h"
 #include "server/api.h"
 #include "server/bank.h"
+#include "server/http_listener.h"
 #include "server/listener.h"
 #include "server/models.h"
 
@@ -71,12 +72,14 @@ struct Daemon::Parts {
   Admin admin;
   Api api;
   std::vector<std::unique_ptr<Listener>> listeners;
+  std::unique_ptr<HttpListener> http;
 };
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
   // Before a download that could take minutes.
   for (const std::string& address : options.listen)
     EMBANK_RETURN_IF_ERROR(Listener::CheckAddress(address));
+  if (!options.http.empty()) EMBANK_RETURN_IF_ERROR(HttpListener::CheckAddress(options.http));
   for (const std::string& address : options.worker.remotes)
     EMBANK_RETURN_IF_ERROR(CheckAddressForm(address));
   RaiseDescriptorLimit();
@@ -96,6 +99,9 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
   for (const std::string& model : options.models)
     EMBANK_RETURN_IF_ERROR(parts->models.Add(model, AbsolutePath(".")).status());
 
+  if (!options.http.empty()) {
+    EMBANK_ASSIGN_OR_RETURN(parts->http, HttpListener::Start(options.http, parts->api));
+  }
   const fs::path own_socket = parts->socket_folder / kOwnSocket;
   for (const std::string& address : options.listen) {
     if (AbsolutePath(UnixSocketPath(address).value_or(".")) == own_socket) continue;
@@ -121,6 +127,7 @@ Daemon::~Daemon() {
     stopping.reserve(parts_->listeners.size());
     for (const auto& listener : parts_->listeners)
       stopping.emplace_back(&Listener::Stop, listener.get(), deadline);
+    if (parts_->http != nullptr) parts_->http->Stop(deadline);
   }
   if (parts_->socket_folder != parts_->store->folder().path()) rmdir(parts_->socket_folder.c_str());
 }
@@ -131,6 +138,8 @@ std::vector<std::string> Daemon::Addresses() const {
   for (const auto& listener : parts_->listeners) addresses.push_back(listener->address());
   return addresses;
 }
+
+std::string Daemon::HttpUrl() const { return parts_->http == nullptr ? "" : parts_->http->url(); }
 
 std::vector<std::string> Daemon::ModelNames() const { return parts_->models.PinnedNames(); }
 

@@ -19,6 +19,7 @@ struct DaemonOptions {
   std::vector<std::string> models;
   bool serves_remembered = true;    // Without `models`: those that the store remembers.
   std::vector<std::string> listen;  // Besides the store's own socket.
+  std::string http;                 // If set, HOST:PORT for OpenAI's API.
   WorkerOptions worker;
   DownloadObserver on_download;
 };
@@ -35,6 +36,8 @@ class Daemon {
 
   // The store's own socket comes last.
   std::vector<std::string> Addresses() const;
+  // Empty if it has no HTTP port.
+  std::string HttpUrl() const;
   std::vector<std::string> ModelNames() const;
   absl::Duration UnusedFor() const;
 
