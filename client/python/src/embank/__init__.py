@@ -8,6 +8,7 @@ with embank.Client("unix:/tmp/embank.sock") as bank:
 from embank._batch import Batch
 from embank._batches import Batches
 from embank._client import Client, Status, launch
+from embank._default_bank import use
 from embank._errors import Error, InputError, Timeout, Unavailable, ViewError
 from embank._inputs import InContext, Tokens, in_documents
 from embank._source import Warmed
@@ -34,4 +35,5 @@ __all__ = [
     "Warmed",
     "in_documents",
     "launch",
+    "use",
 ]

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 from typing import Iterable, Sequence
 
 import numpy as np
@@ -25,6 +26,7 @@ class View(Source[Batch]):
         level: "sentence", "token" or "word".
         dtype: The stored type's name.
         width: The values in a row.
+        context: The most words on each side of an input that the model sees.
     """
 
     def __init__(
@@ -36,12 +38,27 @@ class View(Source[Batch]):
         self.level = choice_name("level", resolved.format.level)
         self.dtype = choice_name("dtype", resolved.format.dtype)
         self.width = resolved.format.width
+        self.context = resolved.context
         row_format = RowFormat(self.level, self.dtype, self.width)
         self._part = Part(options.SerializeToString(), row_format, resolved.context)
         self._fetcher = Fetcher(link, [self._part])
 
     def __repr__(self) -> str:
         return f"<embank.View of {self.model}: {self.level} level, {self.width} {self.dtype}>"
+
+    @property
+    def max_tokens(self) -> int | None:
+        """The length limit, with the special tokens. None for a model of whole words or texts."""
+        # The last such line, because a prompt may hold any text.
+        limits = re.findall(r"^max_tokens=(\d+)$", self.canonical_text, re.MULTILINE)
+        return (int(limits[-1]) or None) if limits else None
+
+    @property
+    def prompt(self) -> str:
+        """The text that is put before each input."""
+        text = self.canonical_text.encode()
+        found = re.search(rb"^prompt=(\d+):", text, re.MULTILINE)
+        return text[found.end() :][: int(found[1])].decode() if found else ""
 
     def tokenize(self, inputs: Iterable[Input]) -> list[Tokens]:
         """The tokens that this view runs for each input, without its context.
