@@ -100,6 +100,12 @@ def test_collate_takes_inputs_alone_or_with_labels(bank):
         collate([(["a", "b"], [4])])
 
 
+def test_a_replica_of_the_embedding_layer_refuses_text(bank):
+    replica = embank.torch.Embedding(bank.view(level="word"))._replicate_for_data_parallel()
+    with pytest.raises(RuntimeError, match="outside the DataParallel"):
+        replica(SENTENCES)
+
+
 def test_the_embedding_layer_has_no_state_and_follows_its_model(bank):
     layer = embank.torch.Embedding(bank.view(level="word", dtype="float16"))
     assert (list(layer.parameters()), layer.state_dict(), layer.embedding_dim) == ([], {}, 32)

@@ -97,6 +97,11 @@ class Embedding(torch.nn.Module):
         self, inputs: Iterable[Input], pad_to: int | None = None
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Returns values [inputs, rows, embedding_dim] and a mask [inputs, rows]."""
+        if getattr(self, "_is_replica", False) and not isinstance(inputs, torch.Tensor):
+            raise RuntimeError(
+                "DataParallel splits only tensors, so every device would get the whole batch. "
+                "Call this layer outside the DataParallel, and pass x and mask in."
+            )
         batch = self.view.get(inputs, padded=True, pad_to=pad_to)
         return batch.to_torch(self._placement.device, self._placement.dtype)
 
