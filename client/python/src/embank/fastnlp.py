@@ -1,0 +1,56 @@
+"""embank for fastNLP: a TokenEmbedding with no parameters.
+
+embed = Embedding(vocabulary, bank.view("google-bert/bert-base-cased", level="word"))
+x, mask = embed(words), embed.mask(words)
+"""
+
+from __future__ import annotations
+
+import torch
+from fastNLP import Vocabulary
+from fastNLP.embeddings.torch.embedding import TokenEmbedding
+
+from embank._view import Stack, View
+
+__all__ = ["Embedding"]
+
+
+class Embedding(TokenEmbedding):  # type: ignore[misc]
+    """Turns word indices back into words, and those into a word-level view's vectors.
+
+    The encoder sees a word that `vocab` lacks as `vocab.unknown`. So index every split, and add new
+    text's words to `vocab` before indexing it: that changes no weights.
+
+    Args:
+        vocab: What the words were indexed with.
+        dropout: Of the vectors. There is no word dropout, which would make every epoch all misses.
+    """
+
+    _placement: torch.Tensor
+
+    def __init__(self, vocab: Vocabulary, view: View | Stack, dropout: float = 0.0) -> None:
+        if view.level != "word":
+            raise ValueError(f'this view is at {view.level} level. Make it with level="word".')
+        super().__init__(vocab, dropout=dropout)
+        self.view = view
+        self._embed_size = view.width
+        self.register_buffer("_placement", torch.empty(0), persistent=False)
+
+    def mask(self, words: torch.Tensor) -> torch.Tensor:
+        """True at real words. Unlike `seq_len_to_mask`, it is as wide as `words` in any slice."""
+        return words.ne(self._word_pad_index)
+
+    def forward(self, words: torch.Tensor) -> torch.Tensor:
+        """From indices [sentences, width] to vectors [sentences, width, embedding_dim]."""
+        vocab = self.get_word_vocab()
+        sentences = []
+        for indices in words.tolist():
+            while indices and indices[-1] == self._word_pad_index:
+                indices.pop()
+            sentences.append([vocab.to_word(index) for index in indices])
+        batch = self.view.get(sentences, pad_to=words.shape[1])
+        x: torch.Tensor = self.dropout(batch.to_torch(words.device, self._placement.dtype)[0])
+        return x
+
+    def extra_repr(self) -> str:
+        return repr(self.view)
