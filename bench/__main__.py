@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench import common
 
-NAMES = ("accuracy", "flair", "tagger", "encode", "read", "remote", "training", "large")
+NAMES = ("accuracy", "flair", "tagger", "encode", "read", "remote", "training", "large", "wnut")
 
 
 def main() -> None:
