@@ -16,6 +16,7 @@ dependencies:
       - sentencepiece==0.2.*
       - openai==3.76.1
       - pytest==9.1.1
+      - pytest-xdist==3.9.0
       - mypy==2.5.0
       - types-grpcio==1.85.0.20261028
       - types-protobuf==7.37.0.20261218

@@ -72,6 +72,7 @@ def test_a_shard_counts_from_zero(corpus, target):
     assert "from 0 to N - 1" in fail("encode", corpus, *target, "--shard=4/4")
 
 
+@pytest.mark.extended
 def test_ray_survives_a_killed_actor(corpus, tiny):
     Path(corpus).write_text("\n".join(f"text {number % 2900}" for number in range(3000)))
     script = ROOT / "tests/support/ray_cluster.py"

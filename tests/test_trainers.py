@@ -13,6 +13,7 @@ from support.programs import ROOT, flair_python
 
 BERT = models.REAL["bert"]
 CHINESE = "google-bert/bert-base-chinese"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SMALL = (models.MINILM, "sentence-transformers/all-MiniLM-L12-v2", "intfloat/e5-small-v2")
 TORCHRUN = (sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2")
 
@@ -27,10 +28,13 @@ def test_flair_trains_a_tagger_and_tags_unseen_text(serve):
     assert daemon.status().computed == len(SMALL) * (count_examples("ner") + 1)
 
 
-@pytest.mark.parametrize("data", ["topics", pytest.param("pairs", marks=pytest.mark.extended)])
-def test_clue_on_two_ranks_computes_each_entry_once(serve, data):
-    daemon = serve(CHINESE)
-    arguments = [f"--store={daemon.store}", f"--data={DATA / data}"]
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [(MULTILINGUAL, "topics"), pytest.param(CHINESE, "pairs", marks=pytest.mark.extended)],
+)
+def test_clue_on_two_ranks_computes_each_entry_once(serve, model, data):
+    daemon = serve(model)
+    arguments = [f"--model={model}", f"--store={daemon.store}", f"--data={DATA / data}"]
     printed = run_without_weights(*TORCHRUN, TRAINERS / "clue_classifier.py", *arguments)
     assert "with DistributedDataParallel" in printed
     assert dev_score(printed) > 0.7
