@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <functional>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "cli/config.h"
@@ -19,6 +21,23 @@ Command DefineRm(CLI::App& app);
 Command DefineVerify(CLI::App& app);
 Command DefineBackup(CLI::App& app);
 Command DefineMerge(CLI::App& app);
+Command DefineStatus(CLI::App& app);
+Command DefineCompletion(CLI::App& app);
+
+struct Subcommand {
+  std::string_view name;
+  Command (*define)(CLI::App&);
+};
+inline constexpr auto kSubcommands = std::to_array<Subcommand>({{"serve", DefineServe},
+                                                                {"encode", DefineEncode},
+                                                                {"get", DefineGet},
+                                                                {"ls", DefineLs},
+                                                                {"rm", DefineRm},
+                                                                {"verify", DefineVerify},
+                                                                {"backup", DefineBackup},
+                                                                {"merge", DefineMerge},
+                                                                {"status", DefineStatus},
+                                                                {"completion", DefineCompletion}});
 
 // An error for which the exit status is that of a flag that can't be parsed.
 absl::Status UsageError(std::string_view message);

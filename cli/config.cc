@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
@@ -98,6 +99,20 @@ absl::StatusOr<ConfigFile> ReadConfig(const fs::path& path) {
     }
   }
   return config;
+}
+
+std::vector<Setting> ReadVariables() {
+  std::vector<Setting> settings;
+  // No option of a view, or of reading: a forgotten variable would change results silently.
+  for (const char* key : {"store", "server", "model", "listen", "http", "metrics", "base", "worker",
+                          "worker-program", "device", "threads", "gpu-memory", "max-loaded",
+                          "cache-size", "max-store-size", "idle-timeout", "log-file"}) {
+    const std::string name =
+        "EMBANK_" + absl::StrReplaceAll(absl::AsciiStrToUpper(key), {{"-", "_"}});
+    if (const std::optional<std::string> value = GetEnv(name.c_str()))
+      settings.push_back({.key = key, .values = {*value}, .origin = name});
+  }
+  return settings;
 }
 
 absl::Status Apply(const Setting& setting, CLI::App& app) {

@@ -1,4 +1,4 @@
-// The file that --config names. docs/commands.md describes it.
+// Settings from the file that --config names, and from variables. docs/commands.md describes both.
 
 #pragma once
 
@@ -33,6 +33,9 @@ struct ConfigFile {
 };
 
 absl::StatusOr<ConfigFile> ReadConfig(const fs::path& path);
+
+// Those such as EMBANK_CACHE_SIZE.
+std::vector<Setting> ReadVariables();
 
 // As if `app`'s flag were given, unless it has been. NOT_FOUND if there is no such flag.
 absl::Status Apply(const Setting& setting, CLI::App& app);

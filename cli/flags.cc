@@ -133,12 +133,7 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
       ->type_name("PATH");
 }
 
-void AddSessionFlags(CLI::App& app, SessionOptions& options) {
-  app.add_option(
-         "--model", options.views.models,
-         "A folder, a name on the Hugging Face Hub, or NAME=python:INTERPRETER:MODULE:FUNCTION")
-      ->allow_extra_args(false)
-      ->type_name("MODEL");
+void AddTargetFlags(CLI::App& app, SessionOptions& options) {
   CLI::Option* store = AddStoreFlag(app, options.daemon.store);
   app.add_option("--server", options.servers,
                  "Instead of --store: a daemon's unix:PATH or HOST:PORT. Repeat it for others to "
@@ -146,6 +141,15 @@ void AddSessionFlags(CLI::App& app, SessionOptions& options) {
       ->allow_extra_args(false)
       ->type_name("ADDRESS")
       ->excludes(store);
+}
+
+void AddSessionFlags(CLI::App& app, SessionOptions& options) {
+  app.add_option(
+         "--model", options.views.models,
+         "A folder, a name on the Hugging Face Hub, or NAME=python:INTERPRETER:MODULE:FUNCTION")
+      ->allow_extra_args(false)
+      ->type_name("MODEL");
+  AddTargetFlags(app, options);
   AddViewFlags(app, options.views.common);
   app.add_option("--view", options.views.views,
                  "A view of --config by name, or a name and options of its own, such as \"words "

@@ -25,7 +25,10 @@ void AddViewFlags(CLI::App& app, ViewOptions& view);
 // How a store is opened and its misses computed.
 void AddDaemonFlags(CLI::App& app, DaemonOptions& options);
 
-// --model, --store or --server, and the view's options.
+// --store or --server.
+void AddTargetFlags(CLI::App& app, SessionOptions& options);
+
+// Those, --model, and the view's options.
 void AddSessionFlags(CLI::App& app, SessionOptions& options);
 
 // Takes seconds, or a number with a unit, such as "5m".

@@ -3,11 +3,11 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <optional>
+#include <span>
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
@@ -32,16 +32,6 @@ void SetUpProcess() {
   mallopt(M_ARENA_MAX, 4);
 }
 
-using Define = Command (*)(CLI::App&);
-constexpr std::array<std::pair<std::string_view, Define>, 8> kCommands = {{{"serve", DefineServe},
-                                                                           {"encode", DefineEncode},
-                                                                           {"get", DefineGet},
-                                                                           {"ls", DefineLs},
-                                                                           {"rm", DefineRm},
-                                                                           {"verify", DefineVerify},
-                                                                           {"backup", DefineBackup},
-                                                                           {"merge", DefineMerge}}};
-
 // Returns the exit status, unless there is a command to run.
 std::optional<int> Parse(CLI::App& app, int argc, char** argv) {
   try {
@@ -58,7 +48,7 @@ int ShowOverview(int argc, char** argv) {
       "batches.",
       "embank");
   app.set_version_flag("--version", "embank " EMBANK_VERSION);
-  for (const auto& [name, define] : kCommands) define(*app.add_subcommand(std::string(name)));
+  for (const auto& [name, define] : kSubcommands) define(*app.add_subcommand(std::string(name)));
   if (const std::optional<int> exit_status = Parse(app, std::min(argc, 2), argv))
     return *exit_status;
   std::cerr << app.help();
@@ -66,43 +56,49 @@ int ShowOverview(int argc, char** argv) {
 }
 
 bool IsSettingOfAnyCommand(const Setting& setting) {
-  return std::ranges::any_of(kCommands, [&](const auto& each) {
+  return std::ranges::any_of(kSubcommands, [&](const auto& each) {
     CLI::App app;
-    const Command command = each.second(app);
+    const Command command = each.define(app);
     return !absl::IsNotFound(Apply({.key = setting.key}, app));
   });
 }
 
 // One file serves all commands, so each passes over the others' settings.
-absl::StatusOr<ConfigFile> ApplyConfig(const fs::path& path, CLI::App& app) {
-  if (path.empty()) return ConfigFile();
-  EMBANK_ASSIGN_OR_RETURN(ConfigFile config, ReadConfig(path));
+absl::Status ApplyEach(std::span<const Setting> settings, CLI::App& app) {
   const CLI::Option* store = app.get_option_no_throw("--store");
   const bool has_store = store != nullptr && store->count() > 0;
-  for (const Setting& setting : config.settings) {
+  for (const Setting& setting : settings) {
     if (has_store && setting.key == "server") continue;
     const absl::Status status = Apply(setting, app);
     if (!absl::IsNotFound(status) || !IsSettingOfAnyCommand(setting))
       EMBANK_RETURN_IF_ERROR(status);
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ConfigFile> ApplySettings(fs::path path, CLI::App& app) {
+  EMBANK_RETURN_IF_ERROR(ApplyEach(ReadVariables(), app));
+  if (path.empty()) path = GetEnv("EMBANK_CONFIG").value_or("");
+  if (path.empty()) return ConfigFile();
+  EMBANK_ASSIGN_OR_RETURN(ConfigFile config, ReadConfig(path));
+  EMBANK_RETURN_IF_ERROR(ApplyEach(config.settings, app));
   return config;
 }
 
 int Run(int argc, char** argv) {
-  const auto* found = std::ranges::find(kCommands, argc > 1 ? argv[1] : "",
-                                        [](const auto& each) { return each.first; });
-  if (found == kCommands.end()) return ShowOverview(argc, argv);
+  const auto* found = std::ranges::find(kSubcommands, argc > 1 ? argv[1] : "", &Subcommand::name);
+  if (found == kSubcommands.end()) return ShowOverview(argc, argv);
   // An App of its own, because CLI11 hands what follows a subcommand's "--" back to the parent.
-  CLI::App app("", "embank " + std::string(found->first));
+  CLI::App app("", "embank " + std::string(found->name));
   fs::path config_path;
   app.add_option("--config", config_path, "A TOML file of settings, which flags override")
       ->type_name("FILE")
       ->configurable(false);
-  const Command command = found->second(app);
+  const Command command = found->define(app);
   if (const std::optional<int> exit_status = Parse(app, argc - 1, argv + 1)) return *exit_status;
 
   SetUpProcess();
-  const absl::StatusOr<ConfigFile> config = ApplyConfig(config_path, app);
+  const absl::StatusOr<ConfigFile> config = ApplySettings(config_path, app);
   const absl::Status status = config.ok() ? command(*config) : config.status();
   if (status.ok()) return EXIT_SUCCESS;
   std::cerr << "embank: " << status.message() << '\n';

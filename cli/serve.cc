@@ -64,6 +64,7 @@ absl::Status Serve(ServeOptions options, const ConfigFile& config) {
     dup2(log.get(), STDERR_FILENO);
   }
   for (const std::string& model : models) LogInfo("serving ", model);
+  if (!daemon->MetricsUrl().empty()) LogInfo("metrics at ", daemon->MetricsUrl());
   if (!daemon->HttpUrl().empty()) LogInfo("answering at ", daemon->HttpUrl());
   for (const std::string& address : daemon->Addresses()) LogInfo("listening on ", address);
 
@@ -94,6 +95,8 @@ Command DefineServe(CLI::App& app) {
                  "unix:PATH or HOST:PORT, besides the store's own unix:DIR/embank.sock")
       ->type_name("ADDRESS");
   app.add_option("--http", options->daemon.http, "Also answer OpenAI's POST /v1/embeddings here")
+      ->type_name("HOST:PORT");
+  app.add_option("--metrics", options->daemon.metrics, "Serve /metrics, /livez and /readyz here")
       ->type_name("HOST:PORT");
   AddDuration(app, "--idle-timeout", options->daemon.worker.idle_timeout,
               "Stop the worker after this long without a miss (default: 60s)");

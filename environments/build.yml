@@ -22,6 +22,7 @@ dependencies:
   - cli11=2.7.2
   - tomlplusplus=3.3.0
   - cpp-httplib=0.43.2
+  - prometheus-cpp=1.3.*
   - indicators=2.3
   - gtest=1.17.0
   - gmock=1.17.0

@@ -65,7 +65,9 @@ v1::GetStatusResponse Api::GetStatus() const {
   status.set_instance(instance_);
   status.set_pid(getpid());
   for (const std::string& name : models_.PinnedNames()) status.add_models(name);
-  status.set_worker_pid(bank_.workers().starter().AnyPid());
+  const std::set<pid_t> workers = bank_.workers().starter().Pids();
+  status.set_workers(workers.size());
+  status.set_worker_pid(workers.empty() ? 0 : *workers.begin());
   status.set_worker_starts(bank_.workers().starter().starts());
   status.set_model_loads(bank_.workers().model_loads());
   status.set_worker_error(bank_.workers().health().AnyProblem());
@@ -75,6 +77,11 @@ v1::GetStatusResponse Api::GetStatus() const {
   status.set_computed(bank_.counters().computed);
   status.set_damaged(bank_.counters().damaged);
   status.set_local_socket(local_socket_);
+  status.set_queued(bank_.workers().QueuedJobs());
+  status.set_tokens(bank_.workers().tokens());
+  status.set_store_bytes(bank_.store().BytesOnDisk());
+  status.set_store_full(!bank_.store().CheckRoom().ok());
+  status.set_uptime_seconds(absl::ToInt64Seconds(absl::Now() - start_));
   return status;
 }
 

@@ -36,6 +36,10 @@ class Api {
   absl::StatusOr<Bank::Request> Accept(const v1::GetRequest& request);
   v1::GetStatusResponse GetStatus() const;
 
+  // False while the daemon starts and stops.
+  bool is_ready() const { return is_ready_; }
+  void set_ready(bool is_ready) { is_ready_ = is_ready; }
+
   Admin& admin() { return admin_; }
   Bank& bank() { return bank_; }
   Usage& usage() { return usage_; }
@@ -49,6 +53,8 @@ class Api {
   Usage usage_;
   const std::string local_socket_;
   const std::string instance_;
+  const absl::Time start_ = absl::Now();
+  std::atomic<bool> is_ready_ = false;
 };
 
 }  // namespace embank

@@ -80,12 +80,17 @@ absl::StatusOr<BoundView> Bank::Resolve(const ViewOptions& options) {
 
 absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
                        const std::function<absl::Status(Page)>& on_page) {
+  prometheus::Histogram* seconds = &counters_.seconds_of_hits;
+  const absl::Cleanup observe = [&seconds, start = absl::Now()] {
+    seconds->Observe(absl::ToDoubleSeconds(absl::Now() - start));
+  };
   size_t first = 0;
   do {
     Lookup lookup = LookUp(request, first);
     if (const absl::Status refusal = RefusalOfMisses(request); !refusal.ok()) {
       for (const Miss& miss : lookup.misses) lookup.by_view[miss.view][miss.input].entry = refusal;
     } else if (!lookup.misses.empty()) {
+      seconds = &counters_.seconds_with_misses;
       EMBANK_RETURN_IF_ERROR(Compute(request.views, lookup, cancelled));
     }
     EMBANK_RETURN_IF_ERROR(on_page({.first_input = first, .by_view = std::move(lookup.by_view)}));

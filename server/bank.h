@@ -1,5 +1,7 @@
 #pragma once
 
+#include <prometheus/histogram.h>
+
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -48,10 +50,17 @@ class Bank {
   };
 
   struct Counters {
+    static prometheus::Histogram::BucketBoundaries Seconds() {
+      return {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120};
+    }
+
     std::atomic<int64_t> hits = 0;
     std::atomic<int64_t> misses = 0;
     std::atomic<int64_t> computed = 0;
     std::atomic<int64_t> damaged = 0;
+    // Of whole requests.
+    prometheus::Histogram seconds_of_hits{Seconds()};
+    prometheus::Histogram seconds_with_misses{Seconds()};
   };
 
   // A replica computes nothing.
@@ -65,6 +74,7 @@ class Bank {
                    const std::function<absl::Status(Page)>& on_page);
 
   const Counters& counters() const { return counters_; }
+  const Store& store() const { return store_; }
   WorkerPool& workers() { return workers_; }
 
  private:

@@ -71,6 +71,7 @@ struct Daemon::Parts {
   Bank bank;
   Admin admin;
   Api api;
+  std::unique_ptr<HttpListener> monitoring;
   std::vector<std::unique_ptr<Listener>> listeners;
   std::unique_ptr<HttpListener> http;
 };
@@ -79,7 +80,9 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
   // Before a download that could take minutes.
   for (const std::string& address : options.listen)
     EMBANK_RETURN_IF_ERROR(Listener::CheckAddress(address));
-  if (!options.http.empty()) EMBANK_RETURN_IF_ERROR(HttpListener::CheckAddress(options.http));
+  for (const std::string& address : {options.http, options.metrics}) {
+    if (!address.empty()) EMBANK_RETURN_IF_ERROR(HttpListener::CheckAddress(address));
+  }
   for (const std::string& address : options.worker.remotes)
     EMBANK_RETURN_IF_ERROR(CheckAddressForm(address));
   RaiseDescriptorLimit();
@@ -94,13 +97,19 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
   auto parts = std::make_unique<Parts>(std::move(scratch), std::move(store),
                                        std::move(socket_folder), options);
 
+  // First, so that a long download does not pass for a hang.
+  if (!options.metrics.empty()) {
+    EMBANK_ASSIGN_OR_RETURN(parts->monitoring, HttpListener::Start(options.metrics, parts->api,
+                                                                   HttpService::kMonitoring));
+  }
   if (options.models.empty() && options.serves_remembered)
     EMBANK_RETURN_IF_ERROR(parts->models.AddRemembered());
   for (const std::string& model : options.models)
     EMBANK_RETURN_IF_ERROR(parts->models.Add(model, AbsolutePath(".")).status());
 
   if (!options.http.empty()) {
-    EMBANK_ASSIGN_OR_RETURN(parts->http, HttpListener::Start(options.http, parts->api));
+    EMBANK_ASSIGN_OR_RETURN(parts->http,
+                            HttpListener::Start(options.http, parts->api, HttpService::kOpenAi));
   }
   const fs::path own_socket = parts->socket_folder / kOwnSocket;
   for (const std::string& address : options.listen) {
@@ -113,6 +122,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
                                                                parts->api, Access::kOwner));
   EMBANK_RETURN_IF_ERROR(parts->store->folder().Announce(own->address()));
   parts->listeners.push_back(std::move(own));
+  parts->api.set_ready(true);
   parts->api.usage().Hold();  // Being unused starts now.
   return std::unique_ptr<Daemon>(new Daemon(std::move(parts)));
 }
@@ -120,6 +130,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
 Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Daemon::~Daemon() {
+  parts_->api.set_ready(false);
   parts_->starter.MarkStopping();
   const absl::Time deadline = absl::Now() + kDrainTime;
   {
@@ -139,7 +150,13 @@ std::vector<std::string> Daemon::Addresses() const {
   return addresses;
 }
 
-std::string Daemon::HttpUrl() const { return parts_->http == nullptr ? "" : parts_->http->url(); }
+std::string Daemon::HttpUrl() const {
+  return parts_->http == nullptr ? "" : parts_->http->url() + "/v1";
+}
+
+std::string Daemon::MetricsUrl() const {
+  return parts_->monitoring == nullptr ? "" : parts_->monitoring->url() + "/metrics";
+}
 
 std::vector<std::string> Daemon::ModelNames() const { return parts_->models.PinnedNames(); }
 

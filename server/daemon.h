@@ -20,6 +20,7 @@ struct DaemonOptions {
   bool serves_remembered = true;    // Without `models`: those that the store remembers.
   std::vector<std::string> listen;  // Besides the store's own socket.
   std::string http;                 // If set, HOST:PORT for OpenAI's API.
+  std::string metrics;              // Likewise, for metrics and probes.
   WorkerOptions worker;
   DownloadObserver on_download;
 };
@@ -36,8 +37,9 @@ class Daemon {
 
   // The store's own socket comes last.
   std::vector<std::string> Addresses() const;
-  // Empty if it has no HTTP port.
+  // Each is empty if it has no such port.
   std::string HttpUrl() const;
+  std::string MetricsUrl() const;
   std::vector<std::string> ModelNames() const;
   absl::Duration UnusedFor() const;
 

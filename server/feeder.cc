@@ -172,6 +172,7 @@ absl::Status Feeder::ReceiveResults(Stream& stream) {
           absl::StrCat("the device ", device_name(), " has failed: ", response.device_error()));
     }
     shared_.health.Report(device_name(), "");
+    shared_.tokens += response.tokens();
     // All are claimed first, so that their credit is free while they are stored.
     std::vector<std::pair<Job, worker::v1::Result*>> finished;
     for (worker::v1::Result& result : *response.mutable_results()) {

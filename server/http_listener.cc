@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "server/listener.h"
+#include "server/metrics.h"
 #include "server/openai.h"
 
 namespace embank {
@@ -36,6 +37,21 @@ void ExplainError(const httplib::Request& /*request*/, httplib::Response& respon
           ? absl::StrCat("the body is past the limit of ", FormatBytes(kMaxBodyBytes), ".")
           : httplib::status_message(response.status);
   Send(ErrorReply(response.status, message), response);
+}
+
+void RouteMonitoring(httplib::Server& http, Api& api) {
+  using httplib::Request, httplib::Response;
+  http.Get("/metrics", [&api](const Request& /*request*/, Response& response) {
+    response.set_content(DescribeMetrics(api), "text/plain; version=0.0.4");
+  });
+  http.Get("/livez", [](const Request& /*request*/, Response& response) {
+    response.set_content("alive\n", "text/plain");
+  });
+  http.Get("/readyz", [&api](const Request& /*request*/, Response& response) {
+    const bool is_ready = api.is_ready();
+    response.status = is_ready ? 200 : 503;
+    response.set_content(is_ready ? "ready\n" : "starting or stopping\n", "text/plain");
+  });
 }
 
 }  // namespace
@@ -66,6 +82,17 @@ struct HttpListener::Server {
          response);
   }
 
+  void RouteOpenAi(Api& api) {
+    http.set_error_handler(ExplainError);
+    http.Post("/v1/embeddings",
+              [&](const httplib::Request& request, httplib::Response& response,
+                  const httplib::ContentReader& read) { Embed(api, request, response, read); });
+    http.Get("/v1/models",
+             [&api](const httplib::Request& /*request*/, httplib::Response& response) {
+               Send(ListModels(api), response);
+             });
+  }
+
   httplib::Server http;
   std::atomic<int64_t> cancel_at_nanos = INT64_MAX;
   std::jthread accepting;
@@ -78,12 +105,13 @@ HttpListener::~HttpListener() { Stop(absl::InfinitePast()); }
 absl::Status HttpListener::CheckAddress(const std::string& address) {
   if (address.find(':') == std::string::npos || address.starts_with("unix:") ||
       address.starts_with("http:/"))
-    return Invalid("--http takes HOST:PORT, such as 127.0.0.1:8080, and not ", Quote(address), ".");
+    return Invalid("an HTTP port takes HOST:PORT, such as 127.0.0.1:8080, and not ", Quote(address),
+                   ".");
   return Listener::CheckAddress(address);
 }
 
 absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::string& address,
-                                                                  Api& api) {
+                                                                  Api& api, HttpService service) {
   std::unique_ptr<HttpListener> listener(new HttpListener());
   Server& server = *listener->server_;
   httplib::Server& http = server.http;
@@ -93,14 +121,12 @@ absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::str
     const int yes = 1;
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
   });
-  http.set_tcp_nodelay(true).set_payload_max_length(kMaxBodyBytes).set_error_handler(ExplainError);
-  http.Post("/v1/embeddings", [&](const httplib::Request& request, httplib::Response& response,
-                                  const httplib::ContentReader& read) {
-    server.Embed(api, request, response, read);
-  });
-  http.Get("/v1/models", [&api](const httplib::Request& /*request*/, httplib::Response& response) {
-    Send(ListModels(api), response);
-  });
+  http.set_tcp_nodelay(true).set_payload_max_length(kMaxBodyBytes);
+  if (service == HttpService::kOpenAi) {
+    server.RouteOpenAi(api);
+  } else {
+    RouteMonitoring(http, api);
+  }
 
   const std::string host = address.substr(0, address.rfind(':'));
   const std::string bare_host(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
@@ -110,7 +136,7 @@ absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::str
                                    : http.bind_to_port(bare_host, port));
   if (!is_bound)
     return absl::FailedPreconditionError(absl::StrCat("cannot listen on ", address, "."));
-  listener->url_ = absl::StrCat("http://", host, ":", port, "/v1");
+  listener->url_ = absl::StrCat("http://", host, ":", port);
   server.accepting = std::jthread([&http] { http.listen_after_bind(); });
   http.wait_until_ready();
   return listener;

@@ -9,19 +9,25 @@
 
 namespace embank {
 
-// Serves server/openai.h on HOST:PORT.
+enum class HttpService {
+  kOpenAi,      // server/openai.h
+  kMonitoring,  // server/metrics.h, and probes
+};
+
+// Serves HTTP on HOST:PORT.
 class HttpListener {
  public:
   // Fails unless `address` is HOST:PORT, and free.
   static absl::Status CheckAddress(const std::string& address);
 
-  static absl::StatusOr<std::unique_ptr<HttpListener>> Start(const std::string& address, Api& api);
+  static absl::StatusOr<std::unique_ptr<HttpListener>> Start(const std::string& address, Api& api,
+                                                             HttpService service);
   ~HttpListener();
 
   // Lets the calls in progress go on until `deadline`, and then cancels them.
   void Stop(absl::Time deadline);
 
-  // "http://HOST:PORT/v1", with the port that was chosen if 0 was asked for.
+  // "http://HOST:PORT", with the port that was chosen if 0 was asked for.
   const std::string& url() const { return url_; }
 
  private:

@@ -30,6 +30,13 @@ void ModelQueue::Submit(ModelPtr model, std::vector<Job> jobs) {
   for (Job& job : jobs) waiting_.push_back({.job = std::move(job)});
 }
 
+size_t ModelQueue::Size() const {
+  const absl::MutexLock lock(mutex_);
+  size_t size = waiting_.size();
+  for (const Share& share : shares_) size += share.sent.size();
+  return size;
+}
+
 void ModelQueue::Stop() {
   const absl::MutexLock lock(mutex_);
   is_stopped_ = true;

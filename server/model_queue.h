@@ -37,6 +37,9 @@ class ModelQueue {
 
   void Submit(ModelPtr model, std::vector<Job> jobs);
 
+  // The jobs that wait, and those that are sent.
+  size_t Size() const;
+
   // Ends every wait, now and later.
   void Stop();
   bool IsStopped() const;

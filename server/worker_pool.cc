@@ -24,6 +24,13 @@ WorkerPool::WorkerPool(const Models& models, WorkerStarter& starter)
 
 WorkerPool::~WorkerPool() = default;
 
+int64_t WorkerPool::QueuedJobs() const {
+  const absl::MutexLock lock(mutex_);
+  int64_t jobs = 0;
+  for (const auto& [fingerprint, fed] : queues_) jobs += fed->queue.Size();
+  return jobs;
+}
+
 void WorkerPool::Submit(const ModelPtr& model, std::vector<Job> jobs) {
   const absl::MutexLock lock(mutex_);
   std::unique_ptr<FedQueue>& fed = queues_[model->description.fingerprint];

@@ -28,6 +28,7 @@ class WorkerPool {
     std::deque<Turns> turns;  // One for each of the starter's places.
     Health health;            // Of the places.
     std::atomic<int64_t> loads = 0;
+    std::atomic<int64_t> tokens = 0;
   };
 
   WorkerPool(const Models& models, WorkerStarter& starter);
@@ -39,12 +40,14 @@ class WorkerPool {
   const WorkerStarter& starter() const { return shared_.starter; }
   Health& health() { return shared_.health; }
   int64_t model_loads() const { return shared_.loads; }
+  int64_t tokens() const { return shared_.tokens; }
+  int64_t QueuedJobs() const;
 
  private:
   struct FedQueue;
 
   Shared shared_;
-  absl::Mutex mutex_;
+  mutable absl::Mutex mutex_;
   std::map<std::string, std::unique_ptr<FedQueue>> queues_
       ABSL_GUARDED_BY(mutex_);  // By fingerprint.
 };

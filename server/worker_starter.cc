@@ -86,9 +86,9 @@ WorkerStarter::Process WorkerStarter::Start(WorkerCommand command, size_t device
   });
 }
 
-int64_t WorkerStarter::AnyPid() const {
+std::set<pid_t> WorkerStarter::Pids() const {
   const absl::MutexLock lock(pids_mutex_);
-  return pids_.empty() ? 0 : *pids_.begin();
+  return pids_;
 }
 
 }  // namespace embank

@@ -51,8 +51,8 @@ class WorkerStarter {
 
   const WorkerOptions& options() const { return options_; }
   int64_t starts() const { return starts_; }
-  // 0 if none is running.
-  int64_t AnyPid() const;
+  // Of those that are running.
+  std::set<pid_t> Pids() const;
 
  private:
   Process Start(WorkerCommand command, size_t device, const IsCancelled& cancelled)

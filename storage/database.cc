@@ -109,9 +109,17 @@ absl::Status Database::Flush() const {
 }
 
 uint64_t Database::BytesOf(const Family& family) const {
-  rocksdb::ColumnFamilyMetaData files;
-  rocks_->GetColumnFamilyMetaData(family.handle.get(), &files);
-  return files.size + files.blob_file_size;
+  uint64_t tables = 0;
+  uint64_t blobs = 0;
+  rocks_->GetIntProperty(family.handle.get(), rocksdb::DB::Properties::kLiveSstFilesSize, &tables);
+  rocks_->GetIntProperty(family.handle.get(), rocksdb::DB::Properties::kLiveBlobFileSize, &blobs);
+  return tables + blobs;
+}
+
+uint64_t Database::BytesOfAll() const {
+  uint64_t bytes = 0;
+  for (const FamilyPtr& family : Families()) bytes += BytesOf(*family);
+  return bytes;
 }
 
 FamilyPtr Database::FindFamily(const Key& view) const {

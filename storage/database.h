@@ -80,6 +80,7 @@ class Database {
 
   // Of its files, without what is still in the write buffers.
   uint64_t BytesOf(const Family& family) const;
+  uint64_t BytesOfAll() const;
 
   rocksdb::DB& rocks() const { return *rocks_; }
   StoreFolder& folder() { return folder_; }

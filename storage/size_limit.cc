@@ -15,8 +15,7 @@ absl::Status SizeLimit::Admit(size_t record_bytes) {
   const absl::MutexLock lock(mutex_);
   if (!is_full_ && (!most_used_ || *most_used_ + needed > max_bytes_)) {
     EMBANK_RETURN_IF_ERROR(database_.Flush());
-    most_used_ = 0;
-    for (const FamilyPtr& family : database_.Families()) *most_used_ += database_.BytesOf(*family);
+    most_used_ = database_.BytesOfAll();
     is_full_ = *most_used_ + margin > max_bytes_;
   }
   if (is_full_ || *most_used_ + needed > max_bytes_) return Refusal();

@@ -138,6 +138,8 @@ absl::StatusOr<Entry> Store::Put(const ViewId& view, const Key& input, const Ent
 
 absl::Status Store::CheckRoom() const { return state_->limit.Check(); }
 
+uint64_t Store::BytesOnDisk() const { return state_->own->BytesOfAll(); }
+
 absl::Status Store::Remember(const std::string& name, const NameRecord& latest,
                              const ModelDescription& model) {
   const absl::MutexLock lock(state_->catalog_mutex);

@@ -72,6 +72,9 @@ class Store {
   // RESOURCE_EXHAUSTED once Puts have filled `max_bytes`, until something is removed.
   absl::Status CheckRoom() const;
 
+  // Of its own entries' files.
+  uint64_t BytesOnDisk() const;
+
   // Records, durably, that `name` now stands for `model`.
   absl::Status Remember(const std::string& name, const NameRecord& latest,
                         const ModelDescription& model);

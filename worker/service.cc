@@ -71,7 +71,7 @@ absl::Status ReadJobs(WorkerService::Stream& stream, const Encoder& encoder, Bat
   return absl::OkStatus();
 }
 
-void WriteResults(WorkerService::Stream& stream, const std::vector<uint64_t>& ids,
+void WriteResults(WorkerService::Stream& stream, const JobBatch& batch,
                   const absl::StatusOr<Encoder::Results>& results) {
   worker::v1::EncodeResponse response;
   if (!results.ok()) {
@@ -79,6 +79,9 @@ void WriteResults(WorkerService::Stream& stream, const std::vector<uint64_t>& id
     stream.Write(response);
     return;
   }
+  const std::vector<uint64_t>& ids = batch.ids;
+  for (const PreparedInput& input : batch.inputs)
+    response.set_tokens(response.tokens() + input.TokenCount());
   size_t bytes = 0;
   for (size_t i = 0; i < ids.size(); ++i) {
     worker::v1::Result& result = *response.add_results();
@@ -114,7 +117,7 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
            batch = queue.Take()) {
         const auto results = encoder->Encode(batch.inputs);
         const absl::MutexLock lock(write_turn);
-        WriteResults(stream, batch.ids, results);
+        WriteResults(stream, batch, results);
         device_status.Update(results.status());
       }
     });

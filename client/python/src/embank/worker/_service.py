@@ -74,6 +74,10 @@ def _run(model: Model, tasks: Sequence[_Task]) -> None:
     _run(model, tasks[len(tasks) // 2 :])
 
 
+def _count_tokens(tasks: Sequence[_Task]) -> int:
+    return max((sum(len(w.items) for w in task.plan.windows) for task in tasks), default=0)
+
+
 def _answer(model: Model, jobs: Sequence[pb.Job]) -> Iterator[pb.EncodeResponse]:
     planned = []
     for job in jobs:
@@ -84,7 +88,7 @@ def _answer(model: Model, jobs: Sequence[pb.Job]) -> Iterator[pb.EncodeResponse]
                 plan = model.plan(job.input, view)
                 _entries.check_size(plan, view)
                 tasks.append(_Task(job, view, plan, result))
-        size = max((sum(len(w.items) for w in task.plan.windows) for task in tasks), default=0)
+        size = _count_tokens(tasks)
         # A model of whole words or sentences pads by characters or tokens of its own.
         size = max(size, job.input.ByteSize() // _BYTES_PER_TOKEN)
         planned.append((size, job.id, tasks, results))
@@ -95,8 +99,9 @@ def _answer(model: Model, jobs: Sequence[pb.Job]) -> Iterator[pb.EncodeResponse]
         while planned and (len(batch) + 1) * planned[-1][0] <= _BATCH_TOKENS:
             batch.append(planned.pop())
         _run(model, [task for _, _, tasks, _ in batch for task in tasks])
-        for _, number, _, results in batch:
-            yield pb.EncodeResponse(results=[pb.Result(id=number, entries=results)])
+        for _, number, tasks, results in batch:
+            answer = pb.Result(id=number, entries=results)
+            yield pb.EncodeResponse(results=[answer], tokens=_count_tokens(tasks))
 
 
 def _gather(requests: Iterator[pb.EncodeRequest]) -> Iterator[list[pb.Job]]:

@@ -28,14 +28,16 @@ class EncodeRequest(_message.Message):
     def __init__(self, load: _Optional[_Union[Load, _Mapping]] = ..., jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ...) -> None: ...
 
 class EncodeResponse(_message.Message):
-    __slots__ = ("loaded", "results", "device_error")
+    __slots__ = ("loaded", "results", "device_error", "tokens")
     LOADED_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
     DEVICE_ERROR_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
     loaded: Loaded
     results: _containers.RepeatedCompositeFieldContainer[Result]
     device_error: str
-    def __init__(self, loaded: _Optional[_Union[Loaded, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., device_error: _Optional[str] = ...) -> None: ...
+    tokens: int
+    def __init__(self, loaded: _Optional[_Union[Loaded, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., device_error: _Optional[str] = ..., tokens: _Optional[int] = ...) -> None: ...
 
 class Load(_message.Message):
     __slots__ = ("protocol_version", "directory", "factory", "precision", "fingerprint")
