@@ -5,6 +5,7 @@ dependencies:
   - python=3.13
   - pytorch=2.14.1=cpu*
   - numpy=2.*
+  - curl=8.*
   - pip
   - pip:
       - grpcio==1.86.0
