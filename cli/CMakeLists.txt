@@ -8,4 +8,3 @@ add_executable(embank
 target_link_libraries(embank PRIVATE
   embank_cli11 embank_client embank_corpus embank_server indicators::indicators
   nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
-add_dependencies(embank embank-worker)

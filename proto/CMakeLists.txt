@@ -20,7 +20,7 @@ add_custom_target(generated DEPENDS ${generated_files})
 add_library(embank_proto ${generated_files} channel.cc convert.cc frames.cc worker_convert.cc
   worker_main.cc)
 add_dependencies(embank_proto generated)
-target_include_directories(embank_proto SYSTEM PUBLIC ${generated_dir})
+target_include_directories(embank_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_dir}>)
 target_link_libraries(embank_proto
   PUBLIC embank_base gRPC::grpc++ protobuf::libprotobuf
   PRIVATE absl::log_initialize)

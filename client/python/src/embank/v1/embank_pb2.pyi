@@ -264,7 +264,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("version", "instance", "pid", "models", "worker_pid", "worker_starts", "hits", "misses", "computed", "damaged", "local_socket", "model_loads", "max_loaded", "worker_error", "queued", "tokens", "workers", "store_bytes", "store_full", "uptime_seconds")
+    __slots__ = ("version", "instance", "pid", "models", "worker_pid", "worker_starts", "hits", "misses", "computed", "damaged", "local_socket", "model_loads", "max_loaded", "worker_error", "queued", "tokens", "workers", "store_bytes", "store_full", "uptime_seconds", "store_error")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
@@ -285,6 +285,7 @@ class GetStatusResponse(_message.Message):
     STORE_BYTES_FIELD_NUMBER: _ClassVar[int]
     STORE_FULL_FIELD_NUMBER: _ClassVar[int]
     UPTIME_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    STORE_ERROR_FIELD_NUMBER: _ClassVar[int]
     version: str
     instance: str
     pid: int
@@ -305,4 +306,5 @@ class GetStatusResponse(_message.Message):
     store_bytes: int
     store_full: bool
     uptime_seconds: int
-    def __init__(self, version: _Optional[str] = ..., instance: _Optional[str] = ..., pid: _Optional[int] = ..., models: _Optional[_Iterable[str]] = ..., worker_pid: _Optional[int] = ..., worker_starts: _Optional[int] = ..., hits: _Optional[int] = ..., misses: _Optional[int] = ..., computed: _Optional[int] = ..., damaged: _Optional[int] = ..., local_socket: _Optional[str] = ..., model_loads: _Optional[int] = ..., max_loaded: _Optional[int] = ..., worker_error: _Optional[str] = ..., queued: _Optional[int] = ..., tokens: _Optional[int] = ..., workers: _Optional[int] = ..., store_bytes: _Optional[int] = ..., store_full: _Optional[bool] = ..., uptime_seconds: _Optional[int] = ...) -> None: ...
+    store_error: str
+    def __init__(self, version: _Optional[str] = ..., instance: _Optional[str] = ..., pid: _Optional[int] = ..., models: _Optional[_Iterable[str]] = ..., worker_pid: _Optional[int] = ..., worker_starts: _Optional[int] = ..., hits: _Optional[int] = ..., misses: _Optional[int] = ..., computed: _Optional[int] = ..., damaged: _Optional[int] = ..., local_socket: _Optional[str] = ..., model_loads: _Optional[int] = ..., max_loaded: _Optional[int] = ..., worker_error: _Optional[str] = ..., queued: _Optional[int] = ..., tokens: _Optional[int] = ..., workers: _Optional[int] = ..., store_bytes: _Optional[int] = ..., store_full: _Optional[bool] = ..., uptime_seconds: _Optional[int] = ..., store_error: _Optional[str] = ...) -> None: ...
