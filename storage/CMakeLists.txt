@@ -2,8 +2,9 @@ find_package(RocksDB CONFIG REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(embank_storage
-  catalog.cc checksum.cc database.cc entry_cache.cc keys.cc record.cc rocksdb_options.cc
-  size_limit.cc store.cc store_folder.cc store_owner.cc store_upkeep.cc write_pacer.cc)
+  caretaker.cc catalog.cc checksum.cc database.cc database_recovery.cc disk_faults.cc entry_cache.cc
+  keys.cc record.cc rocksdb_options.cc size_limit.cc store.cc store_folder.cc store_owner.cc
+  store_upkeep.cc write_pacer.cc)
 target_link_libraries(embank_storage
   PUBLIC embank_base
   PRIVATE embank_sha256 nlohmann_json::nlohmann_json PkgConfig::xxhash RocksDB::rocksdb-shared)

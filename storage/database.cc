@@ -1,8 +1,6 @@
 #include "storage/database.h"
 
 #include <endian.h>
-#include <rocksdb/convenience.h>
-#include <rocksdb/metadata.h>
 #include <rocksdb/perf_level.h>
 #include <rocksdb/write_batch.h>
 
@@ -14,6 +12,7 @@
 #include "base/log.h"
 #include "base/sha256.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "storage/record.h"
 
 namespace embank {
@@ -38,12 +37,22 @@ rocksdb::ReadOptions Unchecked() {
   return options;
 }
 
+std::string_view RemedyFor(const absl::Status& failure_to_open) {
+  if (absl::IsResourceExhausted(failure_to_open))
+    return " Its disk is full: free some space. Until then, `embank serve --base` can serve it.";
+  return absl::IsDataLoss(failure_to_open)
+             ? " The list of its files is damaged. Restore a backup, or encode into a new store."
+             : "";
+}
+
 }  // namespace
 
 absl::Status FromRocksDb(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
   if (status.IsNotFound()) return absl::NotFoundError("");
-  if (status.IsCorruption()) return absl::DataLossError(status.ToString());
+  // A damaged table can seem to be in a format that RocksDB does not know.
+  if (status.IsCorruption() || status.IsNotSupported())
+    return absl::DataLossError(status.ToString());
   if (status.IsNoSpace()) return absl::ResourceExhaustedError(status.ToString());
   return absl::InternalError(status.ToString());
 }
@@ -54,18 +63,25 @@ Database::Database(StoreFolder folder, RocksDbOptions options)
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(StoreFolder folder,
                                                          RocksDbOptions options) {
   std::unique_ptr<Database> database(new Database(std::move(folder), std::move(options)));
-  EMBANK_RETURN_IF_ERROR(
-      Within(absl::StrCat("cannot open the store ", database->folder().path().string()),
-             database->OpenRocks()));
-  return database;
+  absl::Status status = database->OpenRocks(/*passes_over_damage=*/false);
+  if (absl::IsDataLoss(status) && database->OpenRocks(/*passes_over_damage=*/true).ok()) {
+    database->faults_->set_has_damaged_tables(true);
+    status = absl::OkStatus();
+  }
+  if (status.ok()) return database;
+  return absl::Status(status.code(),
+                      absl::StrCat("cannot open the store ", database->folder().path().string(),
+                                   ": ", ScrubUtf8(status.message()), ".", RemedyFor(status)));
 }
 
-absl::Status Database::OpenRocks() {
+absl::Status Database::OpenRocks(bool passes_over_damage) {
+  rocksdb::DBOptions options = options_.database;
+  options.paranoid_checks = !passes_over_damage;
+  options.listeners = {faults_};
   const std::string path = folder_.database();
   std::vector<std::string> names = {rocksdb::kDefaultColumnFamilyName};
   if (IsFile(folder_.database() / "CURRENT")) {
-    EMBANK_RETURN_IF_ERROR(
-        FromRocksDb(rocksdb::DB::ListColumnFamilies(options_.database, path, &names)));
+    EMBANK_RETURN_IF_ERROR(FromRocksDb(rocksdb::DB::ListColumnFamilies(options, path, &names)));
   }
   std::ranges::sort(names);
   std::vector<rocksdb::ColumnFamilyDescriptor> descriptors;
@@ -75,10 +91,10 @@ absl::Status Database::OpenRocks() {
         name, name == rocksdb::kDefaultColumnFamilyName ? options_.catalog : options_.view);
   }
   std::vector<rocksdb::ColumnFamilyHandle*> handles;
-  EMBANK_RETURN_IF_ERROR(FromRocksDb(
-      folder_.is_read_only()
-          ? rocksdb::DB::OpenForReadOnly(options_.database, path, descriptors, &handles, &rocks_)
-          : rocksdb::DB::Open(options_.database, path, descriptors, &handles, &rocks_)));
+  EMBANK_RETURN_IF_ERROR(
+      FromRocksDb(folder_.is_read_only()
+                      ? rocksdb::DB::OpenForReadOnly(options, path, descriptors, &handles, &rocks_)
+                      : rocksdb::DB::Open(options, path, descriptors, &handles, &rocks_)));
   for (rocksdb::ColumnFamilyHandle* handle : handles) {
     const std::optional<Key> view = KeyFromHex(handle->GetName().substr(0, 2 * sizeof(Key)));
     const FamilyPtr family = MakeFamily(view.value_or(Key{}), handle);
@@ -100,10 +116,10 @@ Database::~Database() {
 }
 
 absl::Status Database::Flush() const {
-  absl::Status status = FromRocksDb(rocks_->Flush({}));
+  absl::Status status = FromWrite(rocks_->Flush({}));
   for (const FamilyPtr& family : Families()) {
     const rocksdb::Status flushed = rocks_->Flush({}, family->handle.get());
-    if (FindFamily(family->view) == family) status.Update(FromRocksDb(flushed));
+    if (FindFamily(family->view) == family) status.Update(FromWrite(flushed));
   }
   return status;
 }
@@ -149,23 +165,30 @@ absl::StatusOr<FamilyPtr> Database::CreateFamily(const Key& view, const std::str
 }
 
 absl::StatusOr<FamilyPtr> Database::FindOrCreateFamily(const ViewId& view) {
-  if (FamilyPtr family = FindFamily(view.hash)) return family;
+  if (FamilyPtr family = FindFamily(view.hash); family != nullptr && family->is_in_catalog)
+    return family;
   const absl::MutexLock lock(change_mutex_);
-  if (FamilyPtr family = FindFamily(view.hash)) return family;
+  FamilyPtr family = FindFamily(view.hash);
+  if (family != nullptr && family->is_in_catalog) return family;
+  // Even if the family exists, since damage may have cost the catalog its line.
   rocksdb::WriteBatch batch;
   batch.Put(absl::StrCat(kViewPrefix, view.Hex()), view.canonical_text).PermitUncheckedError();
   EMBANK_RETURN_IF_ERROR(WriteCatalog(batch));
-  EMBANK_ASSIGN_OR_RETURN(FamilyPtr family, CreateFamily(view.hash, view.Hex()));
-  SetFamily(view.hash, family);
+  if (family == nullptr) {
+    EMBANK_ASSIGN_OR_RETURN(family, CreateFamily(view.hash, view.Hex()));
+    SetFamily(view.hash, family);
+  }
+  family->is_in_catalog = true;
   return family;
 }
 
 absl::Status Database::DropFamily(const Key& view) {
   const absl::MutexLock lock(change_mutex_);
   if (const FamilyPtr family = FindFamily(view)) {
-    EMBANK_RETURN_IF_ERROR(FromRocksDb(rocks_->DropColumnFamily(family->handle.get())));
+    EMBANK_RETURN_IF_ERROR(FromWrite(rocks_->DropColumnFamily(family->handle.get())));
     SetFamily(view, nullptr);
   }
+  Recover();  // That may have made room on a full disk.
   rocksdb::WriteBatch batch;
   batch.Delete(absl::StrCat(kViewPrefix, Hex(view))).PermitUncheckedError();
   return WriteCatalog(batch);
@@ -186,8 +209,11 @@ absl::Status Database::RebuildFamily(const Family& family,
 
 absl::StatusOr<Entry> Database::Read(const Family& family, const Key& input) const {
   const auto record = std::make_shared<rocksdb::PinnableSlice>();
-  EMBANK_RETURN_IF_ERROR(
-      FromRocksDb(rocks_->Get(Unchecked(), family.handle.get(), Bytes(input), record.get())));
+  const rocksdb::Status status =
+      rocks_->Get(Unchecked(), family.handle.get(), Bytes(input), record.get());
+  // What a bad sector holds is as lost as what fails its checksum.
+  if (!status.ok())
+    return status.IsNotFound() ? absl::NotFoundError("") : absl::DataLossError(status.ToString());
   if (record->size() < kMinBlobBytes) {
     // It would pin the whole block that it lies in.
     const std::string copy = record->ToString();
@@ -220,21 +246,6 @@ std::vector<absl::StatusOr<Entry>> Database::DescribeEach(const Family& family,
     }
   }
   return entries;
-}
-
-absl::Status Database::CheckTables(const Family& family) const {
-  rocksdb::ColumnFamilyMetaData files;
-  rocks_->GetColumnFamilyMetaData(family.handle.get(), &files);
-  for (const rocksdb::LevelMetaData& level : files.levels) {
-    for (const rocksdb::SstFileMetaData& file : level.files) {
-      // Not through the cache, which may have a block from before it was damaged.
-      const fs::path path = fs::path(file.directory) / file.relative_filename;
-      const rocksdb::Status status = rocksdb::VerifySstFileChecksum({}, {}, path);
-      // A compaction may have replaced it meanwhile.
-      if (IsFile(path)) EMBANK_RETURN_IF_ERROR(FromRocksDb(status));
-    }
-  }
-  return absl::OkStatus();
 }
 
 absl::Status Database::ForEachKey(const Family& family,
@@ -279,14 +290,21 @@ absl::StatusOr<std::map<std::string, std::string>> Database::ListCatalog(
   const std::unique_ptr<rocksdb::Iterator> it(rocks_->NewIterator({}));
   for (it->Seek(prefix); it->Valid() && it->key().starts_with(prefix); it->Next())
     values.emplace(it->key().ToStringView().substr(prefix.size()), it->value().ToStringView());
-  EMBANK_RETURN_IF_ERROR(FromRocksDb(it->status()));
+  const absl::Status status = FromRocksDb(it->status());
+  if (!absl::IsDataLoss(status)) {
+    EMBANK_RETURN_IF_ERROR(status);
+  } else {
+    LogWarning("the list of models in ", folder_.path().string(),
+               " is damaged, but not their entries. `embank merge` it into a new store, and name "
+               "them there with --model.");
+  }
   return values;
 }
 
 absl::Status Database::WriteCatalog(rocksdb::WriteBatch& batch) const {
   rocksdb::WriteOptions durable;
   durable.sync = true;
-  return FromRocksDb(rocks_->Write(durable, &batch));
+  return FromWrite(rocks_->Write(durable, &batch));
 }
 
 }  // namespace embank

@@ -17,6 +17,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "base/entry.h"
+#include "storage/disk_faults.h"
 #include "storage/keys.h"
 #include "storage/rocksdb_options.h"
 #include "storage/store_folder.h"
@@ -35,6 +36,7 @@ struct Family {
   Key cache_id;  // Never used again in this process, so a dropped family's cached entries are dead.
   std::unique_ptr<rocksdb::ColumnFamilyHandle> handle;
   std::atomic<uint64_t> writes = 0;
+  std::atomic<bool> is_in_catalog = false;  // Known to be, since this process has written it.
 };
 using FamilyPtr = std::shared_ptr<Family>;
 
@@ -70,13 +72,28 @@ class Database {
   absl::Status ForEachKey(const Family& family,
                           absl::FunctionRef<absl::Status(const Key&)> visit) const;
 
+  // Table by table, so that damage in one hides nothing of the others. A key may come twice.
+  absl::Status ForEachKeyOfEachTable(const Family& family,
+                                     absl::FunctionRef<absl::Status(const Key&)> visit) const;
+
   absl::StatusOr<std::string> ReadCatalog(std::string_view prefix, std::string_view name) const;
-  // By name, without `prefix`.
+  // By name, without `prefix`. It warns of damage, and gives what comes before that.
   absl::StatusOr<std::map<std::string, std::string>> ListCatalog(std::string_view prefix) const;
   absl::Status WriteCatalog(rocksdb::WriteBatch& batch) const;
 
   // Empties the write buffers, and with them the log.
   absl::Status Flush() const;
+
+  // Fails, with the cause, while the disk takes no writes.
+  absl::Status CheckWritable() const { return faults_->CheckWritable(); }
+  // The same, and waits while the write buffers are full. Call it before writing a record.
+  absl::Status AwaitRoom() const;
+  absl::Status FromWrite(const rocksdb::Status& status) const;
+  // Goes on writing, if that has failed and the disk has room again.
+  void Recover() const;
+  // What an operator should know of, if anything.
+  std::string Problem() const;
+  void MarkMended() { faults_->set_has_damaged_tables(false); }
 
   // Of its files, without what is still in the write buffers.
   uint64_t BytesOf(const Family& family) const;
@@ -89,13 +106,14 @@ class Database {
  private:
   Database(StoreFolder folder, RocksDbOptions options);
 
-  absl::Status OpenRocks();
+  absl::Status OpenRocks(bool passes_over_damage);
   absl::StatusOr<FamilyPtr> CreateFamily(const Key& view, const std::string& name) const;
   void SetFamily(const Key& view, FamilyPtr family);
 
   // In the order that they are needed, so that they close in reverse.
   StoreFolder folder_;
   const RocksDbOptions options_;
+  const std::shared_ptr<DiskFaults> faults_ = std::make_shared<DiskFaults>();
   std::unique_ptr<rocksdb::DB> rocks_;
   absl::Mutex change_mutex_;  // Not `mutex_`: hits must not wait for the disk.
   mutable absl::Mutex mutex_;

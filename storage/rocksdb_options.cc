@@ -37,6 +37,11 @@ std::shared_ptr<rocksdb::TableFactory> PartitionedTables(std::shared_ptr<rocksdb
 
 }  // namespace
 
+rocksdb::Env*& Disk() {
+  static rocksdb::Env* disk = rocksdb::Env::Default();
+  return disk;
+}
+
 RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
   RocksDbOptions options;
 
@@ -49,8 +54,12 @@ RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
   const size_t write_bytes = std::clamp(cache_bytes / 4, 16 * kMiB, 512 * kMiB);
   rocksdb::DBOptions& database = options.database;
   database.create_if_missing = true;
-  database.write_buffer_manager = std::make_shared<rocksdb::WriteBufferManager>(
-      write_bytes, options.cache, /*allow_stall=*/true);
+  database.env = Disk();
+  // Records don't depend on each other, so a damaged one need not cost those after it.
+  database.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
+  database.max_bgerror_resume_count = 0;  // Database::Recover does it.
+  database.write_buffer_manager =
+      std::make_shared<rocksdb::WriteBufferManager>(write_bytes, options.cache);
   database.max_total_wal_size = 2 * write_bytes;
   database.max_open_files = MaxOpenFiles();
   // A quarter of them flush, and one thread can't checksum blobs as fast as a disk takes them.

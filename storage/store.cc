@@ -12,12 +12,13 @@
 namespace embank {
 
 Store::State::State(std::unique_ptr<Database> own, std::unique_ptr<Database> base,
-                    std::shared_ptr<rocksdb::Cache> cache, uint64_t max_bytes)
+                    std::shared_ptr<rocksdb::Cache> cache, const StoreOptions& options)
     : own(std::move(own)),
       base(std::move(base)),
       cache(std::move(cache)),
-      limit(*this->own, max_bytes),
-      pacer(*this->own) {}
+      limit(*this->own, options.max_bytes),
+      pacer(*this->own),
+      caretaker(*this->own, options.on_problem) {}
 
 absl::StatusOr<Entry> Store::State::Find(const Key& view, const Key& input, Reuse reuse) {
   absl::Status failure = absl::NotFoundError("");
@@ -45,12 +46,13 @@ absl::StatusOr<std::optional<Entry>> Store::State::PutIfAbsent(const ViewId& vie
   if (absl::StatusOr<Entry> earlier = Find(view.hash, input, Reuse::kUnlikely); earlier.ok())
     return *std::move(earlier);
   const std::string record = EncodeRecord({view.hash, input}, entry);
+  EMBANK_RETURN_IF_ERROR(own->AwaitRoom());
   EMBANK_RETURN_IF_ERROR(limit.Admit(record.size()));
   EMBANK_ASSIGN_OR_RETURN(const FamilyPtr family, own->FindOrCreateFamily(view));
   rocksdb::WriteOptions options;
   options.disableWAL = !pacer.ShouldLog(record.size());
   EMBANK_RETURN_IF_ERROR(
-      FromRocksDb(own->rocks().Put(options, family->handle.get(), Bytes(input), record)));
+      own->FromWrite(own->rocks().Put(options, family->handle.get(), Bytes(input), record)));
   pacer.Wrote(*family, !options.disableWAL);
   return std::nullopt;
 }
@@ -92,8 +94,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& path,
   }
   EMBANK_ASSIGN_OR_RETURN(StoreFolder folder, StoreFolder::Lock(path));
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr own, Database::Open(std::move(folder), rocks));
-  auto state =
-      std::make_unique<State>(std::move(own), std::move(base), rocks.cache, options.max_bytes);
+  auto state = std::make_unique<State>(std::move(own), std::move(base), rocks.cache, options);
   if (state->base != nullptr) EMBANK_RETURN_IF_ERROR(state->ImportCatalog(*state->base));
   return std::unique_ptr<Store>(new Store(std::move(state)));
 }
@@ -136,7 +137,16 @@ absl::StatusOr<Entry> Store::Put(const ViewId& view, const Key& input, const Ent
   return earlier.value_or(entry);
 }
 
-absl::Status Store::CheckRoom() const { return state_->limit.Check(); }
+absl::Status Store::CheckRoom() const {
+  EMBANK_RETURN_IF_ERROR(state_->own->CheckWritable());
+  return state_->limit.Check();
+}
+
+std::string Store::Problem() const { return state_->own->Problem(); }
+
+absl::Status Store::Sync() const {
+  return Within("cannot write to the store", state_->own->Flush());
+}
 
 uint64_t Store::BytesOnDisk() const { return state_->own->BytesOfAll(); }
 

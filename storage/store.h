@@ -22,6 +22,8 @@ struct StoreOptions {
   size_t cache_bytes = size_t{1} << 30;
   uint64_t max_bytes = 0;  // On disk. 0: no limit.
   fs::path base;           // If set, a store that is only read, for what this one lacks.
+  // If set, is told on another thread whenever Store::Problem has changed.
+  std::function<void(const std::string& problem)> on_problem;
 };
 
 struct StoredView {
@@ -69,8 +71,13 @@ class Store {
   // The first write wins, so it returns what the store now has. That is on disk within seconds.
   absl::StatusOr<Entry> Put(const ViewId& view, const Key& input, const Entry& entry);
 
-  // RESOURCE_EXHAUSTED once Puts have filled `max_bytes`, until something is removed.
+  // Fails while the disk takes no writes, and once Puts have filled `max_bytes`.
   absl::Status CheckRoom() const;
+  // Such as a full disk, or a damaged table. Empty if there is none.
+  std::string Problem() const;
+
+  // Waits until every entry is on disk.
+  absl::Status Sync() const;
 
   // Of its own entries' files.
   uint64_t BytesOnDisk() const;

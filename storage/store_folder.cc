@@ -34,7 +34,8 @@ absl::Status CheckIsStoreOrEmpty(const fs::path& path) {
     has_files |= it->path().filename() != "lost+found";
   }
   if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot read ", path.string()));
-  if (!has_files || IsFile(path / kFormatFile) || IsFile(path / kLockFile)) return absl::OkStatus();
+  if (IsFile(path / kFormatFile)) return StoreFolder::Check(path);
+  if (!has_files || IsFile(path / kLockFile)) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       path.string(), " is not an embank store, and is not empty. Name a new or empty folder."));
 }

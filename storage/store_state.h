@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "absl/synchronization/mutex.h"
+#include "storage/caretaker.h"
 #include "storage/database.h"
 #include "storage/entry_cache.h"
 #include "storage/size_limit.h"
@@ -16,7 +17,7 @@ namespace embank {
 
 struct Store::State {
   State(std::unique_ptr<Database> own, std::unique_ptr<Database> base,
-        std::shared_ptr<rocksdb::Cache> cache, uint64_t max_bytes);
+        std::shared_ptr<rocksdb::Cache> cache, const StoreOptions& options);
 
   // Returns the entry that was there already, if one was.
   absl::StatusOr<std::optional<Entry>> PutIfAbsent(const ViewId& view, const Key& input,
@@ -37,6 +38,7 @@ struct Store::State {
   absl::Mutex families_mutex;  // Writers of entries share it, and who drops a family has it alone.
   std::array<absl::Mutex, 64> key_mutexes;
   WritePacer pacer;
+  Caretaker caretaker;
 };
 
 }  // namespace embank

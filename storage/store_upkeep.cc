@@ -64,13 +64,17 @@ absl::Status DropDamage(Database& database, const Family& family, const Store::S
     return database.Flush();
   }
   return database.RebuildFamily(family, [&](const Family& next) {
-    const absl::Status status = ForEachKey(database, family, stop, [&](const Key& key) {
+    const auto copy = [&](const Key& key) {
+      if (database.Read(next, key).ok()) return absl::OkStatus();
       const absl::StatusOr<Entry> entry = database.Read(family, key);
       if (!entry.ok()) return absl::OkStatus();
-      return FromRocksDb(rocks.Put(unlogged, next.handle.get(), Bytes(key),
-                                   EncodeRecord({family.view, key}, *entry)));
-    });
-    return absl::IsDataLoss(status) ? absl::OkStatus() : status;
+      return database.FromWrite(rocks.Put(unlogged, next.handle.get(), Bytes(key),
+                                          EncodeRecord({family.view, key}, *entry)));
+    };
+    // Each finds keys that the other misses.
+    const absl::Status status = ForEachKey(database, family, stop, copy);
+    return status.ok() || absl::IsDataLoss(status) ? database.ForEachKeyOfEachTable(family, copy)
+                                                   : status;
   });
 }
 
@@ -123,6 +127,7 @@ absl::StatusOr<std::vector<VerifiedView>> Store::Verify(bool drop, const ShouldS
         EMBANK_RETURN_IF_ERROR(DropDamage(*database, *family, stop, view));
     }
   }
+  if (drop) state_->own->MarkMended();
   return views;
 }
 

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "base/log.h"
-
 namespace embank {
 
 WritePacer::WritePacer(const Database& database)
@@ -36,8 +34,7 @@ void WritePacer::StartFlush(const Family& family) const {
   rocksdb::FlushOptions options;
   options.wait = false;
   options.allow_write_stall = true;
-  const rocksdb::Status status = database_.rocks().Flush(options, family.handle.get());
-  if (!status.ok()) LogWarning("cannot write the store to disk: ", status.ToString());
+  database_.rocks().Flush(options, family.handle.get()).PermitUncheckedError();
 }
 
 void WritePacer::Persist() {
@@ -50,8 +47,7 @@ void WritePacer::Persist() {
   for (const Key& view : views) {
     if (const FamilyPtr family = database_.FindFamily(view)) StartFlush(*family);
   }
-  const rocksdb::Status status = sync ? database_.rocks().SyncWAL() : rocksdb::Status();
-  if (!status.ok()) LogWarning("cannot write the store to disk: ", status.ToString());
+  if (sync) database_.rocks().SyncWAL().PermitUncheckedError();
 }
 
 }  // namespace embank

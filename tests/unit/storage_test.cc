@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <map>
 #include <random>
 #include <set>
 
 #include "absl/strings/escaping.h"
+#include "base/log.h"
 #include "storage/record.h"
 #include "storage/store.h"
 #include "tests/unit/support.h"
@@ -173,6 +175,64 @@ TEST(Store, KeepsAFloodThatBypassesTheLog) {
   }
   const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
   for (const Key& key : keys) ExpectSame(Must(store->Find(NamedView("v"), key)), entry);
+}
+
+TEST(Store, ServesNothingWrongWhicheverBitIsFlipped) {
+  const Scratch folder;
+  std::mt19937 random(5);
+  const ViewId view = NamedView("view");
+  std::vector<Entry> entries;
+  {
+    const std::unique_ptr<Store> store = Must(Store::Open(folder / "clean"));
+    Must(store->Remember("name", {.fingerprint = "f"}, {.fingerprint = "f"}));
+    for (int i = 0; i < 60; ++i) {
+      entries.push_back(
+          Must(store->Put(view, InputKey(std::to_string(i)), RandomEntry(random, 8))));
+      if (i == 50) Must(store->Sync());
+    }
+    // While it is open, so that the last entries are only in the log.
+    fs::copy(folder / "clean", folder / "crashed", fs::copy_options::recursive);
+  }
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder / "crashed/db")) {
+    const std::string name = file.path().filename();
+    if (file.file_size() > 0 && !name.starts_with("OPTIONS") && !name.starts_with("LOG"))
+      files.push_back(name);
+  }
+  std::ranges::sort(files);
+
+  SetLogLevel(LogLevel::kWarning);
+  const int rounds = std::stoi(GetEnv("EMBANK_TEST_FLIPS").value_or("150"));
+  size_t hits = 0;
+  for (int round = 0; round < rounds; ++round) {
+    fs::remove_all(folder / "store");
+    fs::copy(folder / "crashed", folder / "store", fs::copy_options::recursive);
+    const fs::path file = folder / "store/db" / files[round % files.size()];
+    std::string bytes = Must(ReadFile(file, 1 << 20));
+    const size_t bit = random() % (8 * bytes.size());
+    bytes[bit / 8] = static_cast<char>(bytes[bit / 8] ^ (1 << (bit % 8)));
+    Must(ReplaceFile(file, bytes));
+    SCOPED_TRACE(absl::StrCat(file.string(), ", bit ", bit));
+
+    const absl::StatusOr<std::unique_ptr<Store>> store = Store::Open(folder / "store");
+    if (!store.ok()) {
+      EXPECT_THAT(file.filename().string(), ::testing::MatchesRegex("CURRENT|MANIFEST.*"));
+      EXPECT_THAT(ErrorOf(store), HasSubstr("Restore a backup"));
+      continue;
+    }
+    for (size_t i = 0; i < entries.size(); ++i) {
+      const Key key = InputKey(std::to_string(i));
+      hits += (*store)->Find(view, key).ok() ? 1 : 0;
+      Must((*store)->Put(view, key, entries[i]));
+      ExpectSame(Must((*store)->Find(view, key)), entries[i]);
+    }
+    Must((*store)->Verify(/*drop=*/true, nullptr));
+    for (const VerifiedView& mended : Must((*store)->Verify(/*drop=*/false, nullptr)))
+      EXPECT_TRUE(mended.damaged == 0 && !mended.has_damaged_tables);
+    for (size_t i = 0; i < entries.size(); ++i)
+      ExpectSame(Must((*store)->Find(view, InputKey(std::to_string(i)))), entries[i]);
+  }
+  EXPECT_GT(hits, rounds * entries.size() / 2);
 }
 
 TEST(Store, RefusesValuesThatAreNotFinite) {

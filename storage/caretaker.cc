@@ -1,0 +1,29 @@
+#include "storage/caretaker.h"
+
+#include <utility>
+
+#include "base/log.h"
+
+namespace embank {
+
+Caretaker::Caretaker(const Database& database, std::function<void(const std::string&)> observer)
+    : database_(database), observer_(std::move(observer)), thread_([this] {
+        while (!stop_.WaitForNotificationWithTimeout(absl::Milliseconds(500))) {
+          Report();
+          database_.Recover();
+          Report();
+        }
+      }) {}
+
+void Caretaker::Report() {
+  const std::string problem = database_.Problem();
+  if (problem == std::exchange(problem_, problem)) return;
+  if (problem.empty()) {
+    LogInfo("the store works again");
+  } else {
+    LogWarning(problem);
+  }
+  if (observer_) observer_(problem);
+}
+
+}  // namespace embank
