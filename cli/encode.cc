@@ -174,9 +174,12 @@ absl::Status Encode(const EncodeOptions& options, const ConfigFile& config) {
     EMBANK_RETURN_IF_ERROR(RunEncode(options.corpus, *session, pass, run));
     run.is_repeat = true;
   }
-  if (!options.is_dry) return Conclude(tracks, absl::Now() - start);
-  ReportCost(tracks, options.session);
-  return absl::OkStatus();
+  if (options.is_dry) {
+    ReportCost(tracks, options.session);
+    return absl::OkStatus();
+  }
+  EMBANK_RETURN_IF_ERROR(session->Sync());
+  return Conclude(tracks, absl::Now() - start);
 }
 
 void AddReadingFlags(CLI::App& app, EncodeOptions& options) {

@@ -71,12 +71,14 @@ void AddViewFlags(CLI::App& app, ViewOptions& view) {
 }
 
 CLI::Option* AddDuration(CLI::App& app, const std::string& name, absl::Duration& target,
-                         const std::string& help) {
-  const auto parse = [&target, name](const std::string& text) {
+                         const std::string& help, absl::Duration least) {
+  const auto parse = [&target, name, least](const std::string& text) {
     if (!(absl::ParseDuration(text, &target) || absl::ParseDuration(text + "s", &target)) ||
         target < absl::ZeroDuration()) {
       throw CLI::ValidationError(name, Quote(text) + " is not a duration such as 30, 30s or 5m.");
     }
+    if (target < least)
+      throw CLI::ValidationError(name, "it must be at least " + absl::FormatDuration(least) + ".");
   };
   return app.add_option_function<std::string>(name, parse, help)->type_name("TIME");
 }
@@ -128,9 +130,26 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
                  "more. This host then computes only with --device")
       ->allow_extra_args(false)
       ->type_name("ADDRESS");
+  AddDuration(
+      app, "--worker-timeout", options.worker.timeout,
+      "Replace a worker that takes this long to start, to load or to finish a batch (default: 10m)",
+      absl::Seconds(1));
   app.add_option("--worker-program", options.worker.program,
                  "The worker to start (default: embank-worker beside this program)")
       ->type_name("PATH");
+}
+
+void AddCredentialFlags(CLI::App& app, SecurityOptions& options) {
+  const auto add = [&app](const std::string& name, fs::path& file, const std::string& help) {
+    app.add_option(name, file, help)->type_name("FILE")->group("Security");
+  };
+  add("--token-file", options.token_file,
+      "The bearer token for TCP (default: $EMBANK_TOKEN, if set)");
+  add("--tls-cert", options.tls_cert,
+      "This program's certificate. With it, a daemon's ports use TLS");
+  add("--tls-key", options.tls_key, "That certificate's key");
+  add("--tls-ca", options.tls_ca,
+      "Reach a daemon or a worker over TLS, and trust what this has signed");
 }
 
 void AddTargetFlags(CLI::App& app, SessionOptions& options) {
@@ -141,6 +160,7 @@ void AddTargetFlags(CLI::App& app, SessionOptions& options) {
       ->allow_extra_args(false)
       ->type_name("ADDRESS")
       ->excludes(store);
+  AddCredentialFlags(app, options.daemon.security);
 }
 
 void AddSessionFlags(CLI::App& app, SessionOptions& options) {

@@ -25,7 +25,10 @@ void AddViewFlags(CLI::App& app, ViewOptions& view);
 // How a store is opened and its misses computed.
 void AddDaemonFlags(CLI::App& app, DaemonOptions& options);
 
-// --store or --server.
+// For TCP, as a client; a daemon uses them too.
+void AddCredentialFlags(CLI::App& app, SecurityOptions& options);
+
+// --store or --server, and the credentials.
 void AddTargetFlags(CLI::App& app, SessionOptions& options);
 
 // Those, --model, and the view's options.
@@ -33,7 +36,7 @@ void AddSessionFlags(CLI::App& app, SessionOptions& options);
 
 // Takes seconds, or a number with a unit, such as "5m".
 CLI::Option* AddDuration(CLI::App& app, const std::string& name, absl::Duration& target,
-                         const std::string& help);
+                         const std::string& help, absl::Duration least = absl::ZeroDuration());
 
 template <typename Enum>
 CLI::Option* AddChoice(CLI::App& app, const std::string& name, std::optional<Enum>& target,

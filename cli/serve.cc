@@ -74,6 +74,28 @@ absl::Status Serve(ServeOptions options, const ConfigFile& config) {
   return absl::OkStatus();
 }
 
+void AddPortFlags(CLI::App& app, DaemonOptions& options) {
+  app.option_defaults()->group("Security");
+  AddCredentialFlags(app, options.security);
+  app.add_option("--tls-client-ca", options.security.tls_client_ca,
+                 "Take only clients with a certificate that this has signed")
+      ->type_name("FILE");
+  app.add_flag("--insecure", options.security.insecure,
+               "Listen beyond loopback without a token or clients' certificates");
+
+  app.option_defaults()->group("Limits");
+  const CLI::Validator count = CLI::Range(1, 1 << 20).description("");
+  app.add_option("--max-connections", options.limits.max_connections,
+                 "Clients at once on each socket or port; more are told to wait (default: 4096)")
+      ->check(count);
+  app.add_option("--max-queue", options.limits.max_queue,
+                 "Requests that wait for misses; more are told to wait (default: 1024)")
+      ->check(count);
+  AddDuration(app, "--stall-timeout", options.limits.stall_timeout,
+              "Drop a call whose client neither sends nor reads for this long (default: 60s)",
+              absl::Seconds(1));
+}
+
 }  // namespace
 
 Command DefineServe(CLI::App& app) {
@@ -96,7 +118,8 @@ Command DefineServe(CLI::App& app) {
       ->type_name("ADDRESS");
   app.add_option("--http", options->daemon.http, "Also answer OpenAI's POST /v1/embeddings here")
       ->type_name("HOST:PORT");
-  app.add_option("--metrics", options->daemon.metrics, "Serve /metrics, /livez and /readyz here")
+  app.add_option("--metrics", options->daemon.metrics,
+                 "Serve /metrics, /livez, /readyz and /healthz here")
       ->type_name("HOST:PORT");
   AddDuration(app, "--idle-timeout", options->daemon.worker.idle_timeout,
               "Stop the worker after this long without a miss (default: 60s)");
@@ -105,6 +128,7 @@ Command DefineServe(CLI::App& app) {
   app.add_option("--log-file", options->log_file,
                  "Once started, append the log here and not to standard error")
       ->type_name("FILE");
+  AddPortFlags(app, options->daemon);
   AddDaemonFlags(app, options->daemon);
   return [options](const ConfigFile& config) { return Serve(*options, config); };
 }

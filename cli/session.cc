@@ -60,11 +60,18 @@ absl::StatusOr<std::shared_ptr<const StoreLink>> Session::Connect() const {
     return std::make_shared<const StoreLink>(std::move(link));
   }
   EMBANK_ASSIGN_OR_RETURN(
-      Client client, Client::ConnectToAny(options_.servers, {.connect_timeout = absl::Seconds(5),
-                                                             .timeout = absl::InfiniteDuration()}));
+      Client client,
+      Client::ConnectToAny(options_.servers, {.connect_timeout = absl::Seconds(5),
+                                              .timeout = absl::InfiniteDuration(),
+                                              .security = options_.daemon.security}));
   std::vector<std::string> models;
   std::ranges::transform(options_.daemon.models, std::back_inserter(models), ServedName);
   return std::make_shared<const StoreLink>(nullptr, "", std::move(client), std::move(models));
+}
+
+absl::Status Session::Sync() {
+  const absl::MutexLock lock(mutex_);
+  return link_->daemon == nullptr ? absl::OkStatus() : link_->daemon->Sync();
 }
 
 absl::StatusOr<std::vector<Batch>> Session::Get(std::span<const RemoteView> views,

@@ -41,6 +41,9 @@ class Session {
   absl::StatusOr<std::vector<Batch>> Get(std::span<const RemoteView> views,
                                          std::span<const Input> inputs, const GetOptions& options);
 
+  // If the store is this process's, waits until every entry is on disk.
+  absl::Status Sync();
+
  private:
   explicit Session(SessionOptions options) : options_(std::move(options)) {}
 

@@ -32,7 +32,9 @@ absl::StatusOr<v1::GetStatusResponse> Ask(const SessionOptions& target) {
   }
   EMBANK_ASSIGN_OR_RETURN(
       const Client client,
-      Within(context, Client::ConnectToAny(addresses, {.connect_timeout = absl::ZeroDuration()})));
+      Within(context, Client::ConnectToAny(addresses, {.connect_timeout = absl::ZeroDuration(),
+                                                       .timeout = absl::Seconds(10),
+                                                       .security = target.daemon.security})));
   return client.GetStatus();
 }
 
@@ -44,6 +46,7 @@ std::string ToJson(const v1::GetStatusResponse& status) {
              {"models", std::vector(status.models().begin(), status.models().end())},
              {"store_bytes", status.store_bytes()},
              {"store_full", status.store_full()},
+             {"store_error", status.store_error()},
              {"hits", status.hits()},
              {"misses", status.misses()},
              {"computed", status.computed()},
@@ -71,8 +74,9 @@ std::string Describe(const v1::GetStatusResponse& status) {
   absl::StrAppendFormat(&text,
                         "workers  %d running, %d started; %d inputs queued, %d tokens encoded\n",
                         status.workers(), status.worker_starts(), status.queued(), status.tokens());
-  if (!status.worker_error().empty())
-    absl::StrAppend(&text, "error    ", Quote(status.worker_error()), "\n");
+  for (const std::string& error : {status.store_error(), status.worker_error()}) {
+    if (!error.empty()) absl::StrAppend(&text, "error    ", Quote(error), "\n");
+  }
   return text;
 }
 

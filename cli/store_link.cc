@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "cli/command.h"
+#include "proto/address.h"
 #include "proto/frames.h"
 #include "storage/store_folder.h"
 
@@ -75,8 +76,9 @@ absl::Status Administer(DaemonOptions options, StoreUse use,
     options.storage.base = std::exchange(options.store, {});
   while (true) {
     absl::StatusOr<StoreLink> link = LinkToStore(options);
-    if (absl::IsPermissionDenied(link.status()) && use == StoreUse::kRead &&
-        !options.store.empty()) {
+    const bool takes_no_writes =
+        absl::IsPermissionDenied(link.status()) || absl::IsResourceExhausted(link.status());
+    if (takes_no_writes && use == StoreUse::kRead && !options.store.empty()) {
       options.storage.base = std::exchange(options.store, {});
       continue;
     }

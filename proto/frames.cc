@@ -4,13 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
 #include <span>
 
-#include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
 #include "proto/convert.h"
 
@@ -57,18 +56,6 @@ absl::Status Receive(int socket, std::span<char> buffer, Fd& attached) {
 }
 
 }  // namespace
-
-std::optional<std::string> UnixSocketPath(std::string_view address) {
-  if (!absl::ConsumePrefix(&address, "unix:")) return std::nullopt;
-  return std::string(absl::StripPrefix(address, "//"));
-}
-
-std::string GrpcTarget(const std::string& address) {
-  const std::optional<std::string> path = UnixSocketPath(address);
-  if (!path) return address;
-  return "unix:" +
-         absl::StrReplaceAll(*path, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {" ", "%20"}});
-}
 
 absl::StatusOr<Fd> ConnectUnix(const std::string& path) {
   return OpenUnix(path, "connect to", [](int fd, const sockaddr* address, socklen_t size) {
@@ -118,8 +105,12 @@ absl::StatusOr<Fd> ReceiveFrame(int socket, google::protobuf::MessageLite& messa
     return absl::ResourceExhaustedError(
         absl::StrCat("a message of ", length, " bytes is past the limit of ", kMaxRequestBytes));
   }
-  std::string bytes(length, '\0');
-  EMBANK_RETURN_IF_ERROR(Receive(socket, bytes, attached));
+  // It grows as they come, so that a length alone takes little memory.
+  std::string bytes;
+  for (size_t had = 0; had < length; had = bytes.size()) {
+    bytes.resize(std::min<size_t>(length, std::max<size_t>(4 * had, 1 << 20)));
+    EMBANK_RETURN_IF_ERROR(Receive(socket, std::span(bytes).subspan(had), attached));
+  }
   if (!message.ParseFromString(bytes))
     return Invalid("the message is malformed, or has text that is not valid UTF-8");
   return attached;

@@ -5,7 +5,6 @@
 #include <google/protobuf/message_lite.h>
 #include <sys/un.h>
 
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,12 +16,6 @@ namespace embank {
 inline constexpr std::string_view kLocalSocketSuffix = ".local";
 inline constexpr size_t kMaxSocketPath = sizeof(sockaddr_un::sun_path) - 1;
 inline constexpr size_t kSlotsPerConnection = 8;
-
-// The PATH of "unix:PATH" or "unix://PATH"; nothing for another kind of address.
-std::optional<std::string> UnixSocketPath(std::string_view address);
-
-// `address` as gRPC wants it: as a URI, in which some characters of a path must be escaped.
-std::string GrpcTarget(const std::string& address);
 
 absl::StatusOr<Fd> ConnectUnix(const std::string& path);
 // Only this user can connect to the socket.

@@ -13,37 +13,27 @@
 #include "absl/log/initialize.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "proto/address.h"
 #include "proto/channel.h"
-#include "proto/convert.h"
-#include "proto/frames.h"
 
 namespace embank {
 
 namespace {
 
 // `port` gets the one that was chosen.
-std::unique_ptr<grpc::Server> Listen(const std::string& address, grpc::Service& service,
-                                     int* port) {
+std::unique_ptr<grpc::Server> Listen(const std::string& target, grpc::Service& service,
+                                     const Credentials& credentials, int* port) {
   absl::InitializeLog();
   // Otherwise each batch's buffers would be mapped, faulted in page by page, and unmapped.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, INT_MAX);
   mallopt(M_TOP_PAD, 64 << 20);
 
-  auto server =
-      grpc::ServerBuilder()
-          .AddListeningPort(address, grpc::InsecureServerCredentials(), port)
-          .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
-          .AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                              kShortestPingMillis)
-          // Frees the models of a daemon whose host has gone away.
-          .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
-                              address.starts_with("unix:") ? INT_MAX : 6 * kShortestPingMillis)
-          .SetMaxReceiveMessageSize(kMaxRequestBytes)
-          .RegisterService(&service)
-          .BuildAndStart();
+  grpc::ServerBuilder builder;
+  AddTarget(builder, target, credentials, port);
+  auto server = builder.RegisterService(&service).BuildAndStart();
   if (server == nullptr) {
-    LogWarning("the worker cannot listen on ", address);
+    LogWarning("the worker cannot listen on ", target);
     std::_Exit(EXIT_FAILURE);
   }
   return server;
@@ -51,20 +41,20 @@ std::unique_ptr<grpc::Server> Listen(const std::string& address, grpc::Service& 
 
 }  // namespace
 
-void ServeAsLoneWorker(const std::string& address, grpc::Service& service) {
+void ServeAsLoneWorker(const std::string& address, grpc::Service& service,
+                       const Credentials& credentials) {
   for (const int signal : {SIGINT, SIGTERM})
     std::signal(signal, [](int) { std::_Exit(EXIT_SUCCESS); });
   int port = 0;
-  const auto server = Listen(GrpcTarget(address), service, &port);
+  const auto server = Listen(GrpcTarget(address), service, credentials, &port);
   const std::optional<std::string> path = UnixSocketPath(address);
   if (path) chmod(path->c_str(), S_IRUSR | S_IWUSR);
-  LogInfo("listening on ",
-          path ? address : absl::StrCat(address.substr(0, address.rfind(':') + 1), port));
+  LogInfo("listening on ", WithPort(address, port));
   while (true) pause();
 }
 
 void ServeAsWorker(const std::string& address, grpc::Service& service) {
-  const auto server = Listen(address, service, nullptr);
+  const auto server = Listen(address, service, {}, nullptr);
   WriteAll(STDOUT_FILENO, "listening\n").IgnoreError();
 
   // Standard input ends when the daemon stops this worker, and also when the daemon is killed.

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "proto/security.h"
+
 namespace embank {
 
 // A worker's life, as embank/worker/v1/worker.proto describes it: listens on `address`, says so,
@@ -11,6 +13,7 @@ namespace embank {
 [[noreturn]] void ServeAsWorker(const std::string& address, grpc::Service& service);
 
 // The same for a worker on its own, which exits on SIGTERM or Ctrl-C.
-[[noreturn]] void ServeAsLoneWorker(const std::string& address, grpc::Service& service);
+[[noreturn]] void ServeAsLoneWorker(const std::string& address, grpc::Service& service,
+                                    const Credentials& credentials);
 
 }  // namespace embank

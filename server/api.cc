@@ -6,9 +6,23 @@
 
 #include "absl/random/random.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "proto/convert.h"
 
 namespace embank {
+namespace {
+
+absl::Status CheckReplySize(const Bank::Request& request) {
+  size_t bytes = 0;
+  for (const Input& input : request.inputs) {
+    for (const BoundView& bound : request.views) bytes += EstimateEntryBytes(bound.view, input);
+  }
+  if (bytes <= kMaxReplyBytes) return absl::OkStatus();
+  return Invalid("the reply could be ", FormatBytes(bytes), ", and the limit is ",
+                 FormatBytes(kMaxReplyBytes), ". Split the request.");
+}
+
+}  // namespace
 
 std::shared_ptr<void> Usage::Hold() {
   ++holds_;
@@ -45,9 +59,13 @@ absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRe
 }
 
 absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
-  if (request.views().empty() || std::cmp_greater(request.views_size(), Bank::kMaxViews)) {
-    return Invalid("a request takes 1 to ", Bank::kMaxViews, " views, and this one has ",
+  if (request.views().empty() || std::cmp_greater(request.views_size(), kMaxRequestViews)) {
+    return Invalid("a request takes 1 to ", kMaxRequestViews, " views, and this one has ",
                    request.views_size(), ".");
+  }
+  if (std::cmp_greater(request.inputs_size(), kMaxRequestInputs)) {
+    return Invalid("a request takes at most ", kMaxRequestInputs, " inputs, and this one has ",
+                   request.inputs_size(), ". Split it.");
   }
   Bank::Request accepted{.omits_columns = request.omit_columns(),
                          .only_stored = request.only_stored()};
@@ -56,6 +74,7 @@ absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
   }
   accepted.inputs.reserve(request.inputs_size());
   for (const v1::Input& input : request.inputs()) accepted.inputs.push_back(FromProto(input));
+  if (!accepted.omits_columns) EMBANK_RETURN_IF_ERROR(CheckReplySize(accepted));
   return accepted;
 }
 
@@ -80,7 +99,8 @@ v1::GetStatusResponse Api::GetStatus() const {
   status.set_queued(bank_.workers().QueuedJobs());
   status.set_tokens(bank_.workers().tokens());
   status.set_store_bytes(bank_.store().BytesOnDisk());
-  status.set_store_full(!bank_.store().CheckRoom().ok());
+  status.set_store_full(absl::IsResourceExhausted(bank_.store().CheckRoom()));
+  status.set_store_error(bank_.store().Problem());
   status.set_uptime_seconds(absl::ToInt64Seconds(absl::Now() - start_));
   return status;
 }

@@ -32,7 +32,7 @@ class Api {
   Api(Bank& bank, Models& models, Admin& admin, std::string local_socket);
 
   absl::StatusOr<v1::ResolveViewResponse> ResolveView(const v1::ResolveViewRequest& request);
-  // Resolves the views, for Bank::Get.
+  // Checks its size and resolves its views, for Bank::Get.
   absl::StatusOr<Bank::Request> Accept(const v1::GetRequest& request);
   v1::GetStatusResponse GetStatus() const;
 

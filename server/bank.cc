@@ -14,24 +14,14 @@ namespace embank {
 namespace {
 
 constexpr size_t kPageBytes = size_t{64} << 20;
+// A client that reads slowly holds its page. Once many do, nobody waits, but new pages are small.
+constexpr size_t kBytesInAllPages = size_t{2} << 30;
+constexpr size_t kSmallPageBytes = size_t{1} << 20;
 constexpr size_t kPageInputs = 4096;
 constexpr size_t kMissBudgetBytes = size_t{512} << 20;
 
-// About the most memory that `input` takes under `view`, before anything is known of its tokens.
 size_t EstimateBytes(const View& view, const Input& input) {
-  const size_t most_tokens =
-      std::max(view.max_tokens, view.overflow == Overflow::kWindow ? kMaxWindowedTokens : 0);
-  const size_t rows = view.RowsOf(input).value_or(std::min(OwnBytes(input) + 2, most_tokens));
-  return InputBytes(input) + std::min(rows * view.format.BytesPerRow(), kMaxEntryBytes);
-}
-
-size_t PageLength(std::span<const BoundView> views, std::span<const Input> inputs) {
-  size_t length = 0;
-  for (size_t bytes = 0; length < std::min(inputs.size(), kPageInputs) && bytes < kPageBytes;
-       ++length) {
-    for (const BoundView& bound : views) bytes += EstimateBytes(bound.view, inputs[length]);
-  }
-  return length;
+  return InputBytes(input) + EstimateEntryBytes(view, input);
 }
 
 absl::Status CheckInputFor(const BoundView& bound, const Input& input) {
@@ -63,10 +53,19 @@ absl::Status Cancelled() { return absl::CancelledError("the call was cancelled")
 
 }  // namespace
 
-Bank::Bank(Store& store, Models& models, WorkerStarter& starter, bool is_replica)
+size_t EstimateEntryBytes(const View& view, const Input& input) {
+  const size_t most_tokens =
+      std::max(view.max_tokens, view.overflow == Overflow::kWindow ? kMaxWindowedTokens : 0);
+  const size_t rows = view.RowsOf(input).value_or(std::min(OwnBytes(input) + 2, most_tokens));
+  return std::min(rows * view.format.BytesPerRow(), kMaxEntryBytes);
+}
+
+Bank::Bank(Store& store, Models& models, WorkerStarter& starter, const Limits& limits,
+           bool is_replica)
     : store_(store),
       models_(models),
       is_replica_(is_replica),
+      queue_gate_(Gate::ForQueue(limits)),
       miss_budget_(kMissBudgetBytes),
       workers_(models, starter) {}
 
@@ -86,7 +85,10 @@ absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
   };
   size_t first = 0;
   do {
-    Lookup lookup = LookUp(request, first);
+    Lookup lookup = StartPage(request, first);
+    bytes_in_pages_ += lookup.bytes;
+    const absl::Cleanup release = [&] { bytes_in_pages_ -= lookup.bytes; };
+    LookUp(request, first, lookup);
     if (const absl::Status refusal = RefusalOfMisses(request); !refusal.ok()) {
       for (const Miss& miss : lookup.misses) lookup.by_view[miss.view][miss.input].entry = refusal;
     } else if (!lookup.misses.empty()) {
@@ -100,10 +102,19 @@ absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
   return absl::OkStatus();
 }
 
-Bank::Lookup Bank::LookUp(const Request& request, size_t first_input) {
+Bank::Lookup Bank::StartPage(const Request& request, size_t first_input) const {
   const std::span rest = std::span(request.inputs).subspan(first_input);
-  const std::span inputs = rest.first(PageLength(request.views, rest));
-  Lookup lookup{.inputs = inputs};
+  const size_t most_bytes = bytes_in_pages_ < kBytesInAllPages ? kPageBytes : kSmallPageBytes;
+  size_t length = 0;
+  size_t bytes = 0;
+  for (; length < std::min(rest.size(), kPageInputs) && bytes < most_bytes; ++length) {
+    for (const BoundView& bound : request.views) bytes += EstimateBytes(bound.view, rest[length]);
+  }
+  return {.inputs = rest.first(length), .bytes = bytes};
+}
+
+void Bank::LookUp(const Request& request, size_t first_input, Lookup& lookup) {
+  const std::span inputs = lookup.inputs;
   std::vector<std::optional<Key>> untrimmed_keys(inputs.size());
   for (size_t view = 0; view < request.views.size(); ++view) {
     const BoundView& bound = request.views[view];
@@ -134,7 +145,6 @@ Bank::Lookup Bank::LookUp(const Request& request, size_t first_input) {
     counters_.hits += std::ranges::count(outcomes, true, &Outcome::hit);
   }
   counters_.misses += std::ssize(lookup.misses);
-  return lookup;
 }
 
 absl::Status Bank::RefusalOfMisses(const Request& request) const {
@@ -146,6 +156,7 @@ absl::Status Bank::RefusalOfMisses(const Request& request) const {
 }
 
 absl::Status Bank::Compute(const Views& views, Lookup& lookup, const IsCancelled& cancelled) {
+  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr place, queue_gate_.Enter());
   size_t bytes = 0;
   for (const Miss& miss : lookup.misses)
     bytes += EstimateBytes(views[miss.view].view, lookup.inputs[miss.input]);

@@ -15,6 +15,7 @@
 #include "base/view.h"
 #include "server/byte_budget.h"
 #include "server/flights.h"
+#include "server/limits.h"
 #include "server/models.h"
 #include "server/worker_pool.h"
 #include "storage/keys.h"
@@ -34,12 +35,13 @@ struct Page {
   std::vector<std::vector<Outcome>> by_view;
 };
 
+// About the most memory that `input` takes under `view`, before anything is known of its tokens.
+size_t EstimateEntryBytes(const View& view, const Input& input);
+
 // The core that every way in shares: it finds entries in the store, and has each missing one
 // computed once and stored. Thread-safe.
 class Bank {
  public:
-  static constexpr size_t kMaxViews = 64;
-
   struct Request {
     std::vector<BoundView> views;
     std::vector<Input> inputs;
@@ -64,12 +66,12 @@ class Bank {
   };
 
   // A replica computes nothing.
-  Bank(Store& store, Models& models, WorkerStarter& starter, bool is_replica);
+  Bank(Store& store, Models& models, WorkerStarter& starter, const Limits& limits, bool is_replica);
 
   absl::StatusOr<BoundView> Resolve(const ViewOptions& options);
 
   // Passes on every outcome in order, in one or more pages of bounded size. It fails only if
-  // `on_page` does, or when cancelled.
+  // `on_page` does, when cancelled, or if the daemon is too busy for its misses.
   absl::Status Get(const Request& request, const IsCancelled& cancelled,
                    const std::function<absl::Status(Page)>& on_page);
 
@@ -89,11 +91,14 @@ class Bank {
 
   struct Lookup {
     std::span<const Input> inputs;
+    size_t bytes = 0;  // About the most that their entries take.
     std::vector<std::vector<Outcome>> by_view;
     std::vector<Miss> misses;
   };
 
-  Lookup LookUp(const Request& request, size_t first_input);
+  // Takes as many inputs as fit in a page.
+  Lookup StartPage(const Request& request, size_t first_input) const;
+  void LookUp(const Request& request, size_t first_input, Lookup& lookup);
   // Why the misses of `request` are not computed, if they are not.
   absl::Status RefusalOfMisses(const Request& request) const;
   absl::Status Compute(const Views& views, Lookup& lookup, const IsCancelled& cancelled);
@@ -108,7 +113,9 @@ class Bank {
   const bool is_replica_;
   Counters counters_;
   Flights flights_;
+  Gate queue_gate_;
   ByteBudget miss_budget_;
+  std::atomic<size_t> bytes_in_pages_ = 0;
   WorkerPool workers_;  // Last, because its jobs use the rest.
 };
 

@@ -10,7 +10,7 @@
 #include "absl/time/clock.h"
 #include "base/sha256.h"
 #include "base/status.h"
-#include "proto/channel.h"
+#include "proto/address.h"
 #include "proto/frames.h"
 #include "server/api.h"
 #include "server/bank.h"
@@ -41,6 +41,29 @@ absl::StatusOr<fs::path> SocketFolder(const fs::path& store) {
   return folder;
 }
 
+absl::Status CheckAddresses(const DaemonOptions& options) {
+  for (const std::string& address : options.listen)
+    EMBANK_RETURN_IF_ERROR(Listener::CheckAddress(address));
+  for (const std::string& address : {options.http, options.metrics}) {
+    if (!address.empty()) EMBANK_RETURN_IF_ERROR(HttpListener::CheckAddress(address));
+  }
+  for (const std::string& address : options.worker.remotes)
+    EMBANK_RETURN_IF_ERROR(CheckAddressForm(address));
+  return absl::OkStatus();
+}
+
+// A daemon with no use for credentials does not read them, whatever the variables say.
+absl::StatusOr<Credentials> GuardPorts(const DaemonOptions& options) {
+  std::vector<std::string> ports = options.listen;
+  ports.insert(ports.end(), {options.http, options.metrics});
+  std::erase_if(ports,
+                [](const std::string& each) { return each.empty() || UnixSocketPath(each); });
+  if (ports.empty() && options.worker.remotes.empty()) return Credentials();
+  EMBANK_ASSIGN_OR_RETURN(Credentials credentials, Credentials::Load(options.security));
+  for (const std::string& port : ports) EMBANK_RETURN_IF_ERROR(credentials.CheckMayListen(port));
+  return credentials;
+}
+
 void RaiseDescriptorLimit() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -51,18 +74,20 @@ void RaiseDescriptorLimit() {
 }  // namespace
 
 struct Daemon::Parts {
-  Parts(std::optional<TemporaryFolder> temporary, std::unique_ptr<Store> opened, fs::path sockets,
-        const DaemonOptions& options)
-      : scratch(std::move(temporary)),
+  Parts(std::unique_ptr<PortRules> port_rules, std::optional<TemporaryFolder> temporary,
+        std::unique_ptr<Store> opened, fs::path sockets, const DaemonOptions& options)
+      : rules(std::move(port_rules)),
+        scratch(std::move(temporary)),
         socket_folder(std::move(sockets)),
         store(std::move(opened)),
-        starter(options.worker, socket_folder / "worker.sock"),
+        starter(options.worker, socket_folder / "worker.sock", rules->credentials),
         models(*store, starter, options.on_download),
-        bank(*store, models, starter, /*is_replica=*/scratch.has_value()),
+        bank(*store, models, starter, options.limits, /*is_replica=*/scratch.has_value()),
         admin(*store, models),
         api(bank, models, admin,
             absl::StrCat((socket_folder / kOwnSocket).string(), kLocalSocketSuffix)) {}
 
+  const std::unique_ptr<PortRules> rules;
   const std::optional<TemporaryFolder> scratch;  // A replica's catalog and sockets.
   const fs::path socket_folder;
   const std::unique_ptr<Store> store;
@@ -78,29 +103,30 @@ struct Daemon::Parts {
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
   // Before a download that could take minutes.
-  for (const std::string& address : options.listen)
-    EMBANK_RETURN_IF_ERROR(Listener::CheckAddress(address));
-  for (const std::string& address : {options.http, options.metrics}) {
-    if (!address.empty()) EMBANK_RETURN_IF_ERROR(HttpListener::CheckAddress(address));
-  }
-  for (const std::string& address : options.worker.remotes)
-    EMBANK_RETURN_IF_ERROR(CheckAddressForm(address));
+  EMBANK_RETURN_IF_ERROR(CheckAddresses(options));
+  auto rules = std::make_unique<PortRules>(options.limits);
+  EMBANK_ASSIGN_OR_RETURN(rules->credentials, GuardPorts(options));
   RaiseDescriptorLimit();
   std::optional<TemporaryFolder> scratch;
   if (options.store.empty()) {
     EMBANK_ASSIGN_OR_RETURN(TemporaryFolder made, TemporaryFolder::Create("embank-replica"));
     scratch.emplace(std::move(made));
   }
+  StoreOptions storage = options.storage;
+  storage.on_problem = [&health = rules->store_health](const std::string& problem) {
+    health.Report("store", problem);
+  };
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Store> store,
-                          Store::Open(scratch ? scratch->path() : options.store, options.storage));
+                          Store::Open(scratch ? scratch->path() : options.store, storage));
   EMBANK_ASSIGN_OR_RETURN(fs::path socket_folder, SocketFolder(store->folder().path()));
-  auto parts = std::make_unique<Parts>(std::move(scratch), std::move(store),
+  auto parts = std::make_unique<Parts>(std::move(rules), std::move(scratch), std::move(store),
                                        std::move(socket_folder), options);
 
   // First, so that a long download does not pass for a hang.
   if (!options.metrics.empty()) {
-    EMBANK_ASSIGN_OR_RETURN(parts->monitoring, HttpListener::Start(options.metrics, parts->api,
-                                                                   HttpService::kMonitoring));
+    EMBANK_ASSIGN_OR_RETURN(
+        parts->monitoring,
+        HttpListener::Start(options.metrics, parts->api, *parts->rules, HttpService::kMonitoring));
   }
   if (options.models.empty() && options.serves_remembered)
     EMBANK_RETURN_IF_ERROR(parts->models.AddRemembered());
@@ -108,18 +134,19 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
     EMBANK_RETURN_IF_ERROR(parts->models.Add(model, AbsolutePath(".")).status());
 
   if (!options.http.empty()) {
-    EMBANK_ASSIGN_OR_RETURN(parts->http,
-                            HttpListener::Start(options.http, parts->api, HttpService::kOpenAi));
+    EMBANK_ASSIGN_OR_RETURN(parts->http, HttpListener::Start(options.http, parts->api,
+                                                             *parts->rules, HttpService::kOpenAi));
   }
   const fs::path own_socket = parts->socket_folder / kOwnSocket;
   for (const std::string& address : options.listen) {
     if (AbsolutePath(UnixSocketPath(address).value_or(".")) == own_socket) continue;
     EMBANK_ASSIGN_OR_RETURN(std::unique_ptr listener,
-                            Listener::Start(address, parts->api, Access::kClient));
+                            Listener::Start(address, parts->api, *parts->rules, Access::kClient));
     parts->listeners.push_back(std::move(listener));
   }
-  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr own, Listener::Start("unix:" + own_socket.string(),
-                                                               parts->api, Access::kOwner));
+  EMBANK_ASSIGN_OR_RETURN(
+      std::unique_ptr own,
+      Listener::Start("unix:" + own_socket.string(), parts->api, *parts->rules, Access::kOwner));
   EMBANK_RETURN_IF_ERROR(parts->store->folder().Announce(own->address()));
   parts->listeners.push_back(std::move(own));
   parts->api.set_ready(true);
@@ -159,6 +186,8 @@ std::string Daemon::MetricsUrl() const {
 }
 
 std::vector<std::string> Daemon::ModelNames() const { return parts_->models.PinnedNames(); }
+
+absl::Status Daemon::Sync() const { return parts_->store->Sync(); }
 
 absl::Duration Daemon::UnusedFor() const { return parts_->api.usage().UnusedFor(); }
 

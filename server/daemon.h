@@ -8,6 +8,8 @@
 #include "absl/time/time.h"
 #include "base/file.h"
 #include "model/hub.h"
+#include "proto/security.h"
+#include "server/limits.h"
 #include "server/worker_starter.h"
 #include "storage/store.h"
 
@@ -21,6 +23,8 @@ struct DaemonOptions {
   std::vector<std::string> listen;  // Besides the store's own socket.
   std::string http;                 // If set, HOST:PORT for OpenAI's API.
   std::string metrics;              // Likewise, for metrics and probes.
+  SecurityOptions security;         // Of its ports, and towards remote workers.
+  Limits limits;
   WorkerOptions worker;
   DownloadObserver on_download;
 };
@@ -42,6 +46,9 @@ class Daemon {
   std::string MetricsUrl() const;
   std::vector<std::string> ModelNames() const;
   absl::Duration UnusedFor() const;
+
+  // Waits until every entry is on disk.
+  absl::Status Sync() const;
 
  private:
   struct Parts;

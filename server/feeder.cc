@@ -59,12 +59,12 @@ void Feeder::Run() {
         Within(absl::StrCat("model ", Quote(wanted->model->name)), RunSession(*wanted));
     if (status.ok()) continue;
     if (!absl::IsCancelled(status)) LogWarning(status.message());
-    // To a client, these would mean that the daemon is gone, or that its input is at fault.
+    // To a client, these would mean that the daemon is gone, or that it is itself at fault.
     const bool misleads = absl::IsUnavailable(status) || absl::IsInvalidArgument(status) ||
-                          absl::IsOutOfRange(status);
+                          absl::IsOutOfRange(status) || absl::IsUnauthenticated(status);
     const absl::Status failure = misleads ? absl::InternalError(status.message()) : status;
-    const auto [failed, is_left_to_others] = queue_.Recover(device_, status);
-    if (is_left_to_others) shared_.health.Report(device_name(), std::string(status.message()));
+    const auto [failed, is_unhealthy] = queue_.Recover(device_, status);
+    if (is_unhealthy) shared_.health.Report(device_name(), std::string(status.message()));
     for (const Job& job : failed) job.Fail(failure);
   }
   const absl::Status stopped = absl::CancelledError("the daemon is stopping");
@@ -96,7 +96,7 @@ absl::Status Feeder::RunSession(const ModelQueue::Wanted& wanted) {
 absl::StatusOr<std::shared_ptr<Worker>> Feeder::FindWorker(const ServedModel& model) {
   const auto stopping = [this] { return queue_.IsStopped(); };
   WorkerStarter& starter = shared_.starter;
-  if (starter.IsRemote(place_)) return ConnectToWorker(device_name(), stopping);
+  if (starter.IsRemote(place_)) return starter.Remote(place_, stopping);
   return model.python ? starter.Python(*model.python, place_, stopping)
                       : starter.Native(place_, stopping);
 }
@@ -113,8 +113,12 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
     const absl::MutexLock lock(mutex_);
     call_ = nullptr;
   };
+  worker.channel().Sign(call);
+  const absl::Duration timeout = shared_.starter.options().timeout;
+  Watchdog hang(
+      timeout, [&call] { call.TryCancel(); }, [this] { return queue_.OwesAnswer(device_); });
   const std::unique_ptr<Stream> stream =
-      worker::v1::WorkerService::NewStub(worker.channel())->Encode(&call);
+      worker::v1::WorkerService::NewStub(worker.channel().grpc)->Encode(&call);
   stream->Write(load);
 
   bool is_closed_by_us = false;
@@ -125,13 +129,14 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
       stream->Finish();
       return refusal;
     }
+    hang.Feed();
     ++shared_.loads;
     LogInfo("loaded ", Quote(model.name), " on ", reply.loaded().device(),
             shared_.starter.IsRemote(place_) ? " at " + device_name() : "", " in ",
             absl::FormatDuration(absl::Trunc(turn.MarkLoaded(), absl::Milliseconds(10))));
     queue_.Open(device_, reply.loaded().credit_bytes());
     const std::jthread receiver([&] {
-      device_status = ReceiveResults(*stream);
+      device_status = ReceiveResults(*stream, hang);
       queue_.Close(device_);
       if (!device_status.ok()) call.TryCancel();
     });
@@ -146,6 +151,12 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
     // Only a new process gets a working device.
     worker.End(absl::ZeroDuration());
     return device_status;
+  }
+  if (hang.has_barked()) {
+    worker.End(absl::ZeroDuration());
+    return absl::UnavailableError(absl::StrCat(
+        "the worker on ", device_name(), " gave no answer for ", absl::FormatDuration(timeout),
+        ". If it is merely slow, raise --worker-timeout."));
   }
   if (queue_.IsStopped() || (is_closed_by_us && end.ok() && !queue_.HasUnanswered(device_)))
     return absl::OkStatus();
@@ -165,12 +176,13 @@ void Feeder::SendJobs(Stream& stream, Turns::Turn& turn) {
   }
 }
 
-absl::Status Feeder::ReceiveResults(Stream& stream) {
+absl::Status Feeder::ReceiveResults(Stream& stream, Watchdog& hang) {
   for (worker::v1::EncodeResponse response; stream.Read(&response);) {
     if (!response.device_error().empty()) {
       return absl::InternalError(
           absl::StrCat("the device ", device_name(), " has failed: ", response.device_error()));
     }
+    hang.Feed();
     shared_.health.Report(device_name(), "");
     shared_.tokens += response.tokens();
     // All are claimed first, so that their credit is free while they are stored.

@@ -8,12 +8,13 @@
 #include "absl/synchronization/mutex.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
 #include "server/model_queue.h"
+#include "server/watchdog.h"
 #include "server/worker_pool.h"
 
 namespace embank {
 
 // The stream that feeds one model's jobs to one device's worker. It is opened at the first job,
-// closed when idle or at the end of its turn, and opened again if the worker dies.
+// closed when idle or at the end of its turn, and opened again if the worker dies or hangs.
 class Feeder {
  public:
   // `place` is one of the starter's, and `device` its number in the queue.
@@ -32,7 +33,7 @@ class Feeder {
                          const Worker& worker, Turns::Turn& turn);
   void SendJobs(Stream& stream, Turns::Turn& turn);
   // Returns at the end of the stream, or with the device's error.
-  absl::Status ReceiveResults(Stream& stream);
+  absl::Status ReceiveResults(Stream& stream, Watchdog& hang);
   const std::string& device_name() const { return shared_.starter.places()[place_]; }
 
   WorkerPool::Shared& shared_;

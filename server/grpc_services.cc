@@ -5,8 +5,10 @@
 #include "base/status.h"
 #include "embank/v1/admin.grpc.pb.h"
 #include "embank/v1/embank.grpc.pb.h"
+#include "proto/channel.h"
 #include "proto/convert.h"
 #include "server/get_reply.h"
+#include "server/watchdog.h"
 
 namespace embank {
 namespace {
@@ -22,39 +24,78 @@ IsCancelled Cancellation(grpc::ServerContext* context) {
   return [context] { return context->IsCancelled(); };
 }
 
-class BankService final : public v1::BankService::Service {
+// Its methods read their own requests, so that a call that is refused costs no memory.
+class BankService final : public v1::BankService::StreamedService {
  public:
-  explicit BankService(Api& api) : api_(api) {}
+  BankService(Api& api, const Limits& limits, Credentials credentials)
+      : api_(api),
+        credentials_(std::move(credentials)),
+        stall_timeout_(limits.stall_timeout),
+        gate_(Gate::ForConnections(limits)) {}
 
-  grpc::Status ResolveView(grpc::ServerContext* /*context*/, const v1::ResolveViewRequest* request,
-                           v1::ResolveViewResponse* response) override {
+  grpc::Status StreamedResolveView(
+      grpc::ServerContext* context,
+      grpc::ServerUnaryStreamer<v1::ResolveViewRequest, v1::ResolveViewResponse>* stream) override {
     const auto in_use = api_.usage().Hold();
-    return Reply(api_.ResolveView(*request), response);
-  }
-
-  grpc::Status Get(grpc::ServerContext* context, const v1::GetRequest* request,
-                   grpc::ServerWriter<v1::GetResponse>* writer) override {
-    const auto in_use = api_.usage().Hold();
-    const absl::StatusOr<Bank::Request> accepted = api_.Accept(*request);
-    if (!accepted.ok()) return ToGrpc(accepted.status());
-    const ReplyColumns columns = request->omit_columns() ? ReplyColumns::kNone : ReplyColumns::kAll;
-    const SendResponse send = [writer](const v1::GetResponse& response) {
-      return writer->Write(response) ? absl::OkStatus()
-                                     : absl::CancelledError("the client is gone");
-    };
-    return ToGrpc(api_.bank().Get(*accepted, Cancellation(context), [&](const Page& page) {
-      return SendPage(accepted->views, page, columns, send);
+    return ToGrpc(Answer<v1::ResolveViewRequest>(*context, *stream, [&](const auto& request) {
+      const absl::StatusOr<v1::ResolveViewResponse> response = api_.ResolveView(request);
+      return response.ok() ? Write(*context, *stream, *response) : response.status();
     }));
   }
 
-  grpc::Status GetStatus(grpc::ServerContext* /*context*/, const v1::GetStatusRequest* /*request*/,
-                         v1::GetStatusResponse* response) override {
-    *response = api_.GetStatus();
-    return grpc::Status::OK;
+  grpc::Status StreamedGet(
+      grpc::ServerContext* context,
+      grpc::ServerSplitStreamer<v1::GetRequest, v1::GetResponse>* stream) override {
+    const auto in_use = api_.usage().Hold();
+    return ToGrpc(Answer<v1::GetRequest>(*context, *stream, [&](const auto& request) {
+      return StreamEntries(request, context, [&](const v1::GetResponse& response) {
+        return Write(*context, *stream, response);
+      });
+    }));
+  }
+
+  grpc::Status StreamedGetStatus(
+      grpc::ServerContext* context,
+      grpc::ServerUnaryStreamer<v1::GetStatusRequest, v1::GetStatusResponse>* stream) override {
+    return ToGrpc(Answer<v1::GetStatusRequest>(*context, *stream, [&](const auto& /*request*/) {
+      return Write(*context, *stream, api_.GetStatus());
+    }));
   }
 
  private:
+  template <typename Request, typename Stream, typename Handler>
+  absl::Status Answer(grpc::ServerContext& context, Stream& stream, Handler handle) {
+    EMBANK_RETURN_IF_ERROR(CheckToken(context, credentials_));
+    EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr place, gate_.Enter());
+    Request request;
+    if (const Watchdog stall = WatchForStall(context); !stream.Read(&request))
+      return Invalid("the message is malformed, or has text that is not valid UTF-8");
+    return handle(request);
+  }
+
+  template <typename Stream, typename Response>
+  absl::Status Write(grpc::ServerContext& context, Stream& stream, const Response& response) const {
+    const Watchdog stall = WatchForStall(context);
+    return stream.Write(response) ? absl::OkStatus() : absl::CancelledError("the client is gone");
+  }
+
+  Watchdog WatchForStall(grpc::ServerContext& context) const {
+    return {stall_timeout_, [&context] { context.TryCancel(); }};
+  }
+
+  absl::Status StreamEntries(const v1::GetRequest& request, grpc::ServerContext* context,
+                             const SendResponse& send) {
+    EMBANK_ASSIGN_OR_RETURN(const Bank::Request accepted, api_.Accept(request));
+    const ReplyColumns columns = request.omit_columns() ? ReplyColumns::kNone : ReplyColumns::kAll;
+    return api_.bank().Get(accepted, Cancellation(context), [&](const Page& page) {
+      return SendPage(accepted.views, page, columns, send);
+    });
+  }
+
   Api& api_;
+  const Credentials credentials_;
+  const absl::Duration stall_timeout_;
+  Gate gate_;
 };
 
 class AdminService final : public v1::AdminService::Service {
@@ -103,8 +144,9 @@ class AdminService final : public v1::AdminService::Service {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeBankService(Api& api) {
-  return std::make_unique<BankService>(api);
+std::unique_ptr<grpc::Service> MakeBankService(Api& api, const Limits& limits,
+                                               Credentials credentials) {
+  return std::make_unique<BankService>(api, limits, std::move(credentials));
 }
 
 std::unique_ptr<grpc::Service> MakeAdminService(Api& api) {

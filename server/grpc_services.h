@@ -4,11 +4,14 @@
 
 #include <memory>
 
+#include "proto/security.h"
 #include "server/api.h"
+#include "server/limits.h"
 
 namespace embank {
 
-std::unique_ptr<grpc::Service> MakeBankService(Api& api);
+std::unique_ptr<grpc::Service> MakeBankService(Api& api, const Limits& limits,
+                                               Credentials credentials);
 std::unique_ptr<grpc::Service> MakeAdminService(Api& api);
 
 }  // namespace embank

@@ -2,15 +2,15 @@
 
 #include <httplib.h>
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 #include <utility>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "proto/address.h"
 #include "server/listener.h"
 #include "server/metrics.h"
 #include "server/openai.h"
@@ -18,8 +18,10 @@
 namespace embank {
 namespace {
 
-// Each open connection takes one.
-constexpr size_t kMostThreads = 256;
+// Each open connection takes a thread. Those past the limit need one to be told so.
+constexpr size_t kSpareThreads = 64;
+// Stopping waits for it, so it can't be much longer than the time to drain.
+constexpr absl::Duration kLongestStall = absl::Seconds(5);
 constexpr size_t kMaxBodyBytes = size_t{16} << 20;
 
 void Send(HttpReply reply, httplib::Response& response) {
@@ -39,10 +41,52 @@ void ExplainError(const httplib::Request& /*request*/, httplib::Response& respon
   Send(ErrorReply(response.status, message), response);
 }
 
-void RouteMonitoring(httplib::Server& http, Api& api) {
+// Probes come without a certificate, so their port asks for one and checks it later.
+std::unique_ptr<httplib::Server> MakeServer(const Credentials& credentials, HttpService service) {
+  if (credentials.cert.empty()) return std::make_unique<httplib::Server>();
+  return std::make_unique<httplib::SSLServer>([&](httplib::tls::ctx_t context) {
+    auto* const tls = static_cast<SSL_CTX*>(context);
+    const SecurityOptions& files = credentials.options;
+    if (!files.tls_client_ca.empty()) {
+      const int demand = service == HttpService::kOpenAi ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
+      SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | demand, nullptr);
+      constexpr unsigned char kSessionContext = 1;  // Without one, resuming a session fails.
+      SSL_CTX_set_session_id_context(tls, &kSessionContext, 1);
+      if (SSL_CTX_load_verify_file(tls, files.tls_client_ca.c_str()) != 1) return false;
+    }
+    return SSL_CTX_use_certificate_chain_file(tls, files.tls_cert.c_str()) == 1 &&
+           SSL_CTX_use_PrivateKey_file(tls, files.tls_key.c_str(), SSL_FILETYPE_PEM) == 1;
+  });
+}
+
+// Returns false, with the reply filled in, if the request may not go on.
+bool Authenticate(const Credentials& credentials, const httplib::Request& request,
+                  httplib::Response& response) {
+  const absl::Status status =
+      !credentials.client_ca.empty() && !request.peer_cert()
+          ? absl::UnauthenticatedError("this port wants a client's certificate.")
+          : credentials.CheckToken(request.get_header_value("Authorization"));
+  if (status.ok()) return true;
+  response.set_header("WWW-Authenticate", "Bearer");
+  Send(ErrorReply(401, status.message()), response);
+  return false;
+}
+
+void RouteMonitoring(httplib::Server& http, Api& api, const Credentials& credentials) {
   using httplib::Request, httplib::Response;
-  http.Get("/metrics", [&api](const Request& /*request*/, Response& response) {
-    response.set_content(DescribeMetrics(api), "text/plain; version=0.0.4");
+  http.Get("/metrics", [&api, &credentials](const Request& request, Response& response) {
+    if (Authenticate(credentials, request, response))
+      response.set_content(DescribeMetrics(api), "text/plain; version=0.0.4");
+  });
+  // Anyone may ask, so it names no path and no model.
+  http.Get("/healthz", [&api](const Request& /*request*/, Response& response) {
+    const v1::GetStatusResponse status = api.GetStatus();
+    const std::string problems = absl::StrCat(
+        status.store_full() ? "the store is full\n" : "",
+        status.store_full() || status.store_error().empty() ? "" : "the store has a fault\n",
+        status.worker_error().empty() ? "" : "a worker has failed\n");
+    response.status = problems.empty() ? 200 : 503;
+    response.set_content(problems.empty() ? "healthy\n" : problems, "text/plain");
   });
   http.Get("/livez", [](const Request& /*request*/, Response& response) {
     response.set_content("alive\n", "text/plain");
@@ -57,48 +101,60 @@ void RouteMonitoring(httplib::Server& http, Api& api) {
 }  // namespace
 
 struct HttpListener::Server {
+  Server(const PortRules& rules, HttpService service)
+      : rules(rules),
+        gate(Gate::ForConnections(rules.limits)),
+        http(MakeServer(rules.credentials, service)) {}
+
+  bool IsStopped() const { return absl::GetCurrentTimeNanos() > cancel_at_nanos; }
+
   // It reads the body itself, because curl calls JSON a form, whose size the library limits.
   void Embed(Api& api, const httplib::Request& request, httplib::Response& response,
-             const httplib::ContentReader& read) const {
+             const httplib::ContentReader& read) {
+    if (!Authenticate(rules.credentials, request, response)) return;
     const auto in_use = api.usage().Hold();
+    const absl::StatusOr<std::shared_ptr<void>> place = gate.Enter();
+    if (!place.ok()) {
+      Send(ErrorReply(429, place.status().message()), response);
+      return;
+    }
     if (request.is_multipart_form_data()) {
       response.set_header("Connection", "close");
       Send(ErrorReply(415, "the body must be JSON."), response);
       return;
     }
     std::string body;
-    const bool is_whole = read([&body](const char* bytes, size_t size) {
-      return body.append(bytes, size).size() <= kMaxBodyBytes;
+    const absl::Time deadline = absl::Now() + rules.limits.stall_timeout;
+    const bool is_whole = read([&](const char* bytes, size_t size) {
+      return body.append(bytes, size).size() <= kMaxBodyBytes && !IsStopped() &&
+             absl::Now() < deadline;
     });
     if (!is_whole) {
       if (response.status != 413) response.status = body.size() > kMaxBodyBytes ? 413 : 400;
       return;
     }
-    Send(CreateEmbeddings(api, body,
-                          [&] {
-                            return absl::GetCurrentTimeNanos() > cancel_at_nanos ||
-                                   request.is_connection_closed();
-                          }),
+    Send(CreateEmbeddings(api, body, [&] { return IsStopped() || request.is_connection_closed(); }),
          response);
   }
 
   void RouteOpenAi(Api& api) {
-    http.set_error_handler(ExplainError);
-    http.Post("/v1/embeddings",
-              [&](const httplib::Request& request, httplib::Response& response,
-                  const httplib::ContentReader& read) { Embed(api, request, response, read); });
-    http.Get("/v1/models",
-             [&api](const httplib::Request& /*request*/, httplib::Response& response) {
-               Send(ListModels(api), response);
-             });
+    http->set_error_handler(ExplainError);
+    http->Post("/v1/embeddings",
+               [&](const httplib::Request& request, httplib::Response& response,
+                   const httplib::ContentReader& read) { Embed(api, request, response, read); });
+    http->Get("/v1/models", [&](const httplib::Request& request, httplib::Response& response) {
+      if (Authenticate(rules.credentials, request, response)) Send(ListModels(api), response);
+    });
   }
 
-  httplib::Server http;
+  const PortRules& rules;
+  Gate gate;
+  const std::unique_ptr<httplib::Server> http;
   std::atomic<int64_t> cancel_at_nanos = INT64_MAX;
   std::jthread accepting;
 };
 
-HttpListener::HttpListener() : server_(std::make_unique<Server>()) {}
+HttpListener::HttpListener(std::unique_ptr<Server> server) : server_(std::move(server)) {}
 
 HttpListener::~HttpListener() { Stop(absl::InfinitePast()); }
 
@@ -111,11 +167,18 @@ absl::Status HttpListener::CheckAddress(const std::string& address) {
 }
 
 absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::string& address,
-                                                                  Api& api, HttpService service) {
-  std::unique_ptr<HttpListener> listener(new HttpListener());
+                                                                  Api& api, const PortRules& rules,
+                                                                  HttpService service) {
+  std::unique_ptr<HttpListener> listener(
+      new HttpListener(std::make_unique<Server>(rules, service)));
   Server& server = *listener->server_;
-  httplib::Server& http = server.http;
-  http.new_task_queue = [] { return new httplib::ThreadPool(/*n=*/4, /*max_n=*/kMostThreads); };
+  httplib::Server& http = *server.http;
+  http.new_task_queue = [most = rules.limits.max_connections + kSpareThreads] {
+    return new httplib::ThreadPool(/*n=*/4, /*max_n=*/most, /*mqr=*/most);
+  };
+  const auto stall =
+      absl::ToChronoMilliseconds(std::min(rules.limits.stall_timeout, kLongestStall));
+  http.set_read_timeout(stall).set_write_timeout(stall);
   // By default it would share its port with another process.
   http.set_socket_options([](socket_t socket) {
     const int yes = 1;
@@ -125,18 +188,15 @@ absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::str
   if (service == HttpService::kOpenAi) {
     server.RouteOpenAi(api);
   } else {
-    RouteMonitoring(http, api);
+    RouteMonitoring(http, api, rules.credentials);
   }
 
-  const std::string host = address.substr(0, address.rfind(':'));
-  const std::string bare_host(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
-  int port = 0;
-  const bool is_bound = absl::SimpleAtoi(address.substr(host.size() + 1), &port) &&
-                        (port == 0 ? (port = http.bind_to_any_port(bare_host)) > 0
-                                   : http.bind_to_port(bare_host, port));
-  if (!is_bound)
+  EMBANK_ASSIGN_OR_RETURN(HostAndPort at, SplitPort(address));
+  if (at.port == 0 ? (at.port = http.bind_to_any_port(at.host)) <= 0
+                   : !http.bind_to_port(at.host, at.port))
     return absl::FailedPreconditionError(absl::StrCat("cannot listen on ", address, "."));
-  listener->url_ = absl::StrCat("http://", host, ":", port);
+  listener->url_ = absl::StrCat(rules.credentials.cert.empty() ? "http://" : "https://",
+                                WithPort(address, at.port));
   server.accepting = std::jthread([&http] { http.listen_after_bind(); });
   http.wait_until_ready();
   return listener;
@@ -145,7 +205,7 @@ absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::str
 void HttpListener::Stop(absl::Time deadline) {
   if (!server_->accepting.joinable()) return;
   server_->cancel_at_nanos = absl::ToUnixNanos(deadline);
-  server_->http.stop();
+  server_->http->stop();
   server_->accepting.join();
 }
 

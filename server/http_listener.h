@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/api.h"
+#include "server/port_rules.h"
 
 namespace embank {
 
@@ -21,19 +22,20 @@ class HttpListener {
   static absl::Status CheckAddress(const std::string& address);
 
   static absl::StatusOr<std::unique_ptr<HttpListener>> Start(const std::string& address, Api& api,
+                                                             const PortRules& rules,
                                                              HttpService service);
   ~HttpListener();
 
   // Lets the calls in progress go on until `deadline`, and then cancels them.
   void Stop(absl::Time deadline);
 
-  // "http://HOST:PORT", with the port that was chosen if 0 was asked for.
+  // "http://HOST:PORT" or "https://HOST:PORT", with the port that was chosen if 0 was asked for.
   const std::string& url() const { return url_; }
 
  private:
   struct Server;
 
-  HttpListener();
+  explicit HttpListener(std::unique_ptr<Server> server);
 
   std::unique_ptr<Server> server_;
   std::string url_;

@@ -2,7 +2,6 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
-#include <netdb.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,20 +9,19 @@
 #include <cerrno>
 #include <mutex>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
-#include "base/text.h"
 #include "embank/v1/embank.grpc.pb.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
+#include "proto/address.h"
 #include "proto/channel.h"
-#include "proto/convert.h"
 #include "proto/frames.h"
 #include "server/grpc_services.h"
 
 namespace embank {
 namespace {
+
+constexpr int kSpareConnections = 1024;
 
 absl::Status InUse(std::string_view address) {
   return absl::AlreadyExistsError(
@@ -50,24 +48,10 @@ absl::Status CheckUnixPath(const std::string& path) {
 }
 
 absl::Status CheckTcpAddress(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  uint32_t port = 0;
-  if (colon == 0 || colon == std::string::npos ||
-      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > UINT16_MAX) {
-    return Invalid(Quote(address), " is not an address. Use unix:PATH or HOST:PORT.");
-  }
-  const std::string host(
-      absl::StripSuffix(absl::StripPrefix(std::string_view(address).substr(0, colon), "["), "]"));
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), absl::StrCat(port).c_str(), &hints, &found);
-      error != 0) {
-    return Invalid("cannot listen on ", address, ": ", gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
+  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr found, ResolveListener(address));
   absl::Status failure;
   bool bound = false;
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+  for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
     const Fd probe(socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const int yes = 1;
     setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
@@ -90,32 +74,37 @@ absl::Status Listener::CheckAddress(const std::string& address) {
 }
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& address, Api& api,
-                                                          Access access) {
+                                                          PortRules& rules, Access access) {
   static std::once_flag plugins;
   std::call_once(plugins, [] {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
   EMBANK_RETURN_IF_ERROR(CheckAddress(address));
-  std::unique_ptr<Listener> listener(new Listener(api.bank().workers().health()));
+  std::unique_ptr<Listener> listener(
+      new Listener(api.bank().workers().health(), rules.store_health));
   const std::optional<std::string> path = UnixSocketPath(address);
   // First, so that a client that finds the gRPC socket finds the faster one too.
   if (path) {
     listener->local_path_ = absl::StrCat(*path, kLocalSocketSuffix);
     unlink(listener->local_path_.c_str());
     EMBANK_ASSIGN_OR_RETURN(Fd socket, ListenUnix(listener->local_path_));
-    listener->local_ = std::make_unique<LocalServer>(std::move(socket), api, access);
+    listener->local_ = std::make_unique<LocalServer>(std::move(socket), api, rules.limits, access);
   }
 
-  listener->services_.push_back(MakeBankService(api));
+  listener->services_.push_back(
+      MakeBankService(api, rules.limits, path ? Credentials() : rules.credentials));
   if (access == Access::kOwner) listener->services_.push_back(MakeAdminService(api));
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort(GrpcTarget(address), grpc::InsecureServerCredentials(), &port);
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                             kShortestPingMillis);
-  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+  AddTarget(builder, GrpcTarget(address), rules.credentials, &port);
+  // A connection without a call holds no thread, and can't be told why it is refused.
+  builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
+                             rules.limits.max_connections + kSpareConnections);
+  const int stall_millis = static_cast<int>(
+      absl::ToInt64Milliseconds(std::min(rules.limits.stall_timeout, absl::Hours(24))));
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, stall_millis);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 10 * stall_millis);
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);  // Fewer threads come and go.
   for (const auto& service : listener->services_) builder.RegisterService(service.get());
   listener->grpc_ = builder.BuildAndStart();
@@ -127,13 +116,16 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
   listener->workers_.Watch(listener.get(), [health](bool is_healthy) {
     health->SetServingStatus(worker::v1::WorkerService::service_full_name(), is_healthy);
   });
-  listener->address_ =
-      path ? address : absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
+  listener->store_.Watch(listener.get(), [health](bool is_healthy) {
+    health->SetServingStatus("embank.store", is_healthy);
+  });
+  listener->address_ = WithPort(address, port);
   return listener;
 }
 
 void Listener::Stop(absl::Time deadline) {
   workers_.Watch(this, nullptr);
+  store_.Watch(this, nullptr);
   if (local_ != nullptr) unlink(local_path_.c_str());
   if (grpc_ != nullptr) grpc_->Shutdown(absl::ToChronoTime(std::max(deadline, absl::Now())));
   if (local_ != nullptr) local_->Stop(deadline);

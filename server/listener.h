@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "server/api.h"
 #include "server/local_server.h"
+#include "server/port_rules.h"
 
 namespace embank {
 
@@ -21,7 +22,7 @@ class Listener {
   static absl::Status CheckAddress(const std::string& address);
 
   static absl::StatusOr<std::unique_ptr<Listener>> Start(const std::string& address, Api& api,
-                                                         Access access);
+                                                         PortRules& rules, Access access);
   ~Listener() { Stop(absl::InfinitePast()); }
 
   // Lets the calls in progress go on until `deadline`, and then cancels them.
@@ -31,9 +32,10 @@ class Listener {
   const std::string& address() const { return address_; }
 
  private:
-  explicit Listener(Health& workers) : workers_(workers) {}
+  Listener(Health& workers, Health& store) : workers_(workers), store_(store) {}
 
   Health& workers_;
+  Health& store_;
   std::string address_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> grpc_;

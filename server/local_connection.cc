@@ -1,6 +1,7 @@
 #include "server/local_connection.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <functional>
@@ -38,10 +39,14 @@ class Connection {
 
   // Returns whether the connection can go on.
   bool AnswerOne() {
+    // The socket's timeout is for a client that stops within a message, not between two.
+    pollfd watched{.fd = socket_, .events = POLLIN};
+    TEMP_FAILURE_RETRY(poll(&watched, 1, /*timeout=*/-1));
     const absl::Status received = ReceiveFrame(socket_, request_).status();
     if (absl::IsUnavailable(received)) return false;
     response_.Clear();
     const absl::Status status = received.ok() ? Answer() : received;
+    if (is_broken_) return false;
     if (!status.ok()) *response_.mutable_error() = ToProto(status);
     response_.set_last(true);
     const Fd attached = std::move(new_memory_);
@@ -161,7 +166,8 @@ class Connection {
     if (response_.has_get()) {
       v1::LocalResponse earlier;
       earlier.mutable_get()->Swap(response_.mutable_get());
-      EMBANK_RETURN_IF_ERROR(SendFrame(socket_, earlier));
+      is_broken_ = !SendFrame(socket_, earlier).ok();
+      if (is_broken_) return absl::CancelledError("the client is gone");
     }
     response_.mutable_get()->Swap(&part);
     return absl::OkStatus();
@@ -178,7 +184,8 @@ class Connection {
   Slots slots_;
   v1::LocalRequest request_;
   v1::LocalResponse response_;
-  Fd new_memory_;  // To send with `response_`.
+  Fd new_memory_;           // To send with `response_`.
+  bool is_broken_ = false;  // A message was sent in part.
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <list>
 #include <thread>
 
@@ -7,6 +8,7 @@
 #include "absl/time/time.h"
 #include "base/file.h"
 #include "server/api.h"
+#include "server/limits.h"
 #include "server/local_connection.h"
 
 namespace embank {
@@ -14,7 +16,7 @@ namespace embank {
 // Accepts clients of embank/v1/local.proto, and gives each a thread.
 class LocalServer {
  public:
-  LocalServer(Fd listening, Api& api, Access access);
+  LocalServer(Fd listening, Api& api, const Limits& limits, Access access);
   ~LocalServer() { Stop(absl::InfinitePast()); }
 
   // Lets the calls in progress go on until `deadline`, and then cancels them.
@@ -28,9 +30,14 @@ class LocalServer {
   };
 
   void Accept(Api& api, Access access);
+  void Refuse(Fd socket, const absl::Status& refusal);
 
   const Fd listening_;
-  std::list<Client> clients_;  // The accepting thread's, until that is joined.
+  const timeval stall_timeout_;
+  Gate gate_;
+  // These two are the accepting thread's, until that is joined.
+  std::list<Client> clients_;
+  std::deque<Fd> refused_;
   std::jthread accepting_;
 };
 

@@ -45,9 +45,12 @@ std::string DescribeMetrics(Api& api) {
       Gauge("queued_inputs", status.queued(), "Inputs that wait for a worker, or are with one."),
       Gauge("workers", status.workers(), "Workers running on this host."),
       Gauge("worker_error", status.worker_error().empty() ? 0 : 1,
-            "1 while a device or a remote worker has failed."),
+            "1 while a worker or a device keeps failing."),
       Gauge("store_bytes", status.store_bytes(), "The size of the entries' files."),
-      Gauge("store_full", status.store_full() ? 1 : 0, "1 once --max-store-size is reached."),
+      Gauge("store_full", status.store_full() ? 1 : 0,
+            "1 while its disk is full, or --max-store-size is reached."),
+      Gauge("store_error", status.store_error().empty() ? 0 : 1,
+            "1 while its disk takes no writes, or a table is damaged."),
       Gauge("uptime_seconds", status.uptime_seconds(), "Since the daemon started."),
   });
 }

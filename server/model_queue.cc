@@ -15,6 +15,10 @@ namespace {
 // A job that has seen two workers die goes alone, and fails if a third dies too.
 constexpr int kLossesBeforeAlone = 2;
 constexpr int kLossesBeforeGivingUp = 5;
+// Then it is the worker's fault after all.
+constexpr int kCulpritsBeforeGivingUp = 8;
+constexpr absl::Duration kFirstPause = absl::Milliseconds(50);
+constexpr int kMostDoublings = 7;
 constexpr absl::Duration kGivenUpFor = absl::Seconds(30);
 // Small, so that the worker computes the first jobs while it tokenizes the next.
 constexpr size_t kRequestBytes = 16 << 10;
@@ -72,6 +76,7 @@ std::optional<ModelQueue::Wanted> ModelQueue::AwaitJobs(size_t device) {
     return is_stopped_ || !shares_[device].retry_at;
   };
   const absl::MutexLock lock(mutex_);
+  mutex_.AwaitWithDeadline(absl::Condition(&is_stopped_), shares_[device].paused_until);
   mutex_.AwaitWithDeadline(absl::Condition(&is_recalled),
                            shares_[device].retry_at.value_or(absl::InfinitePast()));
   mutex_.Await(absl::Condition(&ready));
@@ -139,13 +144,18 @@ std::optional<Job> ModelQueue::Claim(size_t device, uint64_t id) {
   auto sent = share.sent.extract(id);
   if (sent.empty()) return std::nullopt;
   share.sent_bytes -= sent.mapped().bytes;
-  share.losses_in_a_row = 0;
+  share.losses_in_a_row = share.culprits_in_a_row = 0;
   return std::move(sent.mapped().job);
 }
 
 bool ModelQueue::HasUnanswered(size_t device) const {
   const absl::MutexLock lock(mutex_);
   return !shares_[device].sent.empty();
+}
+
+bool ModelQueue::OwesAnswer(size_t device) const {
+  const absl::MutexLock lock(mutex_);
+  return !shares_[device].sent.empty() || !shares_[device].credit;
 }
 
 ModelQueue::Recovery ModelQueue::Recover(size_t device, const absl::Status& failure) {
@@ -161,19 +171,27 @@ ModelQueue::Recovery ModelQueue::Recover(size_t device, const absl::Status& fail
   }
   share.sent.clear();
   share.sent_bytes = 0;
-  if (absl::IsUnavailable(failure) && ++share.losses_in_a_row < kLossesBeforeGivingUp)
-    return {.failed = std::move(failed)};
-  share.losses_in_a_row = 0;
+  const bool is_lost = absl::IsUnavailable(failure);
+  if (is_lost) {
+    share.culprits_in_a_row += failed.empty() ? 0 : 1;
+    share.losses_in_a_row = failed.empty() ? share.losses_in_a_row + 1 : 0;
+    share.paused_until =
+        absl::Now() + kFirstPause * (1 << std::min(share.losses_in_a_row, kMostDoublings));
+    if (share.losses_in_a_row < kLossesBeforeGivingUp &&
+        share.culprits_in_a_row < kCulpritsBeforeGivingUp)
+      return {.failed = std::move(failed)};
+  }
+  share.culprits_in_a_row = 0;
   share.retry_at = absl::Now() + kGivenUpFor;
   const auto is_given_up = [](const Share& each) { return each.retry_at.has_value(); };
   if (!is_stopped_ && !std::ranges::all_of(shares_, is_given_up))
-    return {.failed = std::move(failed), .is_left_to_others = true};
+    return {.failed = std::move(failed), .is_unhealthy = true};
 
   for (Pending& pending : waiting_) failed.push_back(std::move(pending.job));
   waiting_.clear();
   // The next miss tries them all again.
   for (Share& each : shares_) each.retry_at.reset();
-  return {.failed = std::move(failed)};
+  return {.failed = std::move(failed), .is_unhealthy = is_lost};
 }
 
 }  // namespace embank

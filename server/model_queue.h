@@ -28,9 +28,8 @@ class ModelQueue {
   };
 
   struct Recovery {
-    std::vector<Job> failed;  // They will not be tried again.
-    bool is_left_to_others =
-        false;  // The device is given up for now, and nobody's job fails for it.
+    std::vector<Job> failed;    // They will not be tried again.
+    bool is_unhealthy = false;  // Its workers keep dying, or it is left out for now.
   };
 
   explicit ModelQueue(size_t devices) : shares_(devices) {}
@@ -45,7 +44,7 @@ class ModelQueue {
   bool IsStopped() const;
 
   // Waits for a job that no open stream has room for; or, some time after the device has failed,
-  // for any job. Nothing once stopped.
+  // for any job. After a lost worker, it pauses first. Nothing once stopped.
   std::optional<Wanted> AwaitJobs(size_t device);
 
   // A device's stream is open from the first of these calls to the second. The second returns
@@ -61,6 +60,8 @@ class ModelQueue {
   // For when its result has come.
   std::optional<Job> Claim(size_t device, uint64_t id);
   bool HasUnanswered(size_t device) const;
+  // The same, and also while its stream is being opened or closed.
+  bool OwesAnswer(size_t device) const;
 
   // For after a stream has failed: with UNAVAILABLE if its worker was lost. The waiting jobs fail
   // only once every device is given up.
@@ -77,7 +78,9 @@ class ModelQueue {
     std::optional<size_t> credit;  // While the stream is open.
     std::map<uint64_t, Pending> sent;
     size_t sent_bytes = 0;
-    int losses_in_a_row = 0;
+    int losses_in_a_row = 0;  // That no input is to blame for.
+    int culprits_in_a_row = 0;
+    absl::Time paused_until;
     std::optional<absl::Time> retry_at;  // While it is given up.
   };
 

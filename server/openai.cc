@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "model/model_name.h"
+#include "proto/convert.h"
 
 namespace embank {
 namespace {
@@ -32,6 +33,7 @@ HttpReply Refusal(const absl::Status& status, std::string_view param) {
   if (absl::IsNotFound(status) && param == "model") return ErrorReply(404, status.message(), param);
   if (absl::IsInvalidArgument(status) || absl::IsOutOfRange(status))
     return ErrorReply(400, status.message(), param);
+  if (IsBusy(status)) return ErrorReply(429, status.message());
   // Clients retry a 429 or a 5xx, which can't mend these.
   if (absl::IsFailedPrecondition(status) || absl::IsResourceExhausted(status) ||
       absl::IsNotFound(status))
@@ -131,7 +133,11 @@ HttpReply ErrorReply(int code, std::string_view message, std::string_view param)
 
 HttpReply CreateEmbeddings(Api& api, std::string_view body, const IsCancelled& cancelled) {
   absl::StatusOr<json> fields = ParseJson(body);
-  if (!fields.ok()) return Refusal(fields.status(), "");
+  if (!fields.ok()) {
+    // The rest quotes the body, and errors end up in logs.
+    const std::string_view message = fields.status().message();
+    return ErrorReply(400, message.substr(0, message.find("; last read")));
+  }
   if (!fields->is_object()) return ErrorReply(400, "the body must be a JSON object.");
   Question question;
   for (const auto& [name, value] : fields->items()) {

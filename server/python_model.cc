@@ -36,7 +36,7 @@ absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
       absl::SleepFor(kCancelCheckInterval);
     call.TryCancel();
   });
-  const auto stream = worker::v1::WorkerService::NewStub(process->channel())->Encode(&call);
+  const auto stream = worker::v1::WorkerService::NewStub(process->channel().grpc)->Encode(&call);
   worker::v1::EncodeRequest request;
   request.mutable_load()->set_protocol_version(kWorkerProtocolVersion);
   request.mutable_load()->set_factory(source.factory);

@@ -12,8 +12,8 @@ constexpr absl::Duration kConnectTime = absl::Seconds(2);
 
 class RemoteWorker final : public Worker {
  public:
-  explicit RemoteWorker(std::string address) : address_(std::move(address)) {
-    channel_ = OpenChannel(address_, kConnectTime);
+  RemoteWorker(std::string address, const Credentials& credentials) : address_(std::move(address)) {
+    channel_ = OpenChannel(address_, kConnectTime, credentials);
   }
 
   std::string End(absl::Duration /*patience*/) const override {
@@ -27,15 +27,17 @@ class RemoteWorker final : public Worker {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Worker>> ConnectToWorker(const std::string& address,
+                                                        const Credentials& credentials,
                                                         const IsCancelled& cancelled) {
-  auto worker = std::make_shared<RemoteWorker>(address);
+  auto worker = std::make_shared<RemoteWorker>(address, credentials);
   for (const absl::Time deadline = absl::Now() + kConnectTime; absl::Now() < deadline;) {
     if (cancelled()) return absl::CancelledError("cancelled");
-    if (worker->channel()->WaitForConnected(absl::ToChronoTime(absl::Now() + kCancelCheckInterval)))
+    if (worker->channel().grpc->WaitForConnected(
+            absl::ToChronoTime(absl::Now() + kCancelCheckInterval)))
       return worker;
   }
-  return absl::UnavailableError(
-      absl::StrCat("the worker ", worker->End(absl::ZeroDuration()), "."));
+  return absl::UnavailableError(absl::StrCat("the worker ", worker->End(absl::ZeroDuration()),
+                                             ". If it uses TLS, check --tls-ca and --tls-cert."));
 }
 
 }  // namespace embank

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <grpcpp/channel.h>
-
 #include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "proto/channel.h"
 #include "server/byte_budget.h"
 
 namespace embank {
@@ -16,20 +15,21 @@ class Worker {
  public:
   virtual ~Worker() = default;
 
-  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+  const Channel& channel() const { return channel_; }
 
   // For when it has failed. Ends it if it is ours and has not exited within `patience`. Returns
   // what became of it, to follow "the worker ".
   virtual std::string End(absl::Duration patience) const = 0;
 
  protected:
-  std::shared_ptr<grpc::Channel> channel_;
+  Channel channel_;
 };
 
 inline constexpr absl::Duration kWorkerExitTime = absl::Seconds(2);
 
 // A worker that someone else has started. UNAVAILABLE if it does not answer within seconds.
 absl::StatusOr<std::shared_ptr<Worker>> ConnectToWorker(const std::string& address,
+                                                        const Credentials& credentials,
                                                         const IsCancelled& cancelled);
 
 }  // namespace embank

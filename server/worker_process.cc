@@ -61,10 +61,9 @@ absl::StatusOr<pid_t> Spawn(WorkerCommand command, int input, int output) {
 }
 
 // Returns whether the worker wrote its line before its output ended.
-absl::StatusOr<bool> AwaitFirstLine(int output, const IsCancelled& cancelled) {
-  // Loading LibTorch from a cold network file system is slow.
-  constexpr absl::Duration kPatience = absl::Minutes(5);
-  for (const absl::Time deadline = absl::Now() + kPatience; absl::Now() < deadline;) {
+absl::StatusOr<bool> AwaitFirstLine(int output, absl::Duration patience,
+                                    const IsCancelled& cancelled) {
+  for (const absl::Time deadline = absl::Now() + patience; absl::Now() < deadline;) {
     if (cancelled()) return absl::CancelledError("cancelled");
     pollfd watched{.fd = output, .events = POLLIN};
     if (poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(kCancelCheckInterval))) <= 0)
@@ -74,8 +73,9 @@ absl::StatusOr<bool> AwaitFirstLine(int output, const IsCancelled& cancelled) {
     // The pipe is closed next, which would kill a worker that writes its line in parts.
     if (count == 0 || std::memchr(line.data(), '\n', count) != nullptr) return count > 0;
   }
-  return absl::DeadlineExceededError(
-      absl::StrCat("the worker did not start within ", absl::FormatDuration(kPatience)));
+  return absl::UnavailableError(
+      absl::StrCat("the worker did not start within the --worker-timeout of ",
+                   absl::FormatDuration(patience), "."));
 }
 
 // Leaves the process to be reaped, so that its id can't be reused meanwhile.
@@ -89,30 +89,45 @@ siginfo_t ExitOf(pid_t pid, int flags) {
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(WorkerCommand command,
                                                                     const fs::path& socket,
+                                                                    absl::Duration patience,
                                                                     const IsCancelled& cancelled) {
   EMBANK_ASSIGN_OR_RETURN(Pipe input, MakePipe());
   EMBANK_ASSIGN_OR_RETURN(Pipe output, MakePipe());
   const absl::Cleanup remove_socket = [&socket] { unlink(socket.c_str()); };
   EMBANK_ASSIGN_OR_RETURN(const pid_t pid,
                           Spawn(std::move(command), input.read.get(), output.write.get()));
-  std::unique_ptr<WorkerProcess> process(new WorkerProcess(pid, std::move(input.write)));
+  std::unique_ptr<WorkerProcess> process(
+      new WorkerProcess(pid, std::move(input.read), std::move(input.write)));
   output.write = Fd();
 
-  EMBANK_ASSIGN_OR_RETURN(const bool listening, AwaitFirstLine(output.read.get(), cancelled));
+  EMBANK_ASSIGN_OR_RETURN(const bool listening,
+                          AwaitFirstLine(output.read.get(), patience, cancelled));
   if (!listening) {
-    return absl::InternalError(absl::StrCat("the worker ", process->End(kWorkerExitTime),
-                                            " while starting. The daemon's log has its output."));
+    return absl::UnavailableError(
+        absl::StrCat("the worker ", process->End(kWorkerExitTime),
+                     " while starting. The daemon's log has its output."));
   }
-  EMBANK_ASSIGN_OR_RETURN(Fd connection, ConnectUnix(socket));
-  fcntl(connection.get(), F_SETFL, O_NONBLOCK);
+  absl::StatusOr<Fd> connection = ConnectUnix(socket);
+  if (!connection.ok()) return absl::UnavailableError(connection.status().message());
+  fcntl(connection->get(), F_SETFL, O_NONBLOCK);
   grpc::ChannelArguments channel_arguments;
   channel_arguments.SetMaxReceiveMessageSize(-1);
-  process->channel_ =
-      grpc::CreateCustomInsecureChannelFromFd("worker", connection.Release(), channel_arguments);
+  process->channel_.grpc =
+      grpc::CreateCustomInsecureChannelFromFd("worker", connection->Release(), channel_arguments);
   return process;
 }
 
+WorkerProcess::WorkerProcess(pid_t pid, Fd input, Fd lifeline)
+    : pid_(pid), input_(std::move(input)), lifeline_(std::move(lifeline)) {
+  // A worker that hangs may never see its input end. So if this process dies, the kernel answers
+  // the pipe's closing with SIGKILL, for the worker and for its children.
+  fcntl(input_.get(), F_SETOWN, -pid_);
+  fcntl(input_.get(), F_SETSIG, SIGKILL);
+  fcntl(input_.get(), F_SETFL, O_ASYNC);
+}
+
 WorkerProcess::~WorkerProcess() {
+  fcntl(input_.get(), F_SETFL, 0);  // It gets a moment to exit by itself.
   lifeline_ = Fd();
   End(kWorkerExitTime);
   waitpid(pid_, nullptr, 0);
@@ -123,7 +138,7 @@ bool WorkerProcess::IsRunning() const { return ExitOf(pid_, WNOHANG).si_pid == 0
 std::string WorkerProcess::End(absl::Duration patience) const {
   const absl::Time deadline = absl::Now() + patience;
   while (IsRunning() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(2));
-  kill(pid_, SIGKILL);
+  kill(-pid_, SIGKILL);
   const siginfo_t end = ExitOf(pid_, 0);
   if (end.si_code == CLD_EXITED) return absl::StrCat("exited with status ", end.si_status);
   return absl::StrCat("was ended by signal ", end.si_status, " (", strsignal(end.si_status), ")");

@@ -21,9 +21,11 @@ struct WorkerCommand {
 // A running worker, which ends with this object and also with this process. Thread-safe.
 class WorkerProcess final : public Worker {
  public:
-  // Returns once the worker is connected. `socket` exists only until then.
+  // Returns once the worker is connected. `socket` exists only until then. UNAVAILABLE if it exits
+  // first, or takes longer than `patience`.
   static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(WorkerCommand command,
                                                               const fs::path& socket,
+                                                              absl::Duration patience,
                                                               const IsCancelled& cancelled);
 
   WorkerProcess(const WorkerProcess&) = delete;
@@ -37,10 +39,12 @@ class WorkerProcess final : public Worker {
   std::string End(absl::Duration patience) const override;
 
  private:
-  WorkerProcess(pid_t pid, Fd lifeline) : pid_(pid), lifeline_(std::move(lifeline)) {}
+  WorkerProcess(pid_t pid, Fd input, Fd lifeline);
 
   const pid_t pid_;
-  Fd lifeline_;  // Its standard input.
+  // The two ends of its standard input.
+  Fd input_;
+  Fd lifeline_;
 };
 
 }  // namespace embank

@@ -7,7 +7,7 @@
 #include "base/cpu_count.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "proto/frames.h"
+#include "proto/address.h"
 
 namespace embank {
 namespace {
@@ -21,10 +21,11 @@ fs::path WorkerBesideThisProgram() {
 
 }  // namespace
 
-WorkerStarter::WorkerStarter(WorkerOptions options, fs::path socket)
+WorkerStarter::WorkerStarter(WorkerOptions options, fs::path socket, Credentials for_remotes)
     : is_host_spared_(options.devices.empty() && !options.remotes.empty()),
       options_(std::move(options)),
-      socket_(std::move(socket)) {
+      socket_(std::move(socket)),
+      for_remotes_(std::move(for_remotes)) {
   if (options_.program.empty()) options_.program = WorkerBesideThisProgram();
   if (options_.devices.empty()) options_.devices = {"auto"};
   native_.resize(options_.devices.size());
@@ -56,9 +57,14 @@ WorkerStarter::Process WorkerStarter::Python(const PythonSource& source, size_t 
   Process started = Start(
       {.arguments = {source.interpreter, "-m", "embank.worker"}, .directory = source.directory},
       device, cancelled);
-  if (!absl::IsInternal(started.status())) return started;
-  return absl::FailedPreconditionError(absl::StrCat(
-      started.status().message(), " Does ", source.interpreter, " have the embank package?"));
+  if (!absl::IsUnavailable(started.status())) return started;
+  return absl::UnavailableError(absl::StrCat(started.status().message(), " Does ",
+                                             source.interpreter, " have the embank package?"));
+}
+
+absl::StatusOr<std::shared_ptr<Worker>> WorkerStarter::Remote(size_t place,
+                                                              const IsCancelled& cancelled) const {
+  return ConnectToWorker(places_[place], for_remotes_, cancelled);
 }
 
 WorkerStarter::Process WorkerStarter::Start(WorkerCommand command, size_t device,
@@ -71,8 +77,9 @@ WorkerStarter::Process WorkerStarter::Start(WorkerCommand command, size_t device
   add("--device", options_.devices[device]);
   add("--threads", options_.threads > 0 ? options_.threads : share);
   if (options_.gpu_memory > 0) add("--gpu-memory", options_.gpu_memory);
-  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr started,
-                          WorkerProcess::Start(std::move(command), socket_, cancelled));
+  EMBANK_ASSIGN_OR_RETURN(
+      std::unique_ptr started,
+      WorkerProcess::Start(std::move(command), socket_, options_.timeout, cancelled));
   ++starts_;
   LogInfo("started worker ", started->pid());
   const absl::MutexLock lock(pids_mutex_);

@@ -24,6 +24,7 @@ struct WorkerOptions {
   uint64_t gpu_memory = 0;           // Of each worker. 0: no limit.
   int max_loaded = 0;                // On each device. 0: any number of models.
   absl::Duration idle_timeout = absl::Seconds(60);
+  absl::Duration timeout = absl::Minutes(10);  // For a start, a load or a batch. Then it has hung.
 };
 
 // Starts workers, and counts them. Each runs for as long as someone holds it. Thread-safe.
@@ -32,7 +33,7 @@ class WorkerStarter {
   using Process = absl::StatusOr<std::shared_ptr<WorkerProcess>>;
 
   // `socket` is a path in a private folder.
-  WorkerStarter(WorkerOptions options, fs::path socket);
+  WorkerStarter(WorkerOptions options, fs::path socket, Credentials for_remotes = {});
 
   // The names of the places that compute: this host's devices, and then the remote workers.
   const std::vector<std::string>& places() const { return places_; }
@@ -44,6 +45,8 @@ class WorkerStarter {
   Process Native(size_t device, const IsCancelled& cancelled);
   // A new one.
   Process Python(const PythonSource& source, size_t device, const IsCancelled& cancelled);
+
+  absl::StatusOr<std::shared_ptr<Worker>> Remote(size_t place, const IsCancelled& cancelled) const;
 
   // Tells those who wait for a worker with no caller to ask that the daemon is stopping.
   void MarkStopping() { is_stopping_ = true; }
@@ -62,6 +65,7 @@ class WorkerStarter {
   WorkerOptions options_;
   std::vector<std::string> places_;
   const fs::path socket_;
+  const Credentials for_remotes_;
   std::atomic<int64_t> starts_ = 0;
   std::atomic<bool> is_stopping_ = false;
 

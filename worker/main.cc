@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/status.h"
 #include "proto/worker_main.h"
 #include "worker/service.h"
 
@@ -15,6 +16,14 @@ namespace {
 int Fail(const absl::Status& status) {
   std::cerr << "embank-worker: " << status.message() << '\n';
   return EXIT_FAILURE;
+}
+
+absl::StatusOr<embank::Credentials> Guard(const std::string& address,
+                                          const embank::SecurityOptions& options) {
+  if (address.starts_with("unix:")) return embank::Credentials();
+  EMBANK_ASSIGN_OR_RETURN(embank::Credentials credentials, embank::Credentials::Load(options));
+  EMBANK_RETURN_IF_ERROR(credentials.CheckMayListen(address));
+  return credentials;
 }
 
 }  // namespace
@@ -33,6 +42,16 @@ int main(int argc, char** argv) {
   app.add_option("--threads", options.threads, "CPU threads");
   app.add_option("--gpu-memory", options.gpu_memory, "The most GPU memory for weights and batches")
       ->transform(CLI::AsSizeValue(false).description(""));
+  embank::SecurityOptions security;
+  app.add_option("--token-file", security.token_file, "The token that daemons must send");
+  app.add_option("--tls-cert", security.tls_cert, "Use TLS, with this certificate");
+  app.add_option("--tls-key", security.tls_key, "The certificate's key");
+  app.add_option("--tls-client-ca", security.tls_client_ca,
+                 "Take only daemons with a certificate that this has signed");
+  app.add_flag("--insecure", security.insecure, "Listen beyond loopback without authentication");
+  app.footer(
+      "Example: embank-worker --model google-bert/bert-base-cased --listen 0.0.0.0:7118 "
+      "--token-file token");
   CLI11_PARSE(app, argc, argv);
 
   absl::StatusOr<embank::Device> device = embank::OpenDevice(options);
@@ -44,8 +63,10 @@ int main(int argc, char** argv) {
     embank::ServeAsWorker(address, service);
   }
   if (!device.ok()) return Fail(device.status());
+  const absl::StatusOr<embank::Credentials> credentials = Guard(address, security);
+  if (!credentials.ok()) return Fail(credentials.status());
   absl::StatusOr<embank::Shelf> shelf = embank::Shelf::Fill(models);
   if (!shelf.ok()) return Fail(shelf.status());
-  embank::WorkerService service(std::move(device), *std::move(shelf));
-  embank::ServeAsLoneWorker(address, service);
+  embank::WorkerService service(std::move(device), *std::move(shelf), *credentials);
+  embank::ServeAsLoneWorker(address, service, *credentials);
 }

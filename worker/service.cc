@@ -11,6 +11,7 @@
 #include "encoder/encoder.h"
 #include "model/architectures.h"
 #include "model/inspect.h"
+#include "proto/channel.h"
 #include "proto/convert.h"
 #include "proto/worker_convert.h"
 #include "worker/batch_queue.h"
@@ -103,6 +104,7 @@ grpc::Status WorkerService::Encode(grpc::ServerContext* context, Stream* stream)
 }
 
 absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& stream) {
+  EMBANK_RETURN_IF_ERROR(CheckToken(context, credentials_));
   EMBANK_RETURN_IF_ERROR(device_.status());
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder,
                           Handshake(stream, *device_, shelf_));

@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
 #include "encoder/device.h"
+#include "proto/security.h"
 #include "worker/shelf.h"
 
 namespace embank {
@@ -17,8 +18,11 @@ class WorkerService final : public worker::v1::WorkerService::Service {
 
   // A device that failed to open fails each stream, which is how its error reaches the user.
   // Without a shelf, it loads the folders that the daemon names.
-  explicit WorkerService(absl::StatusOr<Device> device, std::optional<Shelf> shelf = std::nullopt)
-      : device_(std::move(device)), shelf_(std::move(shelf)) {}
+  explicit WorkerService(absl::StatusOr<Device> device, std::optional<Shelf> shelf = std::nullopt,
+                         Credentials credentials = {})
+      : device_(std::move(device)),
+        shelf_(std::move(shelf)),
+        credentials_(std::move(credentials)) {}
 
   grpc::Status Encode(grpc::ServerContext* context, Stream* stream) override;
 
@@ -27,6 +31,7 @@ class WorkerService final : public worker::v1::WorkerService::Service {
 
   const absl::StatusOr<Device> device_;
   const std::optional<Shelf> shelf_;
+  const Credentials credentials_;
 };
 
 }  // namespace embank

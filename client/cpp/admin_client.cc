@@ -36,7 +36,7 @@ absl::StatusOr<Request> RequestFor(const std::string& path) {
 }  // namespace
 
 AdminClient::AdminClient(const std::string& address)
-    : channel_(OpenChannel(address, absl::Seconds(20))) {}
+    : channel_(OpenChannel(address, absl::Seconds(20)).grpc) {}
 
 absl::StatusOr<v1::ListResponse> AdminClient::List(bool count_entries) const {
   v1::ListRequest request;

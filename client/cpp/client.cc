@@ -1,6 +1,8 @@
 #include "client/cpp/client.h"
 
+#include <algorithm>
 #include <optional>
+#include <random>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -11,7 +13,7 @@
 #include "base/text.h"
 #include "client/cpp/batch_builder.h"
 #include "client/cpp/transport.h"
-#include "proto/channel.h"
+#include "proto/address.h"
 #include "proto/convert.h"
 #include "proto/frames.h"
 
@@ -28,13 +30,34 @@ absl::StatusOr<v1::GetStatusResponse> AskStatus(Transport& transport, absl::Dura
   return reply->last.get_status();
 }
 
+// So that clients that were refused together don't come back together.
+double Jitter() {
+  std::random_device random;
+  return std::uniform_real_distribution(0.5, 1.5)(random);
+}
+
+bool IsUnix(const std::string& address) { return UnixSocketPath(address).has_value(); }
+
+// No less than what the daemon counts against kMaxReplyBytes.
+size_t MostReplyBytes(std::span<const RemoteView> views, const Input& input) {
+  size_t bytes = 0;
+  for (const RemoteView& view : views) {
+    const RowFormat& format = view.info.format;
+    const size_t rows = format.level == Level::kSentence ? 1 : OwnBytes(input) + 2;
+    bytes += std::min(rows * format.BytesPerRow(), kMaxEntryBytes);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 // Picks the fastest way to the daemon, and picks again when the daemon restarts.
 class Client::Link {
  public:
-  Link(std::vector<std::string> addresses, const ClientOptions& options)
-      : addresses_(std::move(addresses)), options_(options) {}
+  Link(std::vector<std::string> addresses, ClientOptions options, Credentials credentials)
+      : addresses_(std::move(addresses)),
+        options_(std::move(options)),
+        credentials_(std::move(credentials)) {}
 
   absl::StatusOr<Reply> Call(v1::LocalRequest& request) {
     const absl::Time deadline = absl::Now() + options_.timeout;
@@ -44,19 +67,30 @@ class Client::Link {
       const absl::StatusOr<std::shared_ptr<Transport>> transport = CurrentTransport();
       absl::StatusOr<Reply> reply =
           transport.ok() ? (*transport)->Call(request, deadline) : transport.status();
+      if (IsBusy(reply.status()) && absl::Now() + 2 * pause < deadline) {
+        give_up.reset();
+        absl::SleepFor(pause * Jitter());
+        continue;
+      }
       if (!absl::IsUnavailable(reply.status())) return reply;
       if (transport.ok()) Forget(*transport);
       if (!give_up) give_up = std::min(deadline, absl::Now() + options_.connect_timeout);
       if (absl::Now() >= *give_up) {
-        return absl::UnavailableError(
-            absl::StrCat("no embank daemon answers at ", absl::StrJoin(addresses_, " or "),
-                         ". Start one with `embank serve`. (", reply.status().message(), ")"));
+        return absl::UnavailableError(absl::StrCat(
+            "no embank daemon answers at ", absl::StrJoin(addresses_, " or "),
+            ". Start one with `embank serve`.", TlsHint(), " (", reply.status().message(), ")"));
       }
       absl::SleepFor(pause);
     }
   }
 
  private:
+  std::string_view TlsHint() const {
+    if (std::ranges::all_of(addresses_, IsUnix)) return "";
+    return credentials_.ca.empty() ? " If it uses TLS, give its CA, as with --tls-ca."
+                                   : " Check that it uses TLS, and whether it wants a --tls-cert.";
+  }
+
   absl::StatusOr<std::shared_ptr<Transport>> CurrentTransport() {
     const absl::MutexLock lock(mutex_);
     if (transport_ != nullptr) return transport_;
@@ -81,7 +115,8 @@ class Client::Link {
           MakeLocalTransport(absl::StrCat(*path, kLocalSocketSuffix));
       if (AskStatus(*local, options_.connect_timeout).ok()) return local;
     }
-    std::unique_ptr<Transport> grpc = MakeGrpcTransport(address, options_.connect_timeout);
+    std::unique_ptr<Transport> grpc =
+        MakeGrpcTransport(address, options_.connect_timeout, credentials_);
     EMBANK_ASSIGN_OR_RETURN(const v1::GetStatusResponse status,
                             AskStatus(*grpc, options_.connect_timeout));
     if (!options_.shared_memory) return grpc;
@@ -95,6 +130,7 @@ class Client::Link {
 
   const std::vector<std::string> addresses_;
   const ClientOptions options_;
+  const Credentials credentials_;
   absl::Mutex mutex_;
   std::shared_ptr<Transport> transport_ ABSL_GUARDED_BY(mutex_);
 };
@@ -107,7 +143,11 @@ absl::StatusOr<Client> Client::ConnectToAny(std::vector<std::string> addresses,
                                             const ClientOptions& options) {
   if (addresses.empty()) return Invalid("give at least one address.");
   for (const std::string& address : addresses) EMBANK_RETURN_IF_ERROR(CheckAddressForm(address));
-  Client client(std::make_shared<Link>(std::move(addresses), options));
+  Credentials credentials;
+  if (!std::ranges::all_of(addresses, IsUnix)) {
+    EMBANK_ASSIGN_OR_RETURN(credentials, Credentials::Load(options.security));
+  }
+  Client client(std::make_shared<Link>(std::move(addresses), options, std::move(credentials)));
   EMBANK_RETURN_IF_ERROR(client.GetStatus().status());
   return client;
 }
@@ -149,7 +189,12 @@ absl::StatusOr<std::vector<Batch>> Client::GetEach(std::span<const RemoteView> v
     get.set_omit_columns(options.omit_columns);
     get.set_only_stored(options.only_stored);
     std::vector<size_t> positions;
-    for (size_t bytes = 0; next < inputs.size() && bytes < kMaxRequestBytes / 4; ++next) {
+    size_t reply_bytes = 0;
+    for (size_t bytes = 0; next < inputs.size() && bytes < kMaxRequestBytes / 4 &&
+                           positions.size() < kMaxRequestInputs;
+         ++next) {
+      reply_bytes += MostReplyBytes(views, inputs[next]);
+      if (reply_bytes > kMaxReplyBytes && !positions.empty()) break;
       // Protobuf would refuse the whole request for one bad string.
       if (const absl::Status refusal = CheckInput(inputs[next]); !refusal.ok()) {
         for (BatchBuilder& builder : builders) builder.Refuse(next, refusal);

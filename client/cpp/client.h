@@ -19,16 +19,19 @@
 #include "base/input.h"
 #include "base/view.h"
 #include "embank/v1/embank.pb.h"
+#include "proto/security.h"
 
 namespace embank {
 
 struct ClientOptions {
   // How long to wait for a daemon that is starting or restarting.
   absl::Duration connect_timeout = absl::Seconds(10);
-  // How long one call may take, which may include downloading and loading a model.
+  // How long one call may take, which may include downloading and loading a model, and waiting for
+  // a daemon that is busy.
   absl::Duration timeout = absl::Minutes(30);
   // On the daemon's host, take values through shared memory rather than gRPC.
   bool shared_memory = true;
+  SecurityOptions security;
 };
 
 // A view, pinned to the contents that its model had when it was made. It outlives any daemon.

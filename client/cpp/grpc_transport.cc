@@ -11,12 +11,13 @@ namespace {
 
 class GrpcTransport final : public Transport {
  public:
-  explicit GrpcTransport(const std::shared_ptr<grpc::Channel>& channel)
-      : bank_(channel), admin_(channel) {}
+  explicit GrpcTransport(Channel channel)
+      : channel_(std::move(channel)), bank_(channel_.grpc), admin_(channel_.grpc) {}
 
   absl::StatusOr<Reply> Call(v1::LocalRequest& request, absl::Time deadline) override {
     grpc::ClientContext context;
     context.set_deadline(absl::ToChronoTime(deadline));
+    channel_.Sign(context);
     Reply reply;
     grpc::Status status;
     if (request.has_get()) {
@@ -32,13 +33,14 @@ class GrpcTransport final : public Transport {
       status = bank_.GetStatus(&context, request.get_status(), reply.last.mutable_get_status());
     }
     if (status.ok()) return reply;
-    // Only a daemon that is stopping cancels a call.
+    // A daemon cancels a call only if it is stopping, or if the call has stalled.
     if (status.error_code() == grpc::CANCELLED)
       return absl::UnavailableError(status.error_message());
     return FromGrpc(status);
   }
 
  private:
+  const Channel channel_;
   v1::BankService::Stub bank_;
   v1::AdminService::Stub admin_;
 };
@@ -46,8 +48,9 @@ class GrpcTransport final : public Transport {
 }  // namespace
 
 std::unique_ptr<Transport> MakeGrpcTransport(const std::string& address,
-                                             absl::Duration connect_timeout) {
-  return std::make_unique<GrpcTransport>(OpenChannel(address, connect_timeout));
+                                             absl::Duration connect_timeout,
+                                             const Credentials& credentials) {
+  return std::make_unique<GrpcTransport>(OpenChannel(address, connect_timeout, credentials));
 }
 
 }  // namespace embank

@@ -87,11 +87,14 @@ class LocalTransport final : public Transport {
   absl::StatusOr<Reply> Call(v1::LocalRequest& request, absl::Time deadline) override {
     EMBANK_ASSIGN_OR_RETURN(Connection connection, TakeConnection());
     EMBANK_ASSIGN_OR_RETURN(Reply reply, connection.Call(request, deadline));
-    {
+    const absl::Status status =
+        reply.last.has_error() ? FromProto(reply.last.error()) : absl::OkStatus();
+    // A daemon that is busy may have refused the connection itself.
+    if (!IsBusy(status)) {
       const absl::MutexLock lock(mutex_);
       idle_.push_back(std::move(connection));
     }
-    if (reply.last.has_error()) return FromProto(reply.last.error());
+    EMBANK_RETURN_IF_ERROR(status);
     return reply;
   }
 

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "embank/v1/local.pb.h"
+#include "proto/security.h"
 
 namespace embank {
 
@@ -31,7 +32,8 @@ class Transport {
 };
 
 std::unique_ptr<Transport> MakeGrpcTransport(const std::string& address,
-                                             absl::Duration connect_timeout);
+                                             absl::Duration connect_timeout,
+                                             const Credentials& credentials);
 std::unique_ptr<Transport> MakeLocalTransport(std::string socket_path);
 
 }  // namespace embank

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace embank {
+
+struct Limits {
+  int max_connections = 4096;  // On each socket or port. In gRPC and HTTP, calls in progress.
+  int max_queue = 1024;        // Requests that wait for misses.
+  absl::Duration stall_timeout = absl::Seconds(60);
+};
+
+// Lets only so many in at once, and turns the others away as busy. Thread-safe.
+class Gate {
+ public:
+  static Gate ForConnections(const Limits& limits);
+  static Gate ForQueue(const Limits& limits);
+
+  // The caller is in for as long as the result lives, which must not be longer than the gate.
+  absl::StatusOr<std::shared_ptr<void>> Enter();
+
+ private:
+  Gate(int limit, std::string_view flag, std::string_view what);
+
+  const int limit_;
+  const absl::Status refusal_;
+  std::atomic<int> inside_ = 0;
+};
+
+}  // namespace embank

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "proto/security.h"
+#include "server/health.h"
+#include "server/limits.h"
+
+namespace embank {
+
+// What all of a daemon's listeners go by. It outlives them.
+struct PortRules {
+  Limits limits;
+  Credentials credentials;  // Of the TCP ports.
+  Health store_health;
+};
+
+}  // namespace embank
