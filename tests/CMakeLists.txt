@@ -1,4 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
+find_package(RocksDB CONFIG REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(unit_tests
@@ -10,4 +11,13 @@ target_link_libraries(unit_tests PRIVATE
 add_dependencies(unit_tests embank-worker)
 add_dependencies(test-programs unit_tests)
 
+add_executable(embank-on-faulty-disk support/faulty_disk.cc)
+target_link_libraries(embank-on-faulty-disk PRIVATE embank_commands RocksDB::rocksdb-shared)
+add_dependencies(test-programs embank-on-faulty-disk)
+
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  target_sources(embank_commands PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/sanitizers/abseil_locks.cc)
+endif()
+
+add_subdirectory(fuzz)
 add_subdirectory(gpu_check)

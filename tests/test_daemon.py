@@ -188,6 +188,21 @@ def test_no_worker_outlives_its_daemon(serve, tiny):
     wait_until(lambda: not is_running(worker))
 
 
+def test_sigterm_lets_a_call_finish(stalled, way):
+    daemon, worker = stalled
+    view = daemon.client(way, reconnect_timeout=0).view()
+    with ThreadPoolExecutor(1) as pool:
+        miss = pool.submit(view.get, TEXTS)
+        wait_until(lambda: daemon.status().misses > 1)
+        daemon.process.terminate()
+        wait_until(lambda: "stopping" in daemon.log)
+        os.kill(worker, signal.SIGCONT)
+        assert len(miss.result()) == len(TEXTS)
+    assert daemon.process.wait(30) == 0
+    daemon.start()
+    assert daemon.client().view().get(TEXTS).hits == len(TEXTS)
+
+
 @pytest.mark.parametrize(
     ("flag", "message"),
     [

@@ -1,27 +1,36 @@
-"""The daemon behind a worker that dies or sends nonsense."""
+"""The daemon behind a worker that dies, hangs, fails to start or sends nonsense."""
 
+import itertools
+import os
 import shlex
+import signal
 import sys
 
-import grpc
 import pytest
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import embank
-from support.programs import ROOT
+from support.programs import ROOT, is_running, wait_until
+
+WORKERS = "embank.worker.v1.WorkerService"
 
 
 @pytest.fixture
-def faulty(serve, tiny, bank, tmp_path):
-    command = [
-        sys.executable,
-        ROOT / "tests/support/faulty_worker.py",
-        bank.view().model[-64:],
-    ]
-    program = tmp_path / "worker"
-    program.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
-    program.chmod(0o755)
-    return serve(tiny, flags=[f"--worker-program={program}"])
+def serve_faulty(serve, tiny, bank, tmp_path):
+    """`first` is a line of shell that runs before each worker."""
+    command = [sys.executable, ROOT / "tests/support/faulty_worker.py", bank.view().model[-64:]]
+
+    def start(*flags, first=""):
+        program = tmp_path / "worker"
+        program.write_text(f'#!/bin/sh\n{first}\nexec {shlex.join(map(str, command))} "$@"\n')
+        program.chmod(0o755)
+        return serve(tiny, flags=[f"--worker-program={program}", *flags])
+
+    return start
+
+
+@pytest.fixture
+def faulty(serve_faulty):
+    return serve_faulty()
 
 
 @pytest.mark.parametrize(
@@ -38,22 +47,82 @@ def test_an_input_that_breaks_the_worker_fails_alone(faulty, bad, message):
 
 
 def test_a_failed_device_fails_its_waiters_and_shows_in_health(faulty):
-    def is_serving(service):
-        with grpc.insecure_channel(faulty.tcp_address) as channel:
-            request = health_pb2.HealthCheckRequest(service=service)
-            reply = health_pb2_grpc.HealthStub(channel).Check(request)
-        return reply.status == reply.SERVING
-
-    workers = "embank.worker.v1.WorkerService"
     view = faulty.client().view()
     view.get(["a"])
-    assert is_serving(workers)
+    assert faulty.is_serving(WORKERS)
     with pytest.raises(embank.InputError, match="device cpu has failed: it has fallen") as raised:
         view.get(["a", "lightning", "abc"])
     assert list(raised.value.failures) == [1, 2]
     assert "fallen off the bus" in faulty.status().worker_error
-    assert (is_serving(workers), is_serving(""), view.get(["a"]).hits) == (False, True, 1)
+    assert (faulty.is_serving(WORKERS), faulty.is_serving(""), view.get(["a"]).hits) == (
+        False,
+        True,
+        1,
+    )
 
     assert view.get(["abc"]).values[0, 0] == 3
     assert (faulty.status().worker_starts, faulty.status().worker_error) == (2, None)
-    assert is_serving(workers)
+    assert faulty.is_serving(WORKERS)
+
+
+def test_several_such_inputs_in_a_row_spare_the_others(faulty):
+    with pytest.raises(embank.InputError) as raised:
+        faulty.client().view().get(["poison 1", "poison 2", "poison 3", "poison 4", "a"])
+    assert list(raised.value.failures) == [0, 1, 2, 3]
+
+
+def test_an_input_that_hangs_workers_fails_alone(serve_faulty):
+    view = serve_faulty("--worker-timeout=4").client().view()
+    with pytest.raises(embank.InputError, match="no answer for 4s.*--worker-timeout") as raised:
+        view.get(["a", "hang", "abc"])
+    assert list(raised.value.failures) == [1]
+    assert view.get(["a", "abc"]).hits == 2
+
+
+@pytest.mark.parametrize("idle_timeout", [1, 60])
+def test_a_frozen_worker_is_replaced(serve_faulty, idle_timeout):
+    daemon = serve_faulty("--worker-timeout=4", f"--idle-timeout={idle_timeout}")
+    view = daemon.client().view()
+    view.get(["a"])
+    worker = daemon.status().worker_pid
+    os.kill(worker, signal.SIGSTOP)
+    if idle_timeout == 1:
+        wait_until(lambda: not is_running(worker))
+    assert view.get(["abc"]).values[0, 0] == 3
+    assert not is_running(worker)
+
+
+def test_a_start_that_fails_is_tried_again_ever_more_slowly(serve_faulty, tmp_path):
+    starts, broken = tmp_path / "starts", tmp_path / "broken"
+    broken.touch()
+    daemon = serve_faulty(
+        "--metrics=127.0.0.1:0", first=f"date +%s.%N >>{starts}; [ -e {broken} ] && exit 3"
+    )
+    view = daemon.client().view()
+    with pytest.raises(embank.InputError, match="exited with status 3 while starting"):
+        view.get(["a"])
+    times = [float(line) for line in starts.read_text().split()]
+    pauses = [later - earlier for earlier, later in itertools.pairwise(times)]
+    assert all(pause >= least for pause, least in zip(pauses, [0.1, 0.2, 0.4, 0.8], strict=True))
+    assert (daemon.is_serving(WORKERS), daemon.fetch("/healthz")[0]) == (False, 503)
+
+    broken.unlink()
+    assert view.get(["a"]).values[0, 0] == 1
+    assert (daemon.is_serving(WORKERS), daemon.fetch("/healthz")[0]) == (True, 200)
+
+
+@pytest.mark.parametrize("fault", ["exit 3", "sleep 100"])
+def test_a_miss_does_not_notice_one_bad_start(serve_faulty, tmp_path, fault):
+    daemon = serve_faulty("--worker-timeout=4", first=f"mkdir {tmp_path}/tried && {fault}")
+    assert daemon.client().view().get(["a"]).values[0, 0] == 1
+    assert "warning" in daemon.log
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_neither_a_frozen_worker_nor_its_child_outlives_the_daemon(serve_faulty, tmp_path, how):
+    daemon = serve_faulty(first=f"sleep 100 >/dev/null & echo $! >{tmp_path}/child")
+    daemon.client().view().get(["a"])
+    worker, child = daemon.status().worker_pid, int((tmp_path / "child").read_text())
+    os.kill(worker, signal.SIGSTOP)
+    assert daemon.stop(how) == (0 if how == signal.SIGTERM else -how)
+    wait_until(lambda: not is_running(worker) and not is_running(child))

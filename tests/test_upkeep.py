@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import embank
-from support.programs import ROOT, count_entries, fail, list_views, run, succeed
+from support.programs import BUILD, count_entries, fail, list_views, run, succeed
 
 TEXTS = [f"Rain hit Oslo {number} times" for number in range(400)]
 
@@ -139,7 +139,7 @@ def test_merge_reads_a_store_and_leaves_it(store, tmp_path):
 
 def test_in_a_merge_the_destination_wins(filled, tiny, tmp_path):
     # That worker makes up its vectors.
-    worker = ROOT / "build/bench/synthetic-worker"
+    worker = BUILD / "bench/synthetic-worker"
     flags = [f"--model={tiny}", f"--store={tmp_path}/other", f"--worker-program={worker}"]
     succeed("encode", "-", *flags, input="\n".join([*TEXTS[:3], "new"]))
     view = filled.client().view()

@@ -6,26 +6,13 @@ import re
 import signal
 import socket
 import subprocess
-import urllib.error
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.programs import fail, list_views, succeed, wait_until
+from support.programs import fail, fetch, list_views, succeed, wait_until
 
 TEXTS = ["Rain hit Oslo", "a secret sentence"]
-
-
-def fetch(url):
-    """The code and the body; no code if nothing listens."""
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
-            return reply.status, reply.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
-    except OSError:
-        return None, ""
 
 
 def free_address():

@@ -19,8 +19,10 @@ fingerprint, _, address = sys.argv[1:4]
 
 def answer(job):
     text = job.input.text
-    if text == "poison":
+    if text.startswith("poison"):
         os._exit(9)
+    if text == "hang":
+        threading.Event().wait()
     values = np.full(job.views[0].format.width, np.nan if text == "nan" else len(text), "<f4")
     entry = pb.Entry(rows=1, computed_in="DTYPE_FLOAT32", values=values.tobytes())
     if text == "short":

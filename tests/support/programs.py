@@ -2,16 +2,22 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
+import urllib.error
+import urllib.request
 from pathlib import Path
 
+import grpc
 import psutil
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import embank
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("EMBANK_BUILD_DIR", ROOT / "build"))
 
 
 def flair_python():
@@ -22,7 +28,7 @@ def describe_model(config):
     """The TransformerSpec of a transformers configuration."""
     text = config.to_json_string(use_diff=False)
     return json.loads(
-        subprocess.check_output(ROOT / "build/tests/describe-model", input=text, text=True)
+        subprocess.check_output(BUILD / "tests/describe-model", input=text, text=True)
     )
 
 
@@ -41,8 +47,19 @@ def is_running(pid):
         return False
 
 
-def run(*arguments, env=None, **options):
-    command = ["embank", *map(str, arguments)]
+def fetch(url):
+    """The code and the body; no code if nothing listens."""
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+    except OSError:
+        return None, ""
+
+
+def run(*arguments, env=None, program="embank", **options):
+    command = [program, *map(str, arguments)]
     environment = {name: str(value) for name, value in {**os.environ, **(env or {})}.items()}
     return subprocess.run(
         command, capture_output=True, text=True, timeout=120, env=environment, **options
@@ -75,10 +92,13 @@ def count_entries(store):
 class Daemon:
     """`embank serve` on a Unix socket and on a loopback port."""
 
-    def __init__(self, folder, *models, flags=(), env=None, has_store=True, device="cpu"):
+    def __init__(
+        self, folder, *models, flags=(), env=None, has_store=True, device="cpu", program="embank"
+    ):
         self.store = folder / "store"
         self.address = f"unix:{folder}/s"
         self.tcp_address = "127.0.0.1:0"
+        self._program = program
         self._log = folder / "log"
         self._arguments = [
             *([f"--store={self.store}"] if has_store else []),
@@ -93,7 +113,7 @@ class Daemon:
         listen = [f"--listen={self.tcp_address}", f"--listen={self.address}"]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                ["embank", "serve", *self._arguments, *listen], stderr=log, env=self._env
+                [self._program, "serve", *self._arguments, *listen], stderr=log, env=self._env
             )
         wait_until(lambda: self.log.count("listening on") == 3 or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
@@ -119,6 +139,17 @@ class Daemon:
     def status(self):
         with self.client() as bank:
             return bank.status()
+
+    def is_serving(self, service):
+        """As gRPC's health service has it."""
+        with grpc.insecure_channel(self.tcp_address) as channel:
+            request = health_pb2.HealthCheckRequest(service=service)
+            reply = health_pb2_grpc.HealthStub(channel).Check(request)
+        return reply.status == reply.SERVING
+
+    def fetch(self, path):
+        """The code and the body of a path on its --metrics port."""
+        return fetch(re.search(r"metrics at (\S+)/metrics", self.log)[1] + path)
 
 
 WAYS = ("shared memory", "unix grpc", "tcp")

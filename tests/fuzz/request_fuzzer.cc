@@ -1,0 +1,50 @@
+// Any bytes, as the body of OpenAI's API or as a GetRequest, get an answer that a client can read.
+
+#include <cstdint>
+#include <cstdlib>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "proto/convert.h"
+#include "server/get_reply.h"
+#include "server/openai.h"
+#include "tests/fuzz/replica.h"
+
+namespace embank {
+namespace {
+
+bool Never() { return false; }
+
+void Get(const v1::GetRequest& request) {
+  Api& api = Replica::Instance();
+  const absl::StatusOr<Bank::Request> accepted = api.Accept(request);
+  if (!CheckUtf8(accepted.status().message()).ok()) std::abort();
+  if (!accepted.ok()) return;
+  std::vector<int> answered(request.views_size());
+  const SendResponse count = [&answered](const v1::GetResponse& sent) {
+    v1::GetResponse received;
+    if (!received.ParseFromString(sent.SerializeAsString())) std::abort();
+    answered.at(received.view()) += received.entries().lengths_size();
+    return absl::OkStatus();
+  };
+  const absl::Status status = api.bank().Get(*accepted, Never, [&](const Page& page) {
+    return SendPage(accepted->views, page, ReplyColumns::kAll, count);
+  });
+  if (!status.ok() || answered != std::vector(answered.size(), request.inputs_size())) std::abort();
+}
+
+}  // namespace
+}  // namespace embank
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  if (bytes.starts_with('{')) {
+    const embank::HttpReply reply =
+        embank::CreateEmbeddings(embank::Replica::Instance(), bytes, embank::Never);
+    if (reply.code >= 500 || !embank::CheckUtf8(reply.body).ok()) std::abort();
+  } else if (embank::v1::GetRequest request; request.ParseFromString(bytes)) {
+    embank::Get(request);
+  }
+  return 0;
+}
