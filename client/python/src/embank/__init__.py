@@ -9,7 +9,7 @@ from embank._batch import Batch
 from embank._batches import Batches
 from embank._client import Client, Status, launch
 from embank._default_bank import use
-from embank._errors import Error, InputError, Timeout, Unavailable, ViewError
+from embank._errors import Error, InputError, Timeout, Unauthenticated, Unavailable, ViewError
 from embank._inputs import InContext, Tokens, in_documents
 from embank._source import Warmed
 from embank._stacked_batch import StackedBatch
@@ -29,6 +29,7 @@ __all__ = [
     "Status",
     "Timeout",
     "Tokens",
+    "Unauthenticated",
     "Unavailable",
     "View",
     "ViewError",

@@ -2,15 +2,15 @@ from __future__ import annotations
 
 import os
 import shutil
-from typing import Any, NamedTuple, Sequence, Union
+from typing import Any, NamedTuple, Sequence
 
 from embank import _errors, _requests
+from embank._credentials import Credentials
+from embank._credentials import Path as Path
 from embank._launcher import Launcher
 from embank._link import AnyDialer, Link
 from embank._view import View
 from embank.v1 import embank_pb2, local_pb2
-
-Path = Union[str, "os.PathLike[str]"]
 
 _TIMEOUT = 1800.0
 _RECONNECT_TIMEOUT = 60.0
@@ -30,6 +30,7 @@ class Status(NamedTuple):
     damaged: int
     model_loads: int
     worker_error: str | None
+    store_error: str | None
 
 
 class Client:
@@ -38,10 +39,16 @@ class Client:
     Args:
         address: "unix:PATH" or "HOST:PORT". Of a list, it uses the first that answers, and another
             when that one goes away.
+        token_file: Holds the daemon's token. By default $EMBANK_TOKEN_FILE, or else the token in
+            $EMBANK_TOKEN. Like the next three, it is for TCP: a Unix socket needs none.
+        tls_ca: The authority of the daemon's certificate, in PEM; by default $EMBANK_TLS_CA. TLS is
+            used only if there is one.
+        tls_cert: This client's certificate, for mutual TLS; by default $EMBANK_TLS_CERT.
+        tls_key: That certificate's key; by default $EMBANK_TLS_KEY.
         connect_timeout: Seconds to wait now for a daemon that is starting.
         reconnect_timeout: Seconds that a later call waits for one that is restarting.
-        timeout: Seconds that a call may take, which may include downloading and loading a model.
-            None is no limit.
+        timeout: Seconds that a call may take, which may include downloading and loading a model,
+            or waiting for a busy daemon. None is no limit.
         shared_memory: On the daemon's host, take values through shared memory rather than gRPC.
     """
 
@@ -49,13 +56,24 @@ class Client:
         self,
         address: str | Sequence[str],
         *,
+        token_file: Path | None = None,
+        tls_ca: Path | None = None,
+        tls_cert: Path | None = None,
+        tls_key: Path | None = None,
         connect_timeout: float = 10.0,
         reconnect_timeout: float = _RECONNECT_TIMEOUT,
         timeout: float | None = _TIMEOUT,
         shared_memory: bool = True,
     ) -> None:
         given = address if isinstance(address, (list, tuple)) and address else [address]
-        dialer = AnyDialer([_read_address(each) for each in given])
+        addresses = [_read_address(each) for each in given]
+        credentials = Credentials()
+        if not all(each.startswith("unix:") for each in addresses):
+            credentials = Credentials.find(
+                token_file=token_file, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key
+            )
+            credentials.check()  # Now, and not only when an earlier address fails.
+        dialer = AnyDialer(addresses, credentials)
         self._link = Link(dialer, shared_memory, _or_forever(timeout), reconnect_timeout)
         self._status(connect_timeout)
 
@@ -131,6 +149,7 @@ class Client:
             models=tuple(status.models),
             worker_pid=status.worker_pid or None,
             worker_error=status.worker_error or None,
+            store_error=status.store_error or None,
         )
 
     def _status(self, patience: float | None) -> embank_pb2.GetStatusResponse:

@@ -5,8 +5,10 @@ _UNKNOWN = 2
 _INVALID_ARGUMENT = 3
 _DEADLINE_EXCEEDED = 4
 _NOT_FOUND = 5
+_RESOURCE_EXHAUSTED = 8
 _OUT_OF_RANGE = 11
 _UNAVAILABLE = 14
+_UNAUTHENTICATED = 16
 
 
 class Error(Exception):
@@ -15,6 +17,14 @@ class Error(Exception):
 
 class Unavailable(Error, ConnectionError):
     """No daemon answers."""
+
+
+class Unauthenticated(Error, PermissionError):
+    """The daemon wants a token, and got none or another."""
+
+
+class Busy(Error):
+    """The daemon is at one of its limits. Callers never see this: the call is made again."""
 
 
 class Timeout(Error, TimeoutError):
@@ -50,24 +60,38 @@ def cause(code: int, message: str) -> str:
 
 def from_status(code: int, message: str) -> Error:
     """The exception for a call that ended with this gRPC status."""
-    # Only a daemon that is stopping cancels a call.
+    # A daemon cancels a call when it stops, or when the reply has long gone unread.
     if code in (_UNAVAILABLE, _CANCELLED):
         return Unavailable(message)
     if code == _DEADLINE_EXCEEDED:
         return timeout()
     if code in (_INVALID_ARGUMENT, _NOT_FOUND):
         return ViewError(message)
+    if code == _UNAUTHENTICATED:
+        return Unauthenticated(message)
+    if code == _RESOURCE_EXHAUSTED and message.startswith("busy:"):
+        return Busy(message)
     return Error(message)
 
 
 def to_status(error: Error) -> int:
     """A code for which `from_status` gives the same kind of exception."""
-    codes = {Unavailable: _UNAVAILABLE, Timeout: _DEADLINE_EXCEEDED, ViewError: _INVALID_ARGUMENT}
+    codes = {
+        Unavailable: _UNAVAILABLE,
+        Timeout: _DEADLINE_EXCEEDED,
+        ViewError: _INVALID_ARGUMENT,
+        Unauthenticated: _UNAUTHENTICATED,
+        Busy: _RESOURCE_EXHAUSTED,
+    }
     return codes.get(type(error), _UNKNOWN)
 
 
 def timeout() -> Timeout:
     return Timeout("the daemon did not answer in time. Give the Client a longer timeout.")
+
+
+def stayed_busy(refusal: str) -> Timeout:
+    return Timeout(f"the call ran out of time, after the daemon had put it off ({refusal})")
 
 
 def from_failures(failures: dict[int, str]) -> InputError:

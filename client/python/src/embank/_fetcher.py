@@ -39,7 +39,12 @@ class Fetcher:
         self._parts = parts
         self._stacked = stacked
         views = [embank_pb2.View.FromString(part.options) for part in parts]
-        self._requests = _requests.GetRequests(views, max(part.context for part in parts))
+        formats = [part.row_format for part in parts]
+        bound = _requests.ReplyBound(
+            sum(each.row_bytes for each in formats if each.level == "sentence"),
+            sum(each.row_bytes for each in formats if each.level != "sentence"),
+        )
+        self._requests = _requests.GetRequests(views, max(part.context for part in parts), bound)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fetcher, (self.link, self._parts, self._stacked)

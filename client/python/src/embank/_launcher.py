@@ -13,6 +13,7 @@ import time
 from typing import IO, Sequence
 
 from embank import _errors, _local
+from embank._credentials import Credentials
 from embank._link import PACKED, STATUS_PATIENCE, Dialer, open_grpc
 from embank._transport import Transport
 from embank.v1 import local_pb2
@@ -64,7 +65,7 @@ class Launcher(Dialer):
                         f"and does not answer ({error})"
                     ) from None
             else:
-                return local if shared_memory else open_grpc(self.address)
+                return local if shared_memory else open_grpc(self.address, Credentials())
         raise _errors.Timeout(f"no daemon came up on the store {self._store} in time")
 
     def _read_owner(self) -> dict[str, object]:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import abc
-import contextlib
+import random
 import threading
 import time
+import weakref
 from typing import Any, Sequence
 
 from embank import _errors, _forks, _local
-from embank._transport import Layout, Reply, Transport
+from embank._credentials import Credentials
+from embank._transport import Call, Layout, Reply, Transport
 from embank.v1 import local_pb2
 
 STATUS_PATIENCE = 10.0
 PACKED = Layout()
+# It has no state: a trainer's seeded sequence is left alone, and forked workers draw apart.
+_JITTER = random.SystemRandom()
 
 
 class Dialer(abc.ABC):
@@ -23,28 +27,31 @@ class Dialer(abc.ABC):
 
     @abc.abstractmethod
     def dial(self, shared_memory: bool, deadline: float) -> Transport:
-        """Raises Unavailable if trying again may help."""
+        """Raises Unavailable or Busy if trying again may help."""
 
     def model_name(self, name: str) -> str:
         """What the daemon calls the model that the user calls `name`."""
         return name
 
 
-def open_grpc(address: str) -> Transport:
+def open_grpc(address: str, credentials: Credentials) -> Transport:
+    if not address.startswith("unix:"):
+        credentials.check()
     if _forks.grpc_is_unsafe:
         from embank._relay import RelayTransport
 
-        return RelayTransport(address)
+        return RelayTransport(address, credentials)
     from embank._grpc import GrpcTransport
 
-    return GrpcTransport(address)
+    return GrpcTransport(address, credentials)
 
 
 class AddressDialer(Dialer):
     """Picks the fastest way to the daemon at an address."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, credentials: Credentials) -> None:
         self.address = address
+        self._credentials = credentials
 
     def dial(self, shared_memory: bool, deadline: float) -> Transport:
         path = _local.socket_path(self.address)
@@ -54,7 +61,7 @@ class AddressDialer(Dialer):
                 return local
             # While a daemon starts, this spares the process grpcio.
             _local.connect(path[: -len(".local")]).close()
-        remote = open_grpc(self.address)
+        remote = open_grpc(self.address, self._credentials)
         status = remote.status(STATUS_PATIENCE)
         # On another host, another daemon may have a socket of the same path.
         local = _local.open_path(status.local_socket)
@@ -64,15 +71,20 @@ class AddressDialer(Dialer):
 class AnyDialer(Dialer):
     """Picks the first of several daemons that answers."""
 
-    def __init__(self, addresses: Sequence[str]) -> None:
+    def __init__(self, addresses: Sequence[str], credentials: Credentials) -> None:
         self.address = " or ".join(addresses)
-        self._dialers = [AddressDialer(address) for address in addresses]
+        self._dialers = [AddressDialer(address, credentials) for address in addresses]
 
     def dial(self, shared_memory: bool, deadline: float) -> Transport:
-        for dialer in self._dialers[:-1]:
-            with contextlib.suppress(_errors.Unavailable):
+        causes, busy = [], []
+        for dialer in self._dialers:
+            try:
                 return dialer.dial(shared_memory, deadline)
-        return self._dialers[-1].dial(shared_memory, deadline)
+            except _errors.Unavailable as error:
+                causes.append(str(error))
+            except _errors.Busy as error:
+                busy.append(str(error))
+        raise _errors.Busy(busy[0]) if busy else _errors.Unavailable("; ".join(causes))
 
 
 def _instance(transport: Transport) -> str | None:
@@ -98,6 +110,8 @@ class Link:
     def _reset(self) -> None:
         self._dialing = threading.Lock()
         self._transport: Transport | None = None
+        self._prefetches: weakref.WeakSet[Prefetch] = weakref.WeakSet()
+        self._prefetches_lock = threading.Lock()
         self._fork_depth = _forks.depth
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -124,6 +138,17 @@ class Link:
         if self._transport is transport:
             self._transport = None
 
+    def track(self, prefetch: Prefetch) -> None:
+        with self._prefetches_lock:
+            self._prefetches.add(prefetch)
+
+    def _shed_prefetches(self) -> None:
+        """They may hold the very connections that a refused call waits for."""
+        with self._prefetches_lock:
+            prefetches = list(self._prefetches)
+        for prefetch in prefetches:
+            prefetch.cancel()
+
     def deadline(self) -> float:
         return time.monotonic() + self._timeout
 
@@ -133,17 +158,30 @@ class Link:
         layout: Layout = PACKED,
         patience: float | None = None,
     ) -> Reply:
-        """Tries again for `patience` seconds while no daemon answers."""
+        """Tries again while the daemon is busy, and for `patience` seconds while none answers."""
         deadline = self.deadline()
-        give_up = None
+        give_up = busy = None
         pause = 0.005
         while True:
             transport = None
             try:
                 transport = self.transport(deadline)
                 return transport.call(request, layout, deadline)
+            except _errors.Busy as error:
+                self._shed_prefetches()
+                give_up, busy = None, str(error)
+                if time.monotonic() + pause >= deadline:
+                    raise _errors.stayed_busy(busy) from None
+            except _errors.Timeout:
+                if busy:
+                    raise _errors.stayed_busy(busy) from None
+                raise
+            except _errors.Unauthenticated:
+                self.forget(transport)  # So that the next call reads the token again.
+                raise
             except _errors.Unavailable as error:
                 self.forget(transport)
+                busy = None
                 if isinstance(error, _local.SharedMemoryError):
                     self._shared_memory = False
                 now = time.monotonic()
@@ -155,8 +193,8 @@ class Link:
                         f"no embank daemon answers at {self.dialer.address}. "
                         f"Start one with `embank serve`, or use embank.launch. ({error})"
                     ) from None
-            time.sleep(pause)
-            pause = min(2 * pause, 0.25)
+            time.sleep(pause * _JITTER.uniform(0.5, 1))
+            pause = min(2 * pause, 1.0 if busy else 0.25)
 
 
 class Prefetch:
@@ -166,20 +204,32 @@ class Prefetch:
         self._link = link
         self._request = request
         self._layout = layout
-        self._transport = self._call = None
+        self._transport = None
+        # At most one. Whichever thread pops it has it to itself.
+        self._calls: list[Call] = []
         try:
             self._transport = link.transport(link.deadline())
-            self._call = self._transport.start(request, layout, link.deadline())
-        except _errors.Unavailable:
+            self._calls.append(self._transport.start(request, layout, link.deadline()))
+            link.track(self)
+        except (_errors.Unavailable, _errors.Busy):
             link.forget(self._transport)
 
+    def _take(self) -> Call | None:
+        try:
+            return self._calls.pop()
+        except IndexError:
+            return None
+
     def result(self) -> Reply:
-        if self._call is not None:
+        call = self._take()
+        if call is not None:
             deadline = self._link.deadline()
             try:
-                return self._call.result(deadline)
-            except _errors.Unavailable:
+                return call.result(deadline)
+            except (_errors.Unavailable, _errors.Unauthenticated):
                 self._link.forget(self._transport)
+            except _errors.Busy:
+                pass
             except _errors.Timeout:
                 # It may have run out while nobody was waiting for it.
                 if time.monotonic() >= deadline:
@@ -187,5 +237,7 @@ class Prefetch:
         return self._link.call(self._request, self._layout)
 
     def cancel(self) -> None:
-        if self._call is not None:
-            self._call.cancel()
+        """Any thread may. A later `result` makes the call afresh."""
+        call = self._take()
+        if call is not None:
+            call.cancel()

@@ -121,10 +121,15 @@ class _LocalCall(Call):
         except BaseException as error:
             connection.close()  # Which cancels the call.
             raise _translate(error) from None
-        self._idle.append(connection)
-        if reply.last.HasField("error"):
-            raise _errors.from_status(reply.last.error.code, reply.last.error.message)
-        return reply
+        if not reply.last.HasField("error"):
+            self._idle.append(connection)
+            return reply
+        refusal = _errors.from_status(reply.last.error.code, reply.last.error.message)
+        if isinstance(refusal, _errors.Busy):
+            connection.close()  # As the daemon has, if it has too many.
+        else:
+            self._idle.append(connection)
+        raise refusal
 
     def cancel(self) -> None:
         if self._connection is not None:

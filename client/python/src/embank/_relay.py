@@ -7,6 +7,7 @@ exits when standard input ends.
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import socket
 import subprocess
@@ -15,6 +16,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from embank import _errors, _forks, _frames
+from embank._credentials import Credentials
 from embank._local import LocalTransport
 from embank._transport import PAYLOAD_TAG, Layout
 from embank.v1 import local_pb2
@@ -22,19 +24,20 @@ from embank.v1 import local_pb2
 if TYPE_CHECKING:
     from embank._grpc import GrpcTransport
 
-_MAIN = "import sys; sys.path[:] = sys.argv[2:]; from embank._relay import main; main(sys.argv[1])"
+_MAIN = "import sys; sys.path[:] = sys.argv[3:]; import embank._relay as r; r.main(*sys.argv[1:3])"
 
 
 class RelayTransport(LocalTransport):
     name = "grpc through a relay"
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, credentials: Credentials) -> None:
+        arguments = [address, json.dumps(credentials), *map(os.fspath, sys.path)]
         control, theirs = socket.socketpair()
         _forks.sockets.add(control)
         with theirs:
             # In a session of its own, so that Ctrl-C is for its user to handle.
             relay = subprocess.Popen(
-                [sys.executable, "-c", _MAIN, address, *map(os.fspath, sys.path)],
+                [sys.executable, "-c", _MAIN, *arguments],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
@@ -79,10 +82,10 @@ def _serve(client: socket.socket, transport: GrpcTransport) -> None:
             _frames.send(client, response.SerializeToString())
 
 
-def main(address: str) -> None:
+def main(address: str, credentials: str) -> None:
     from embank._grpc import GrpcTransport
 
-    transport = GrpcTransport(address)
+    transport = GrpcTransport(address, Credentials(*json.loads(credentials)))
     control = socket.socket(fileno=sys.stdin.fileno())
     with contextlib.suppress(OSError):
         while True:

@@ -19,6 +19,11 @@ class RowFormat(NamedTuple):
     dtype: str
     width: int
 
+    @property
+    def row_bytes(self) -> int:
+        """With the most that describes a row: its scale, ids and offsets."""
+        return self.width * np.dtype(STORED_TYPES[self.dtype]).itemsize + 24
+
 
 class Summary(NamedTuple):
     """Of one view. `computed` and `truncated` are indices into `lengths`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import operator
-from typing import Any, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from embank.v1 import embank_pb2, local_pb2
 # The daemon takes up to 64 MiB.
 _REQUEST_BYTES = 32 << 20
 _REQUEST_INPUTS = 1 << 16
+_REPLY_BYTES = 8 << 30
 
 _CHOICES = {
     "level": embank_pb2.Level,
@@ -89,10 +90,18 @@ def _as_list(values: Any) -> Any:
     return values.tolist() if hasattr(values, "tolist") else values
 
 
+class ReplyBound(NamedTuple):
+    """The most that a reply can take: no input has more rows than it has bytes in the request."""
+
+    per_input: int
+    per_request_byte: int
+
+
 class GetRequests:
     """Makes the requests for some views. `context` is the most words on a side that any needs."""
 
-    def __init__(self, views: Sequence[embank_pb2.View], context: int) -> None:
+    def __init__(self, views: Sequence[embank_pb2.View], context: int, bound: ReplyBound) -> None:
+        self._bound = bound
         self._views = views
         self._context = context
         # Word level takes no pairs, so there a tuple is words.
@@ -102,11 +111,14 @@ class GetRequests:
     def make(
         self, inputs: Sequence[Input], positions: Sequence[int], omit_columns: bool
     ) -> list[local_pb2.LocalRequest]:
-        """The requests for the inputs at `positions`: one, unless they are very many."""
+        """The requests for the inputs at `positions`: one, unless it would pass a limit."""
         if len(positions) <= _REQUEST_INPUTS // (1 + self._context // 16) or len(positions) == 1:
             request = self._make_one(inputs, positions)
             request.get.omit_columns = omit_columns
-            if request.ByteSize() <= _REQUEST_BYTES:
+            size = request.ByteSize()
+            reply = self._bound.per_input * len(positions) + self._bound.per_request_byte * size
+            reply_fits = reply <= _REPLY_BYTES or omit_columns or len(positions) <= 1
+            if size <= _REQUEST_BYTES and reply_fits:
                 return [request]
             if len(positions) == 1:
                 raise _errors.from_failures({positions[0]: "it is far past the limit of 1 MiB."})
