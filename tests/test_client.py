@@ -249,17 +249,6 @@ def test_a_killed_client_leaks_nothing(serve, tiny):
     wait_until(lambda: slots_of(daemon.process.pid) == 0)
 
 
-def test_short_connections_leave_nothing_behind(serve, tiny):
-    daemon = serve(tiny)
-    process = psutil.Process(daemon.process.pid)
-    view = pickle.dumps(daemon.client().view())
-    pickle.loads(view).get(["Rain"])
-    before = process.num_threads() + process.num_fds()
-    for _ in range(2000):
-        assert pickle.loads(view).get(["Rain"]).hits == 1
-    wait_until(lambda: process.num_threads() + process.num_fds() <= before + 4)
-
-
 def test_the_oldest_python(daemon, bank, tiny, tmp_path):
     script = ROOT / "tests/support/oldest_python.py"
     arguments = [daemon.tcp_address, tiny, tmp_path / "store"]

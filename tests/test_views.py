@@ -47,6 +47,33 @@ def test_each_option_changed_alone_is_an_entry_of_its_own(serve, tiny, encoder):
             assert_close(batch.values, np.atleast_2d(expected))
 
 
+def test_so_is_each_option_of_words_windows_and_types(serve, tiny):
+    words = embank.InContext(["unbelievably", "hard", "rain"] * 6, ["It", "was"], ["in", "Oslo"])
+    changes = [
+        {},
+        *({"pool": pool} for pool in ("last", "first_last", "mean", "max")),
+        *({"dtype": dtype} for dtype in ("float16", "bfloat16", "int8")),
+        *({"context": context} for context in (1, 2)),
+        {"special_tokens": True},
+        {"stride": 2},
+        {"precision": "int8"},
+        {"level": "token"},
+        {"level": "token", "overflow": "truncate"},
+        {"max_tokens": 64},
+        {"max_tokens": 64, "context": "fill"},
+    ]
+    options = [{"level": "word", "max_tokens": 16, **change} for change in changes]
+    bank, other = serve(tiny).client(), serve(tiny).client()
+    # Had two views one entry, the opposite order would give it other values.
+    uncached = [other.view(**each).get([words]).values for each in options[::-1]][::-1]
+    assert len({values.tobytes() for values in uncached}) == len(options)
+    for hits in (0, 1):
+        for each, expected in zip(options, uncached, strict=True):
+            batch = bank.view(**each).get([words])
+            assert batch.hits == hits, each
+            np.testing.assert_array_equal(batch.values, expected)
+
+
 def test_equal_views_share_entries(bank):
     first = bank.view(level="word", layers=[-1], dtype=np.float16)
     second = bank.view(level="word", layers=3, combine="mean", pool="first", dtype=torch.float16)
