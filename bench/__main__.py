@@ -3,7 +3,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-from bench import common
+from bench import common, soak
 
 NAMES = (
     "accuracy",
@@ -21,7 +21,9 @@ NAMES = (
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description="See docs/benchmarks.md.")
-    parser.add_argument("names", nargs="*", choices=NAMES, help="default: all")
+    parser.add_argument(
+        "names", nargs="*", choices=(*NAMES, "soak"), help="default: all but `soak`"
+    )
     parser.add_argument(
         "--corpora",
         type=Path,
@@ -39,12 +41,16 @@ def main() -> None:
         metavar="N",
         help="`accuracy`, `flair` and `encode` take every Nth sentence",
     )
+    soak.add_options(parser)
     arguments = parser.parse_args()
 
     print(common.describe_machine())
     for name in arguments.names or NAMES:
         print(f"\n## {name}", flush=True)
         with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
+            if name == "soak":
+                soak.run(arguments, Path(scratch))
+                continue
             context = common.Context(
                 arguments.corpora, Path(scratch), arguments.charts, arguments.every
             )
