@@ -107,6 +107,7 @@ def usage(pid):
 
 
 # grpcio is slow to make a channel.
+@pytest.mark.unsanitized
 @pytest.mark.parametrize(("way", "times"), [("shared memory", 5000), ("tcp", 300)])
 def test_short_connections_leave_nothing_behind(serve, tiny, way, times):
     daemon = serve(tiny)
@@ -123,6 +124,7 @@ def test_short_connections_leave_nothing_behind(serve, tiny, way, times):
     wait_until(lambda: all(usage(daemon.process.pid) <= allowed), 30)
 
 
+@pytest.mark.unsanitized
 def test_strings_of_every_length_leave_nothing_behind(serve, tmp_path):
     """Byte-level BPE caches words, and each new shape of batch may take new buffers."""
     folder = models.write_encoder(tmp_path, "roberta", max_position_embeddings=514)

@@ -18,10 +18,10 @@ from support.programs import wait_until
 def test_a_reply_that_could_pass_the_limit_is_split(daemon, way):
     """Each space might be a token, so the daemon takes these for 10 GB."""
     view = daemon.client(way).view(level="token", layers="all")
-    texts = [f"{number % 3}".ljust(1_000_000) for number in range(20)]
+    texts = [f"{number % 3}".ljust(32_000) for number in range(600)]
     expected = view.get([text.strip() for text in texts]).padded()[0]
     assert np.array_equal(view.get(texts, padded=True).padded()[0], expected)
-    assert np.array_equal(next(iter(view.batches(texts, padded=True))).padded()[0], expected)
+    assert np.array_equal(next(iter(view.batches(texts, 600, padded=True))).padded()[0], expected)
 
 
 @pytest.fixture
