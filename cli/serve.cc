@@ -1,9 +1,11 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
 #include <memory>
 
 #include "absl/time/clock.h"
@@ -51,6 +53,8 @@ absl::Status Serve(ServeOptions options, const ConfigFile& config) {
   if (options.daemon.store.empty() && options.daemon.listen.empty() && options.daemon.http.empty())
     return UsageError("a replica, which has no --store, needs --listen or --http");
   EMBANK_RETURN_IF_ERROR(AddModelsOfViews(config, options.daemon.models));
+  // Until it has started, there is nothing to drain.
+  std::signal(SIGTERM, [](int) { std::_Exit(EXIT_SUCCESS); });
   options.daemon.on_download = ShowDownloads();
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Daemon> daemon, Daemon::Start(options.daemon));
   StopOnSignals();
@@ -68,8 +72,13 @@ absl::Status Serve(ServeOptions options, const ConfigFile& config) {
   if (!daemon->HttpUrl().empty()) LogInfo("answering at ", daemon->HttpUrl());
   for (const std::string& address : daemon->Addresses()) LogInfo("listening on ", address);
 
-  while (!stop_requested && daemon->UnusedFor() <= options.exit_when_unused)
+  constexpr int kTicksPerTrim = 600;
+  for (int64_t tick = 1; !stop_requested && daemon->UnusedFor() <= options.exit_when_unused;
+       ++tick) {
     absl::SleepFor(absl::Milliseconds(50));
+    // Otherwise the heap keeps the pages of every burst, between blocks that are still in use.
+    if (tick % kTicksPerTrim == 0) malloc_trim(0);
+  }
   LogInfo(stop_requested ? "stopping" : "stopping, because the last client has left");
   return absl::OkStatus();
 }

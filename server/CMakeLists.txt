@@ -4,9 +4,10 @@ find_path(httplib_dir httplib.h REQUIRED)
 
 add_library(embank_server
   admin.cc api.cc bank.cc byte_budget.cc context.cc daemon.cc feeder.cc flights.cc get_reply.cc
-  grpc_services.cc health.cc http_listener.cc limits.cc listener.cc local_connection.cc
-  local_server.cc metrics.cc model_queue.cc models.cc openai.cc python_model.cc remote_worker.cc
-  slot_layout.cc slots.cc turns.cc watchdog.cc worker_pool.cc worker_process.cc worker_starter.cc)
+  grpc_services.cc health.cc http_connections.cc http_listener.cc limits.cc listener.cc
+  local_connection.cc local_server.cc metrics.cc model_queue.cc models.cc openai.cc python_model.cc
+  remote_worker.cc slot_layout.cc slots.cc turns.cc watchdog.cc worker_pool.cc worker_process.cc
+  worker_starter.cc)
 target_link_libraries(embank_server
   PUBLIC embank_model embank_proto embank_storage prometheus-cpp::core
   PRIVATE embank_json embank_sha256 absl::random_random gRPC::grpc++_reflection OpenSSL::SSL)

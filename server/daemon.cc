@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/log.h"
 #include "base/sha256.h"
 #include "base/status.h"
 #include "proto/address.h"
@@ -61,6 +62,8 @@ absl::StatusOr<Credentials> GuardPorts(const DaemonOptions& options) {
   if (ports.empty() && options.worker.remotes.empty()) return Credentials();
   EMBANK_ASSIGN_OR_RETURN(Credentials credentials, Credentials::Load(options.security));
   for (const std::string& port : ports) EMBANK_RETURN_IF_ERROR(credentials.CheckMayListen(port));
+  if (!options.worker.remotes.empty() && !credentials.token.empty() && credentials.ca.empty())
+    LogWarning("without --tls-ca, the token and the texts go to remote workers unencrypted");
   return credentials;
 }
 

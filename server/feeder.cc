@@ -116,7 +116,8 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
   worker.channel().Sign(call);
   const absl::Duration timeout = shared_.starter.options().timeout;
   Watchdog hang(
-      timeout, [&call] { call.TryCancel(); }, [this] { return queue_.OwesAnswer(device_); });
+      timeout, [&call] { call.TryCancel(); },
+      [this] { return !is_storing_ && queue_.OwesAnswer(device_); });
   const std::unique_ptr<Stream> stream =
       worker::v1::WorkerService::NewStub(worker.channel().grpc)->Encode(&call);
   stream->Write(load);
@@ -191,7 +192,9 @@ absl::Status Feeder::ReceiveResults(Stream& stream, Watchdog& hang) {
       if (std::optional<Job> job = queue_.Claim(device_, result.id()))
         finished.emplace_back(*std::move(job), &result);
     }
+    is_storing_ = true;
     for (const auto& [job, result] : finished) Finish(job, *result);
+    is_storing_ = false;
   }
   return absl::OkStatus();
 }

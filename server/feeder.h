@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <thread>
 
@@ -40,6 +41,8 @@ class Feeder {
   const size_t place_;
   ModelQueue& queue_;
   const size_t device_;
+
+  std::atomic<bool> is_storing_ = false;  // A slow disk is not the worker's fault.
 
   absl::Mutex mutex_;
   grpc::ClientContext* call_ ABSL_GUARDED_BY(mutex_) = nullptr;

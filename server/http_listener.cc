@@ -11,18 +11,27 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "proto/address.h"
+#include "server/http_connections.h"
 #include "server/listener.h"
 #include "server/metrics.h"
 #include "server/openai.h"
+#include "server/watchdog.h"
 
 namespace embank {
 namespace {
 
-// Each open connection takes a thread. Those past the limit need one to be told so.
-constexpr size_t kSpareThreads = 64;
-// Stopping waits for it, so it can't be much longer than the time to drain.
-constexpr absl::Duration kLongestStall = absl::Seconds(5);
 constexpr size_t kMaxBodyBytes = size_t{16} << 20;
+
+class TaskQueue final : public httplib::TaskQueue {
+ public:
+  explicit TaskQueue(ConnectionThreads& threads) : threads_(threads) {}
+
+  bool enqueue(std::function<void()> serve) override { return threads_.Start(std::move(serve)); }
+  void shutdown() override { threads_.AwaitAll(); }
+
+ private:
+  ConnectionThreads& threads_;
+};
 
 void Send(HttpReply reply, httplib::Response& response) {
   response.status = reply.code;
@@ -104,6 +113,7 @@ struct HttpListener::Server {
   Server(const PortRules& rules, HttpService service)
       : rules(rules),
         gate(Gate::ForConnections(rules.limits)),
+        threads(rules.limits.max_connections + kSpareConnections),
         http(MakeServer(rules.credentials, service)) {}
 
   bool IsStopped() const { return absl::GetCurrentTimeNanos() > cancel_at_nanos; }
@@ -111,7 +121,6 @@ struct HttpListener::Server {
   // It reads the body itself, because curl calls JSON a form, whose size the library limits.
   void Embed(Api& api, const httplib::Request& request, httplib::Response& response,
              const httplib::ContentReader& read) {
-    if (!Authenticate(rules.credentials, request, response)) return;
     const auto in_use = api.usage().Hold();
     const absl::StatusOr<std::shared_ptr<void>> place = gate.Enter();
     if (!place.ok()) {
@@ -139,16 +148,25 @@ struct HttpListener::Server {
 
   void RouteOpenAi(Api& api) {
     http->set_error_handler(ExplainError);
+    // Before any body is read.
+    http->set_pre_routing_handler(
+        [this](const httplib::Request& request, httplib::Response& response) {
+          using enum httplib::Server::HandlerResponse;
+          return Authenticate(rules.credentials, request, response) ? Unhandled : Handled;
+        });
     http->Post("/v1/embeddings",
                [&](const httplib::Request& request, httplib::Response& response,
                    const httplib::ContentReader& read) { Embed(api, request, response, read); });
-    http->Get("/v1/models", [&](const httplib::Request& request, httplib::Response& response) {
-      if (Authenticate(rules.credentials, request, response)) Send(ListModels(api), response);
-    });
+    http->Get("/v1/models",
+              [&api](const httplib::Request& /*request*/, httplib::Response& response) {
+                Send(ListModels(api), response);
+              });
   }
 
   const PortRules& rules;
   Gate gate;
+  ConnectionThreads threads;
+  int port = 0;
   const std::unique_ptr<httplib::Server> http;
   std::atomic<int64_t> cancel_at_nanos = INT64_MAX;
   std::jthread accepting;
@@ -173,18 +191,17 @@ absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::str
       new HttpListener(std::make_unique<Server>(rules, service)));
   Server& server = *listener->server_;
   httplib::Server& http = *server.http;
-  http.new_task_queue = [most = rules.limits.max_connections + kSpareThreads] {
-    return new httplib::ThreadPool(/*n=*/4, /*max_n=*/most, /*mqr=*/most);
-  };
+  http.new_task_queue = [&server] { return new TaskQueue(server.threads); };
   const auto stall =
-      absl::ToChronoMilliseconds(std::min(rules.limits.stall_timeout, kLongestStall));
+      absl::ToChronoMilliseconds(std::min(rules.limits.stall_timeout, absl::Hours(24)));
   http.set_read_timeout(stall).set_write_timeout(stall);
   // By default it would share its port with another process.
   http.set_socket_options([](socket_t socket) {
     const int yes = 1;
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
   });
-  http.set_tcp_nodelay(true).set_payload_max_length(kMaxBodyBytes);
+  http.set_tcp_nodelay(true).set_payload_max_length(service == HttpService::kOpenAi ? kMaxBodyBytes
+                                                                                    : 1024);
   if (service == HttpService::kOpenAi) {
     server.RouteOpenAi(api);
   } else {
@@ -195,6 +212,7 @@ absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::str
   if (at.port == 0 ? (at.port = http.bind_to_any_port(at.host)) <= 0
                    : !http.bind_to_port(at.host, at.port))
     return absl::FailedPreconditionError(absl::StrCat("cannot listen on ", address, "."));
+  server.port = at.port;
   listener->url_ = absl::StrCat(rules.credentials.cert.empty() ? "http://" : "https://",
                                 WithPort(address, at.port));
   server.accepting = std::jthread([&http] { http.listen_after_bind(); });
@@ -206,6 +224,10 @@ void HttpListener::Stop(absl::Time deadline) {
   if (!server_->accepting.joinable()) return;
   server_->cancel_at_nanos = absl::ToUnixNanos(deadline);
   server_->http->stop();
+  // The second is for the calls that are cancelled at the deadline to say so.
+  const Watchdog stragglers(
+      std::max(deadline - absl::Now(), absl::ZeroDuration()) + absl::Seconds(1),
+      [port = server_->port] { CutConnections(port); });
   server_->accepting.join();
 }
 

@@ -16,6 +16,9 @@ struct Limits {
   absl::Duration stall_timeout = absl::Seconds(60);
 };
 
+// A port takes this many connections past `max_connections`, to tell them that it is busy.
+inline constexpr int kSpareConnections = 1024;
+
 // Lets only so many in at once, and turns the others away as busy. Thread-safe.
 class Gate {
  public:

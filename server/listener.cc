@@ -21,7 +21,15 @@
 namespace embank {
 namespace {
 
-constexpr int kSpareConnections = 1024;
+// Reflection checks no token, and each of its streams holds a thread.
+class WithoutReflection final : public grpc::ServerBuilderOption {
+ public:
+  void UpdateArguments(grpc::ChannelArguments* /*arguments*/) override {}
+  void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>* plugins) override {
+    std::erase_if(*plugins,
+                  [](const auto& plugin) { return plugin->name() == "proto_server_reflection"; });
+  }
+};
 
 absl::Status InUse(std::string_view address) {
   return absl::AlreadyExistsError(
@@ -105,6 +113,8 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
       absl::ToInt64Milliseconds(std::min(rules.limits.stall_timeout, absl::Hours(24))));
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, stall_millis);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 10 * stall_millis);
+  if (!path && !rules.credentials.token.empty())
+    builder.SetOption(std::make_unique<WithoutReflection>());
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);  // Fewer threads come and go.
   for (const auto& service : listener->services_) builder.RegisterService(service.get());
   listener->grpc_ = builder.BuildAndStart();

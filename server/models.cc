@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "model/architectures.h"
 #include "model/inspect.h"
+#include "server/worker_starter.h"
 
 namespace embank {
 namespace {
@@ -24,6 +25,14 @@ absl::StatusOr<ModelPtr> MakeModel(ServedModel model) {
 }
 
 }  // namespace
+
+Models::Models(Store& store, WorkerStarter& starter, DownloadObserver observer)
+    : store_(store),
+      starter_(starter),
+      observer_([&starter, observer = std::move(observer)](std::string_view file, uint64_t done,
+                                                           uint64_t total) {
+        return !starter.is_stopping() && (!observer || observer(file, done, total));
+      }) {}
 
 absl::StatusOr<ModelPtr> Models::Add(const std::string& argument,
                                      const fs::path& working_directory) {
@@ -218,7 +227,7 @@ absl::StatusOr<fs::path> Models::Locate(const ServedModel& model,
   absl::StatusOr<HubModel> found = FindInHubCache(name);
   if (!found.ok() || found->spec.description.fingerprint != model.description.fingerprint) {
     found = FetchFromHub(name, [&](std::string_view file, uint64_t done, uint64_t total) {
-      return wanted() && (!observer_ || observer_(file, done, total));
+      return wanted() && observer_(file, done, total);
     });
   }
   EMBANK_RETURN_IF_ERROR(found.status());

@@ -43,8 +43,7 @@ absl::Status ModelHasChanged(const ServedModel& model);
 // The models that the operator has named: the only ones that clients can use. Thread-safe.
 class Models {
  public:
-  Models(Store& store, WorkerStarter& starter, DownloadObserver observer)
-      : store_(store), starter_(starter), observer_(std::move(observer)) {}
+  Models(Store& store, WorkerStarter& starter, DownloadObserver observer);
 
   // `argument` is [NAME=]SOURCE[@FINGERPRINT], where SOURCE is a folder, a Hub name or a model in
   // Python. A model whose files are gone is served as the store remembers it.

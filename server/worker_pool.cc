@@ -22,7 +22,10 @@ WorkerPool::WorkerPool(const Models& models, WorkerStarter& starter)
     shared_.turns.emplace_back(starter.options().max_loaded);
 }
 
-WorkerPool::~WorkerPool() = default;
+WorkerPool::~WorkerPool() {
+  // All first, since one model's feeder may wait for another's.
+  for (const auto& [fingerprint, fed] : queues_) fed->queue.Stop();
+}
 
 int64_t WorkerPool::QueuedJobs() const {
   const absl::MutexLock lock(mutex_);

@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <cstring>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "base/log.h"
 #include "base/sha256.h"
 #include "base/status.h"
@@ -50,11 +52,11 @@ std::string_view RemedyFor(const absl::Status& failure_to_open) {
 absl::Status FromRocksDb(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
   if (status.IsNotFound()) return absl::NotFoundError("");
-  // A damaged table can seem to be in a format that RocksDB does not know.
-  if (status.IsCorruption() || status.IsNotSupported())
-    return absl::DataLossError(status.ToString());
-  if (status.IsNoSpace()) return absl::ResourceExhaustedError(status.ToString());
-  return absl::InternalError(status.ToString());
+  if (IsDamage(status)) return absl::DataLossError(status.ToString());
+  const std::string text = status.ToString();
+  const bool is_full = status.IsNoSpace() || text.ends_with(std::strerror(ENOSPC)) ||
+                       text.ends_with(std::strerror(EDQUOT));
+  return is_full ? absl::ResourceExhaustedError(text) : absl::InternalError(text);
 }
 
 Database::Database(StoreFolder folder, RocksDbOptions options)
@@ -63,21 +65,23 @@ Database::Database(StoreFolder folder, RocksDbOptions options)
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(StoreFolder folder,
                                                          RocksDbOptions options) {
   std::unique_ptr<Database> database(new Database(std::move(folder), std::move(options)));
-  absl::Status status = database->OpenRocks(/*passes_over_damage=*/false);
-  if (absl::IsDataLoss(status) && database->OpenRocks(/*passes_over_damage=*/true).ok()) {
-    database->faults_->set_has_damaged_tables(true);
-    status = absl::OkStatus();
-  }
+  rocksdb::DBOptions attempt = database->options_.database;
+  attempt.listeners = {database->faults_};
+  const absl::Status status = database->OpenRocks(attempt);
   if (status.ok()) return database;
+  if (absl::IsDataLoss(status) || absl::IsResourceExhausted(status)) {
+    // It can do without a damaged table, and without room to write out its log.
+    database->faults_->set_has_damaged_tables(absl::IsDataLoss(status));
+    attempt.paranoid_checks = !absl::IsDataLoss(status);
+    attempt.avoid_flush_during_recovery = absl::IsResourceExhausted(status);
+    if (database->OpenRocks(attempt).ok()) return database;
+  }
   return absl::Status(status.code(),
                       absl::StrCat("cannot open the store ", database->folder().path().string(),
                                    ": ", ScrubUtf8(status.message()), ".", RemedyFor(status)));
 }
 
-absl::Status Database::OpenRocks(bool passes_over_damage) {
-  rocksdb::DBOptions options = options_.database;
-  options.paranoid_checks = !passes_over_damage;
-  options.listeners = {faults_};
+absl::Status Database::OpenRocks(const rocksdb::DBOptions& options) {
   const std::string path = folder_.database();
   std::vector<std::string> names = {rocksdb::kDefaultColumnFamilyName};
   if (IsFile(folder_.database() / "CURRENT")) {
@@ -116,6 +120,8 @@ Database::~Database() {
 }
 
 absl::Status Database::Flush() const {
+  Recover();
+  EMBANK_RETURN_IF_ERROR(CheckWritable());
   absl::Status status = FromWrite(rocks_->Flush({}));
   for (const FamilyPtr& family : Families()) {
     const rocksdb::Status flushed = rocks_->Flush({}, family->handle.get());
@@ -160,8 +166,17 @@ void Database::SetFamily(const Key& view, FamilyPtr family) {
 
 absl::StatusOr<FamilyPtr> Database::CreateFamily(const Key& view, const std::string& name) const {
   rocksdb::ColumnFamilyHandle* handle = nullptr;
-  EMBANK_RETURN_IF_ERROR(FromRocksDb(rocks_->CreateColumnFamily(options_.view, name, &handle)));
+  const rocksdb::Status status = rocks_->CreateColumnFamily(options_.view, name, &handle);
+  // It may have failed only to write the OPTIONS file afterwards, which nothing reads.
+  if (handle == nullptr) return FromWrite(status);
   return MakeFamily(view, handle);
+}
+
+absl::Status Database::DropHandle(rocksdb::ColumnFamilyHandle* handle) const {
+  const rocksdb::Status status = rocks_->DropColumnFamily(handle);
+  // Likewise.
+  return absl::StrContains(status.ToString(), "Unable to persist options") ? absl::OkStatus()
+                                                                           : FromWrite(status);
 }
 
 absl::StatusOr<FamilyPtr> Database::FindOrCreateFamily(const ViewId& view) {
@@ -185,7 +200,7 @@ absl::StatusOr<FamilyPtr> Database::FindOrCreateFamily(const ViewId& view) {
 absl::Status Database::DropFamily(const Key& view) {
   const absl::MutexLock lock(change_mutex_);
   if (const FamilyPtr family = FindFamily(view)) {
-    EMBANK_RETURN_IF_ERROR(FromWrite(rocks_->DropColumnFamily(family->handle.get())));
+    EMBANK_RETURN_IF_ERROR(DropHandle(family->handle.get()));
     SetFamily(view, nullptr);
   }
   Recover();  // That may have made room on a full disk.
@@ -202,18 +217,15 @@ absl::Status Database::RebuildFamily(const Family& family,
   absl::Status status = fill(*next);
   if (status.ok()) status = FromRocksDb(rocks_->Flush({}, next->handle.get()));
   const Family& loser = status.ok() ? family : *next;
-  status.Update(FromRocksDb(rocks_->DropColumnFamily(loser.handle.get())));
+  status.Update(DropHandle(loser.handle.get()));
   if (status.ok()) SetFamily(family.view, next);
   return status;
 }
 
 absl::StatusOr<Entry> Database::Read(const Family& family, const Key& input) const {
   const auto record = std::make_shared<rocksdb::PinnableSlice>();
-  const rocksdb::Status status =
-      rocks_->Get(Unchecked(), family.handle.get(), Bytes(input), record.get());
-  // What a bad sector holds is as lost as what fails its checksum.
-  if (!status.ok())
-    return status.IsNotFound() ? absl::NotFoundError("") : absl::DataLossError(status.ToString());
+  EMBANK_RETURN_IF_ERROR(
+      FromRocksDb(rocks_->Get(Unchecked(), family.handle.get(), Bytes(input), record.get())));
   if (record->size() < kMinBlobBytes) {
     // It would pin the whole block that it lies in.
     const std::string copy = record->ToString();

@@ -106,7 +106,8 @@ class Database {
  private:
   Database(StoreFolder folder, RocksDbOptions options);
 
-  absl::Status OpenRocks(bool passes_over_damage);
+  absl::Status OpenRocks(const rocksdb::DBOptions& options);
+  absl::Status DropHandle(rocksdb::ColumnFamilyHandle* handle) const;
   absl::StatusOr<FamilyPtr> CreateFamily(const Key& view, const std::string& name) const;
   void SetFamily(const Key& view, FamilyPtr family);
 

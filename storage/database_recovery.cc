@@ -77,6 +77,8 @@ absl::Status Database::AwaitRoom() const {
 }
 
 absl::Status Database::FromWrite(const rocksdb::Status& status) const {
+  // RocksDB does not tell its listeners of every one.
+  if (status.IsIOError() && CheckWritable().ok()) faults_->NoteFailedWrite(status);
   if (!status.ok()) EMBANK_RETURN_IF_ERROR(CheckWritable());
   return FromRocksDb(status);
 }

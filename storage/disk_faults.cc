@@ -1,5 +1,7 @@
 #include "storage/disk_faults.h"
 
+#include <cerrno>
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -20,6 +22,18 @@ absl::Status Explain(const rocksdb::Status& error) {
 }
 
 }  // namespace
+
+bool IsDamage(const rocksdb::Status& status) {
+  // A damaged table can seem to be in a format that RocksDB does not know.
+  return status.IsCorruption() || status.IsNotSupported() || status.IsPathNotFound() ||
+         (status.IsIOError() && status.ToString().ends_with(std::strerror(EIO)));
+}
+
+void DiskFaults::NoteFailedWrite(const rocksdb::Status& error) {
+  const absl::MutexLock lock(mutex_);
+  ++failures_;
+  failure_.Update(Explain(error));
+}
 
 absl::Status DiskFaults::CheckWritable() const {
   const absl::ReaderMutexLock lock(mutex_);
@@ -42,15 +56,13 @@ std::set<std::string> DiskFaults::TakeUncompactable() {
 }
 
 void DiskFaults::OnBackgroundError(rocksdb::BackgroundErrorReason reason, rocksdb::Status* error) {
-  if (reason == rocksdb::BackgroundErrorReason::kCompaction && !error->IsIOError()) {
+  if (reason == rocksdb::BackgroundErrorReason::kCompaction && IsDamage(*error)) {
     *error = rocksdb::Status::OK();
     return;
   }
   // The worst that DB::Resume recovers from. It writes a new log and manifest.
   if (error->IsIOError()) *error = {*error, rocksdb::Status::kHardError};
-  const absl::MutexLock lock(mutex_);
-  ++failures_;
-  failure_.Update(Explain(*error));
+  NoteFailedWrite(*error);
 }
 
 void DiskFaults::OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/,
@@ -59,7 +71,7 @@ void DiskFaults::OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/,
 }
 
 void DiskFaults::OnCompactionCompleted(rocksdb::DB* /*db*/, const rocksdb::CompactionJobInfo& job) {
-  if (!job.status.IsCorruption() && !job.status.IsNotSupported()) return;
+  if (!IsDamage(job.status)) return;
   has_damaged_tables_ = true;
   const absl::MutexLock lock(mutex_);
   uncompactable_.insert(job.cf_name);

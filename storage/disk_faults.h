@@ -14,10 +14,14 @@
 
 namespace embank {
 
+// Whether it means that a file's contents are lost, and not that they can't be had just now.
+bool IsDamage(const rocksdb::Status& status);
+
 // Keeps what goes wrong in RocksDB's own threads from being final. Left alone, it would take no
 // more writes until it is reopened, after a full quota or one damaged table. Thread-safe.
 class DiskFaults final : public rocksdb::EventListener {
  public:
+  void NoteFailedWrite(const rocksdb::Status& error);
   // Fails from a failed write until Recover succeeds.
   absl::Status CheckWritable() const;
   // If writing has failed, calls `resume`, which returns whether it works again.

@@ -58,6 +58,9 @@ RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
   // Records don't depend on each other, so a damaged one need not cost those after it.
   database.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
   database.max_bgerror_resume_count = 0;  // Database::Recover does it.
+  // Otherwise a flush that was queued when the disk failed takes the place of the one that
+  // DB::Resume asks for, and is then dropped, so that Resume waits for ever.
+  database.atomic_flush = true;
   database.write_buffer_manager =
       std::make_shared<rocksdb::WriteBufferManager>(write_bytes, options.cache);
   database.max_total_wal_size = 2 * write_bytes;

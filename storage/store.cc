@@ -15,6 +15,7 @@ Store::State::State(std::unique_ptr<Database> own, std::unique_ptr<Database> bas
                     std::shared_ptr<rocksdb::Cache> cache, const StoreOptions& options)
     : own(std::move(own)),
       base(std::move(base)),
+      max_views(options.max_views),
       cache(std::move(cache)),
       limit(*this->own, options.max_bytes),
       pacer(*this->own),
@@ -46,6 +47,10 @@ absl::StatusOr<std::optional<Entry>> Store::State::PutIfAbsent(const ViewId& vie
   if (absl::StatusOr<Entry> earlier = Find(view.hash, input, Reuse::kUnlikely); earlier.ok())
     return *std::move(earlier);
   const std::string record = EncodeRecord({view.hash, input}, entry);
+  if (own->FindFamily(view.hash) == nullptr && own->Families().size() >= max_views) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "it has ", max_views, " views, which is the limit. Remove some with `embank rm`."));
+  }
   EMBANK_RETURN_IF_ERROR(own->AwaitRoom());
   EMBANK_RETURN_IF_ERROR(limit.Admit(record.size()));
   EMBANK_ASSIGN_OR_RETURN(const FamilyPtr family, own->FindOrCreateFamily(view));

@@ -20,8 +20,9 @@ namespace embank {
 
 struct StoreOptions {
   size_t cache_bytes = size_t{1} << 30;
-  uint64_t max_bytes = 0;  // On disk. 0: no limit.
-  fs::path base;           // If set, a store that is only read, for what this one lacks.
+  uint64_t max_bytes = 0;   // On disk. 0: no limit.
+  size_t max_views = 1024;  // Each takes memory, and makes the next slower to add.
+  fs::path base;            // If set, a store that is only read, for what this one lacks.
   // If set, is told on another thread whenever Store::Problem has changed.
   std::function<void(const std::string& problem)> on_problem;
 };

@@ -32,6 +32,7 @@ struct Store::State {
 
   const std::unique_ptr<Database> own;
   const std::unique_ptr<Database> base;  // May be null.
+  const size_t max_views;
   EntryCache cache;
   SizeLimit limit;
   absl::Mutex catalog_mutex;

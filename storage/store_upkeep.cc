@@ -31,11 +31,20 @@ absl::Status ForEachKey(const Database& database, const Family& family,
   });
 }
 
+// Nothing if it is damaged. A key that is listed and then not found is damaged too. Any other
+// failure may pass, and must not cost the entry.
+absl::StatusOr<std::optional<Entry>> ReadListed(const Database& database, const Family& family,
+                                                const Key& key) {
+  absl::StatusOr<Entry> entry = database.Read(family, key);
+  if (absl::IsDataLoss(entry.status()) || absl::IsNotFound(entry.status())) return std::nullopt;
+  EMBANK_RETURN_IF_ERROR(entry.status());
+  return *std::move(entry);
+}
+
 ViewId IdOf(const Database& database, const Family& family) {
   return {family.view, database.ReadCatalog(kViewPrefix, Hex(family.view)).value_or("")};
 }
 
-// A key that is listed and then not found is damaged too, and so is a blob whose file is cut short.
 absl::Status CountDamage(const Database& database, const Family& family,
                          const Store::ShouldStop& stop, VerifiedView& view) {
   const absl::Status tables = database.CheckTables(family);
@@ -43,7 +52,8 @@ absl::Status CountDamage(const Database& database, const Family& family,
   if (!view.has_damaged_tables) EMBANK_RETURN_IF_ERROR(tables);
   const absl::Status records = ForEachKey(database, family, stop, [&](const Key& key) {
     ++view.entries;
-    view.damaged += database.Read(family, key).ok() ? 0 : 1;
+    EMBANK_ASSIGN_OR_RETURN(const std::optional entry, ReadListed(database, family, key));
+    view.damaged += entry ? 0 : 1;
     return absl::OkStatus();
   });
   return absl::IsDataLoss(records) && view.has_damaged_tables ? absl::OkStatus() : records;
@@ -58,7 +68,8 @@ absl::Status DropDamage(Database& database, const Family& family, const Store::S
   rocksdb::DB& rocks = database.rocks();
   if (!view.has_damaged_tables) {
     EMBANK_RETURN_IF_ERROR(ForEachKey(database, family, stop, [&](const Key& key) {
-      if (database.Read(family, key).ok()) return absl::OkStatus();
+      EMBANK_ASSIGN_OR_RETURN(const std::optional entry, ReadListed(database, family, key));
+      if (entry) return absl::OkStatus();
       return FromRocksDb(rocks.Delete(unlogged, family.handle.get(), Bytes(key)));
     }));
     return database.Flush();
@@ -66,8 +77,8 @@ absl::Status DropDamage(Database& database, const Family& family, const Store::S
   return database.RebuildFamily(family, [&](const Family& next) {
     const auto copy = [&](const Key& key) {
       if (database.Read(next, key).ok()) return absl::OkStatus();
-      const absl::StatusOr<Entry> entry = database.Read(family, key);
-      if (!entry.ok()) return absl::OkStatus();
+      EMBANK_ASSIGN_OR_RETURN(const std::optional entry, ReadListed(database, family, key));
+      if (!entry) return absl::OkStatus();
       return database.FromWrite(rocks.Put(unlogged, next.handle.get(), Bytes(key),
                                           EncodeRecord({family.view, key}, *entry)));
     };
@@ -148,8 +159,8 @@ absl::StatusOr<MergeCounts> Store::Merge(const fs::path& source, const ShouldSto
   for (const FamilyPtr& family : database->Families()) {
     const ViewId view = IdOf(*database, *family);
     const absl::Status status = ForEachKey(*database, *family, stop, [&](const Key& key) {
-      const absl::StatusOr<Entry> entry = database->Read(*family, key);
-      if (!entry.ok()) {
+      EMBANK_ASSIGN_OR_RETURN(const std::optional entry, ReadListed(*database, *family, key));
+      if (!entry) {
         ++counts.damaged;
         return absl::OkStatus();
       }

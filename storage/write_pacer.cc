@@ -47,7 +47,7 @@ void WritePacer::Persist() {
   for (const Key& view : views) {
     if (const FamilyPtr family = database_.FindFamily(view)) StartFlush(*family);
   }
-  if (sync) database_.rocks().SyncWAL().PermitUncheckedError();
+  if (sync) database_.FromWrite(database_.rocks().SyncWAL()).IgnoreError();
 }
 
 }  // namespace embank

@@ -223,11 +223,13 @@ def test_stalled_tcp_connections_are_closed(serve, tiny, sent):
 
 
 def test_stalled_clients_do_not_keep_a_daemon_from_stopping(serve, tiny):
-    daemon = serve(tiny, flags=[SYNTHETIC])
+    daemon = serve(tiny, flags=[SYNTHETIC, "--http=127.0.0.1:0"])
     message = local_pb2.LocalRequest(get=LARGE).SerializeToString()
     with contextlib.ExitStack() as stack:
         stack.enter_context(stall_locally(daemon, struct.pack("<I", len(message)) + message))
         stack.callback(stall_in_grpc(daemon, stack, while_sending=False).cancel)
+        http = re.search(r"http://(\S+)/v1", daemon.log)[1].split(":")
+        stack.enter_context(socket.create_connection(http)).sendall(b"POST /v1/embe")
         wait_until(lambda: (status := daemon.status()).hits + status.misses >= 200)
         assert daemon.stop() == 0
 

@@ -374,6 +374,10 @@ def test_probes_need_no_token_or_certificate(guarded, files):
 
 def test_every_call_needs_the_token(daemons):
     with grpc.insecure_channel(daemons.token.tcp_address) as channel:
+        reflect = channel.unary_stream("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo")
+        with pytest.raises(grpc.RpcError) as raised:
+            list(reflect(b""))
+        assert raised.value.code() == grpc.StatusCode.UNIMPLEMENTED
         for method in ("Get", "ResolveView", "GetStatus"):
             call = channel.unary_stream(f"/embank.v1.BankService/{method}")
             for value in (None, "", "Bearer ", f"Bearer {WRONG}", f"Bearer {TOKEN}n"):

@@ -65,6 +65,7 @@ class Client::Link {
     for (absl::Duration pause = absl::Milliseconds(5);;
          pause = std::min(2 * pause, absl::Milliseconds(200))) {
       const absl::StatusOr<std::shared_ptr<Transport>> transport = CurrentTransport();
+      const absl::Time start = absl::Now();
       absl::StatusOr<Reply> reply =
           transport.ok() ? (*transport)->Call(request, deadline) : transport.status();
       if (IsBusy(reply.status()) && absl::Now() + 2 * pause < deadline) {
@@ -74,7 +75,9 @@ class Client::Link {
       }
       if (!absl::IsUnavailable(reply.status())) return reply;
       if (transport.ok()) Forget(*transport);
-      if (!give_up) give_up = std::min(deadline, absl::Now() + options_.connect_timeout);
+      // A daemon that worked on the call for a while has come back since the last time.
+      if (!give_up || absl::Now() - start > absl::Seconds(1))
+        give_up = std::min(deadline, absl::Now() + options_.connect_timeout);
       if (absl::Now() >= *give_up) {
         return absl::UnavailableError(absl::StrCat(
             "no embank daemon answers at ", absl::StrJoin(addresses_, " or "),
