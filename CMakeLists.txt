@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(embank VERSION 0.1.0 LANGUAGES C CXX)
 
+option(EMBANK_TESTS "Define the targets of the tests and benchmarks, which need GoogleTest" ON)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -34,5 +36,9 @@ add_subdirectory(server)
 add_subdirectory(corpus)
 add_subdirectory(client/cpp)
 add_subdirectory(cli)
-add_subdirectory(bench EXCLUDE_FROM_ALL)
-add_subdirectory(tests EXCLUDE_FROM_ALL)
+if(EMBANK_TESTS)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()
+
+include(cmake/install.cmake)
