@@ -15,7 +15,9 @@ import pytest
 import yaml
 
 import embank
-from support.programs import ROOT, succeed
+from support.programs import BUILD, ROOT, succeed
+
+pytestmark = pytest.mark.unsanitized
 
 
 def call(*command, path=(), **options):
@@ -30,13 +32,13 @@ def call(*command, path=(), **options):
 
 @pytest.fixture(scope="module")
 def toolchain():
-    return Path((ROOT / "build/.toolchain").read_text().split()[0])
+    return Path((BUILD / ".toolchain").read_text().split()[0])
 
 
 @pytest.fixture(scope="module")
 def prefix(toolchain, tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
-    call(toolchain / "bin/cmake", "--install", ROOT / "build", "--prefix", folder / "first")
+    call(toolchain / "bin/cmake", "--install", BUILD, "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved")
 
 
@@ -53,7 +55,7 @@ def test_nothing_installed_points_into_the_checkout(prefix, toolchain):
     programs = [*prefix.glob("bin/*"), *prefix.glob("lib/*.so")]
     assert len(programs) == 3
     (readelf,) = toolchain.glob("bin/*-readelf")
-    assert f"{ROOT}/build" not in call(readelf, "--dynamic", *programs)
+    assert str(BUILD) not in call(readelf, "--dynamic", *programs)
     assert str(ROOT) not in "".join(map(Path.read_text, prefix.glob("lib/cmake/embank/*")))
 
 

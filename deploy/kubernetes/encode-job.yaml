@@ -12,9 +12,10 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      securityContext: { fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch }
       containers:
         - name: encode
-          image: embank # Yours, with embank and embank-worker on PATH.
+          image: registry.example/embank # Yours, built from the Dockerfile with DEVICE=cuda.
           workingDir: /data
           env:
             - { name: MODEL, value: google-bert/bert-base-cased }

@@ -7,9 +7,10 @@ spec:
   template:
     spec:
       restartPolicy: OnFailure
+      securityContext: { fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch }
       containers:
         - name: merge
-          image: embank # Yours, with embank on PATH.
+          image: registry.example/embank # Yours, built from the Dockerfile.
           workingDir: /data
           env:
             - { name: SCRATCH, value: /scratch }
