@@ -76,15 +76,15 @@ def daemon(serve, tiny, disk):
     return serve(tiny, flags=flags, **disk.options)
 
 
-def write_until_refused(view, words=20):
+def write_until_refused(view):
     """Returns the error, and the values of what was taken before it."""
     taken = {}
-    for round in itertools.count():
-        inputs = sentences(f"round{round}", 200, words)
+    while True:
         try:
-            taken[round] = view.get(inputs).values.copy()
+            values = view.get(sentences(f"round{len(taken)}", 200)).values.copy()
         except embank.InputError as error:
             return error, taken
+        taken[len(taken)] = values
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_several_such_inputs_in_a_row_spare_the_others(faulty):
 
 def test_an_input_that_hangs_workers_fails_alone(serve_faulty):
     view = serve_faulty("--worker-timeout=4").client().view()
-    with pytest.raises(embank.InputError, match="no answer for 4s.*--worker-timeout") as raised:
+    with pytest.raises(embank.InputError, match=r"no answer for 4s.*--worker-timeout") as raised:
         view.get(["a", "hang", "abc"])
     assert list(raised.value.failures) == [1]
     assert view.get(["a", "abc"]).hits == 2

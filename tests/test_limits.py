@@ -1,4 +1,4 @@
-"""The daemon's limits, and clients that stall or vanish, as raw sockets and stock gRPC meet them."""
+"""The daemon's limits, and clients that stall or vanish, through raw sockets and stock gRPC."""
 
 import contextlib
 import os
