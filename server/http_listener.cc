@@ -194,7 +194,9 @@ absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::str
   http.new_task_queue = [&server] { return new TaskQueue(server.threads); };
   const auto stall =
       absl::ToChronoMilliseconds(std::min(rules.limits.stall_timeout, absl::Hours(24)));
-  http.set_read_timeout(stall).set_write_timeout(stall);
+  // Reads wait less, since that is how long a client that tries TLS on a plain port hears nothing.
+  http.set_read_timeout(std::min<std::chrono::milliseconds>(stall, std::chrono::seconds(5)))
+      .set_write_timeout(stall);
   // By default it would share its port with another process.
   http.set_socket_options([](socket_t socket) {
     const int yes = 1;
@@ -208,13 +210,12 @@ absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::str
     RouteMonitoring(http, api, rules.credentials);
   }
 
-  EMBANK_ASSIGN_OR_RETURN(HostAndPort at, SplitPort(address));
-  if (at.port == 0 ? (at.port = http.bind_to_any_port(at.host)) <= 0
-                   : !http.bind_to_port(at.host, at.port))
+  EMBANK_ASSIGN_OR_RETURN(const HostAndPort at, SplitPort(address));
+  server.port = at.port == 0 ? http.bind_to_any_port(at.host) : at.port;
+  if (at.port == 0 ? server.port <= 0 : !http.bind_to_port(at.host, at.port))
     return absl::FailedPreconditionError(absl::StrCat("cannot listen on ", address, "."));
-  server.port = at.port;
   listener->url_ = absl::StrCat(rules.credentials.cert.empty() ? "http://" : "https://",
-                                WithPort(address, at.port));
+                                WithPort(address, server.port));
   server.accepting = std::jthread([&http] { http.listen_after_bind(); });
   http.wait_until_ready();
   return listener;

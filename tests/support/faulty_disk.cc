@@ -37,9 +37,9 @@ IOStatus CheckRoom(const std::string& path) {
 
 template <typename... Words>
 IOStatus Note(const IOStatus& status, const Words&... words) {
-  static const absl::StatusOr<Fd> journal =
+  static const absl::StatusOr<Fd> kJournal =
       OpenFile(Control("journal"), O_WRONLY | O_CREAT | O_APPEND);
-  if (status.ok()) WriteAll(journal->get(), absl::StrCat(words..., "\n")).IgnoreError();
+  if (status.ok()) WriteAll(kJournal->get(), absl::StrCat(words..., "\n")).IgnoreError();
   return status;
 }
 
@@ -118,9 +118,10 @@ class FaultyDisk final : public rocksdb::FileSystemWrapper {
   }
 };
 
-// Never freed, since RocksDB's threads outlive main.
-[[maybe_unused]] rocksdb::Env* const kInstalled = Disk() =
-    rocksdb::NewCompositeEnv(std::make_shared<FaultyDisk>()).release();
+// Before main. It is never freed, since RocksDB's threads outlive main.
+[[gnu::constructor]] void Install() {
+  Disk() = rocksdb::NewCompositeEnv(std::make_shared<FaultyDisk>()).release();
+}
 
 }  // namespace
 }  // namespace embank
