@@ -79,6 +79,8 @@ absl::StatusOr<std::string> ReadKey(const SecurityOptions& options, const std::s
 }  // namespace
 
 absl::StatusOr<Credentials> Credentials::Load(SecurityOptions options) {
+  // Otherwise OpenSSL would tear itself down at exit, under gRPC's threads.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   // The next user of OpenSSL on this thread would take them for its own.
   const absl::Cleanup forget_errors = [] { ERR_clear_error(); };
   FillFromVariable(options.token_file, "EMBANK_TOKEN_FILE");
