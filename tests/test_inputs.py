@@ -160,3 +160,8 @@ def test_int8_is_widened_in_a_file(daemon, bank, tiny, tmp_path):
     succeed("encode", tmp_path / "a.txt", *flags)
     expected = bank.view(dtype="int8").get(["Rain hit Oslo", "Again"]).values
     assert np.array_equal(np.load(tmp_path / "a.npy"), expected)
+
+
+def test_a_table_is_not_taken_for_the_names_of_its_columns(bank):
+    with pytest.raises(TypeError, match="one column"):
+        bank.view().get({"text": ["Rain", "Snow"], "label": [0, 1]})

@@ -102,7 +102,11 @@ def test_a_short_name_and_one_entry_for_every_width(bank):
 def test_mistakes_are_named(folder):
     with pytest.raises(embank.ViewError, match='"absent"'):
         SentenceTransformer("absent")
+    with pytest.raises(TypeError, match="takes no 'revision'"):
+        SentenceTransformer(folder, revision="main")
     model = SentenceTransformer(folder)
+    with pytest.raises(TypeError, match="one column"):
+        model.encode({"text": ["Rain"]})
     with pytest.raises(ValueError, match="no prompt named"):
         model.encode("Rain", prompt_name="absent")
     with pytest.raises(ValueError, match="precision is 'int4'"):

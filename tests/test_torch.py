@@ -98,6 +98,8 @@ def test_collate_takes_inputs_alone_or_with_labels(bank):
     assert collate([([], []), (["a", "b"], [4, 5])])[2].tolist() == [[-1, -1, -1], [4, 5, -1]]
     with pytest.raises(ValueError, match=r"1 labels for the 2 rows of \['a', 'b'\]"):
         collate([(["a", "b"], [4])])
+    with pytest.raises(TypeError, match="Give each tag its index"):
+        collate([([], []), (["a", "b"], ["O", "B"])])
 
 
 def test_a_replica_of_the_embedding_layer_refuses_text(bank):

@@ -103,12 +103,12 @@ class Client:
 
         Args:
             model: A name that the daemon serves, or "name@fingerprint". It may be left out if the
-                daemon serves only one.
+                daemon serves only one, or `launch` was given only one.
             level: "sentence", "token" or "word".
             layers: A list, numbered as `hidden_states`, or "all". By default, the last.
             combine: "concat" or "mean".
-            pool: For sentences "mean", "cls", "max", "last" or "pooler"; for words "first",
-                "last", "first_last", "mean" or "max".
+            pool: For sentences "mean", "cls", "max", "last", "pooler", "mean_sqrt_length" or
+                "weighted_mean"; for words "first", "last", "first_last", "mean" or "max".
             normalize: Whether to scale rows to length 1.
             prompt: Text to put before each input.
             prompt_name: One of the model's own prompts.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-from typing import TYPE_CHECKING, Any, Iterable, Sequence, Tuple, Union
+from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence, Tuple, Union
 
 if TYPE_CHECKING:
     import numpy as np
@@ -110,7 +110,7 @@ def as_sequence(inputs: Any) -> Sequence[Input]:
     """`inputs` as something whose indices are positions."""
     if isinstance(inputs, (str, bytes)):
         raise TypeError("inputs must be a list of inputs. For one text, pass [text].")
-    if hasattr(inputs, "columns") or hasattr(inputs, "column_names"):
+    if isinstance(inputs, Mapping) or hasattr(inputs, "columns") or hasattr(inputs, "column_names"):
         raise TypeError("inputs must be one column, not a whole table.")
     by_position = (
         hasattr(inputs, "__getitem__")

@@ -47,6 +47,9 @@ class Launcher(Dialer):
         ]
 
     def model_name(self, name: str) -> str:
+        # The daemon may also serve the models of other scripts.
+        if not name and len(self._models) == 1:
+            name = self._models[0]
         return self._names.get(name, name)
 
     def dial(self, shared_memory: bool, deadline: float) -> Transport:

@@ -172,8 +172,12 @@ class LocalTransport(Transport):
         return _LocalCall(connection, self._idle)
 
     def close(self) -> None:
-        self._held = None
-        self._idle.clear()
+        # Not left to the collector: the traceback of an error may still refer to a connection.
+        if self._held is not None:
+            self._held.close()
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
 
 def open_path(path: str) -> LocalTransport:

@@ -6,14 +6,16 @@ vectors = model.encode(["Rain hit Oslo", "It is wet"], normalize_embeddings=True
 
 from __future__ import annotations
 
+import inspect
 import os
 from typing import TYPE_CHECKING, Any, Iterable, Mapping
 
 import numpy as np
 
 from embank import _errors
-from embank._client import Path
+from embank._client import Client, Path
 from embank._default_bank import default_bank
+from embank._inputs import as_sequence
 from embank._view import View
 
 if TYPE_CHECKING:
@@ -43,8 +45,9 @@ def _quantize(vectors: NDArray[Any], precision: str) -> NDArray[Any]:
 
 
 class SentenceTransformer:
-    """Takes the arguments of its namesake. The daemon is that of `embank.use`.
+    """Takes `device`, `prompts`, `default_prompt_name` and `truncate_dim` as its namesake does.
 
+    The daemon is that of `embank.use`. For a revision, write "name@revision".
     It needs torch only to return tensors.
 
     Args:
@@ -65,6 +68,12 @@ class SentenceTransformer:
         truncate_dim: int | None = None,
         **view_options: Any,
     ) -> None:
+        unknown = set(view_options) - set(inspect.signature(Client.view).parameters)
+        if unknown:
+            raise TypeError(
+                f"this stand-in takes no {min(unknown)!r}, because the daemon loads the model. "
+                'Write "name@revision" for a revision, and set HF_HOME or HF_TOKEN for the Hub.'
+            )
         self.device = device
         self.prompts = dict(prompts or {})
         self.default_prompt_name = default_prompt_name
@@ -141,7 +150,7 @@ class SentenceTransformer:
             raise TypeError("encode takes a text, or a list of texts.")
         if precision not in _PRECISIONS:
             raise ValueError(f"precision is {precision!r}. Choose from: {', '.join(_PRECISIONS)}.")
-        texts = [inputs] if isinstance(inputs, str) else list(inputs)
+        texts = [inputs] if isinstance(inputs, str) else list(as_sequence(inputs))
         # To embank a list is a list of words, and to sentence-transformers a pair.
         texts = [tuple(text) if isinstance(text, list) else text for text in texts]
         view = self._sentence_view(prompt_name, prompt)

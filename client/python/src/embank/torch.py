@@ -59,6 +59,12 @@ class Collate:
         inputs, labels = zip(*(item if isinstance(item, tuple) else (item, None) for item in items))
         if isinstance(labels[0], str):
             raise TypeError("labels must be numbers. For pairs of texts, use Dataset(pairs).")
+        if any(
+            isinstance(tag, str) for tags in labels if isinstance(tags, list) for tag in tags[:1]
+        ):
+            raise TypeError(
+                "labels must be numbers. Give each tag its index in a list of all tags."
+            )
         batch = self.view.get(inputs, padded=True, pad_to=self.pad_to)
         x, mask = batch.to_torch(dtype=self.dtype)
         if labels[0] is None:
