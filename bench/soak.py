@@ -7,6 +7,7 @@ import dataclasses
 import multiprocessing
 import random
 import re
+import resource
 import subprocess
 import tempfile
 import time
@@ -19,6 +20,8 @@ from bench import common, soak_clients, soak_reference, soak_usage
 
 PROCESSES = 4
 TICK = 0.05
+# Like the cache, so small that the daemon reaches it early.
+DESCRIPTORS = 256
 
 
 @dataclasses.dataclass
@@ -65,6 +68,7 @@ class Daemon:
         self.store = folder / "store"
         self.log = folder / "log"
         self.tcp_address = "127.0.0.1:0"
+        self._descriptors = (max(DESCRIPTORS, 8 * settings.clients),) * 2
         self._arguments = [
             f"--store={self.store}",
             f"--model={settings.model}",
@@ -76,7 +80,9 @@ class Daemon:
     def start(self) -> None:
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                ["embank", "serve", *self._arguments, f"--listen={self.tcp_address}"], stderr=log
+                ["embank", "serve", *self._arguments, f"--listen={self.tcp_address}"],
+                stderr=log,
+                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, self._descriptors),
             )
 
     def learn_port(self) -> None:

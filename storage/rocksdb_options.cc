@@ -65,6 +65,7 @@ RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
       std::make_shared<rocksdb::WriteBufferManager>(write_bytes, options.cache);
   database.max_total_wal_size = 2 * write_bytes;
   database.max_open_files = MaxOpenFiles();
+  database.table_cache_numshardbits = 4;  // Each shard rounds its share of that limit up.
   // A quarter of them flush, and one thread can't checksum blobs as fast as a disk takes them.
   database.max_background_jobs = 8;
   database.bytes_per_sync = 4 * kMiB;
