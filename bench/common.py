@@ -19,7 +19,7 @@ import embank
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "build" / "bench"
-CORPORA = Path(os.environ.get("EMBANK_CORPORA", ROOT.parent / "shared" / "corpora"))
+CORPORA = Path(os.environ.get("EMBANK_CORPORA", ROOT / "corpora"))
 BERT = "google-bert/bert-base-cased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
