@@ -1,4 +1,4 @@
-add_library(embank_base cpu_count.cc entry.cc file.cc input.cc log.cc text.cc view.cc)
+add_library(embank_base cpu_count.cc entry.cc file.cc input.cc log.cc size.cc text.cc view.cc)
 target_link_libraries(embank_base
   PUBLIC absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::status absl::statusor
          absl::str_format absl::strings absl::synchronization absl::time

@@ -27,7 +27,6 @@ struct EncodeOptions {
   Corpus corpus;
   bool as_words = false;
   std::optional<OnError> on_error;
-  bool is_dry = false;
   fs::path out;
   SessionOptions session;
 };
@@ -66,7 +65,7 @@ absl::StatusOr<std::vector<Track>> MakeTracks(const EncodeOptions& options,
     Track track{.label = plan.size() > 1 ? plan[tracks.size()].label : "",
                 .view = view,
                 .takes_words = options.as_words || TakesWords(view.info)};
-    if (options.is_dry) {
+    if (options.session.is_dry_run) {
       track.cost.emplace(view.info);
     } else if (!options.out.empty()) {
       EMBANK_ASSIGN_OR_RETURN(
@@ -85,7 +84,7 @@ std::vector<std::vector<Track*>> PlanPasses(std::vector<Track>& tracks,
   for (Track& track : tracks)
     by_model[SplitFingerprint(track.view.info.model).fingerprint].push_back(
         all.emplace_back(&track));
-  if (options.is_dry || max_loaded == 0 || max_loaded >= std::ssize(by_model) ||
+  if (options.session.is_dry_run || max_loaded == 0 || max_loaded >= std::ssize(by_model) ||
       !options.corpus.TotalBytes())
     return {all};
   std::vector<std::vector<Track*>> passes;
@@ -157,24 +156,25 @@ void ReportCost(std::span<const Track> tracks, const SessionOptions& session) {
 
 absl::Status Encode(const EncodeOptions& options, const ConfigFile& config) {
   EMBANK_ASSIGN_OR_RETURN(const std::vector<PlannedView> plan,
-                          PlanViews(options.session.views, config.views));
+                          PlanViews(options.session.views, config));
   EMBANK_RETURN_IF_ERROR(options.session.CheckHasTarget());
   // A wrong name should not come to light after a download, or an hour's work.
   EMBANK_RETURN_IF_ERROR(options.corpus.Check());
   EMBANK_RETURN_IF_ERROR(CheckOut(options, plan));
 
   SessionOptions target = options.session;
-  if (options.is_dry && absl::IsNotFound(StoreFolder::Check(target.daemon.store)))
+  if (options.session.is_dry_run && absl::IsNotFound(StoreFolder::Check(target.daemon.store)))
     target.daemon.store.clear();
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(target, plan));
   EMBANK_ASSIGN_OR_RETURN(std::vector<Track> tracks, MakeTracks(options, plan, *session));
   const absl::Time start = absl::Now();
-  RunOptions run{.skips_bad_records = options.on_error == OnError::kSkip, .is_dry = options.is_dry};
+  RunOptions run{.skips_bad_records = options.on_error == OnError::kSkip,
+                 .is_dry = options.session.is_dry_run};
   for (const std::vector<Track*>& pass : PlanPasses(tracks, options, session->max_loaded())) {
     EMBANK_RETURN_IF_ERROR(RunEncode(options.corpus, *session, pass, run));
     run.is_repeat = true;
   }
-  if (options.is_dry) {
+  if (options.session.is_dry_run) {
     ReportCost(tracks, options.session);
     return absl::OkStatus();
   }
@@ -229,7 +229,7 @@ Command DefineEncode(CLI::App& app) {
   app.add_option("--out", options->out,
                  "Also write all rows, in file order, to a .npy, .safetensors or .parquet file")
       ->type_name("FILE");
-  app.add_flag("--dry-run", options->is_dry,
+  app.add_flag("--dry-run", options->session.is_dry_run,
                "Only tell how much is stored, and the disk that the rest needs");
   AddSessionFlags(app, options->session);
   AddReadingFlags(app, *options);

@@ -2,6 +2,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "base/size.h"
 #include "base/text.h"
 
 namespace embank {
@@ -46,8 +47,8 @@ void AddViewFlags(CLI::App& app, ViewOptions& view) {
       ->type_name("LIST");
   AddChoice(app, "--combine", view.combine, "How layers are joined (default: concat)");
   AddChoice(app, "--pool", view.pool,
-            "Sentence: mean, cls, max, last or pooler (default: the model's own). Word: first (the "
-            "default), last, first_last, mean or max")
+            "Sentence: mean, cls, max, last, pooler, mean_sqrt_length or weighted_mean (default: "
+            "the model's own). Word: first (the default), last, first_last, mean or max")
       ->type_name("NAME");
   app.add_flag_function(
       "--normalize,!--no-normalize", [&view](int64_t count) { view.normalize = count > 0; },
@@ -92,7 +93,7 @@ CLI::Option* AddStoreFlag(CLI::App& app, fs::path& store) {
 void AddSizeLimitFlag(CLI::App& app, StoreOptions& options) {
   app.add_option("--max-store-size", options.max_bytes,
                  "Refuse new entries once the store's take this much disk (default: no limit)")
-      ->transform(CLI::AsSizeValue(false).description(""))
+      ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
 }
 
@@ -111,7 +112,7 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
       ->check(CLI::Range(1, 4096).description(""));
   app.add_option("--gpu-memory", options.worker.gpu_memory,
                  "The most GPU memory for each worker's weights and batches (default: no limit)")
-      ->transform(CLI::AsSizeValue(false).description(""))
+      ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
   app.add_option(
          "--max-loaded", options.worker.max_loaded,
@@ -119,7 +120,7 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
       ->check(CLI::Range(1, 4096).description(""));
   app.add_option("--cache-size", options.storage.cache_bytes,
                  "Memory for cached entries, indexes and write buffers together (default: 1GB)")
-      ->transform(CLI::AsSizeValue(false).description(""))
+      ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
   AddSizeLimitFlag(app, options.storage);
   app.add_option("--base", options.storage.base,

@@ -23,12 +23,12 @@ using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::strin
 absl::StatusOr<std::vector<std::string>> FindTexts(std::vector<std::string> arguments) {
   const auto mark = std::ranges::find(arguments, "--");
   const auto flag = std::find_if(arguments.begin(), mark, [](const std::string& argument) {
-    return argument.starts_with("--");
+    return argument.size() > 1 && argument.starts_with('-');
   });
   if (flag != mark)
-    return Invalid("there is no flag ", Quote(*flag), ". If it is a text, put -- before it.");
+    return UsageError("there is no flag " + Quote(*flag) + ". If it is a text, put -- before it");
   if (mark != arguments.end()) arguments.erase(mark);
-  if (arguments.empty()) return Invalid("give at least one text.");
+  if (arguments.empty()) return UsageError("give at least one text");
   return arguments;
 }
 
@@ -75,9 +75,12 @@ std::vector<Input> MakeInputs(std::span<const std::string> texts, const ViewInfo
 
 absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& options,
                  const ConfigFile& config) {
-  EMBANK_ASSIGN_OR_RETURN(const std::vector<PlannedView> plan,
-                          PlanViews(options.views, config.views));
-  if (plan.size() > 1) return UsageError("get takes one view. Pick it with --model or --view");
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<PlannedView> plan, PlanViews(options.views, config));
+  if (plan.size() > 1) {
+    return UsageError(config.views.empty()
+                          ? "get takes one view. Give one --model and at most one --view"
+                          : "get takes one view. Pick it with --view");
+  }
   EMBANK_RETURN_IF_ERROR(options.CheckHasTarget());
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(options, plan));
   const std::vector<Input> inputs = MakeInputs(texts, session->views().front().info);

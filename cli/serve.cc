@@ -35,24 +35,13 @@ void StopOnSignals() {
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-// Adds the models that only the config file's views name.
-absl::Status AddModelsOfViews(const ConfigFile& config, std::vector<std::string>& models) {
-  if (config.views.empty()) return absl::OkStatus();
-  EMBANK_ASSIGN_OR_RETURN(const std::vector<PlannedView> plan,
-                          PlanViews({.models = models}, config.views));
-  for (const std::string& model : ModelsOf(plan)) {
-    if (std::ranges::count(models, model) == 0) models.push_back(model);
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Serve(ServeOptions options, const ConfigFile& config) {
   const fs::path store =
       options.daemon.store.empty() ? options.daemon.storage.base : options.daemon.store;
   if (store.empty()) return UsageError("--store or --base is required");
   if (options.daemon.store.empty() && options.daemon.listen.empty() && options.daemon.http.empty())
     return UsageError("a replica, which has no --store, needs --listen or --http");
-  EMBANK_RETURN_IF_ERROR(AddModelsOfViews(config, options.daemon.models));
+  EMBANK_ASSIGN_OR_RETURN(options.daemon.models, ModelsToServe(options.daemon.models, config));
   // Until it has started, there is nothing to drain.
   std::signal(SIGTERM, [](int) { std::_Exit(EXIT_SUCCESS); });
   options.daemon.on_download = ShowDownloads();

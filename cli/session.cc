@@ -56,7 +56,7 @@ absl::Status Session::Resolve(std::span<const PlannedView> plan, const StoreLink
 
 absl::StatusOr<std::shared_ptr<const StoreLink>> Session::Connect() const {
   if (options_.servers.empty()) {
-    EMBANK_ASSIGN_OR_RETURN(StoreLink link, LinkToStore(options_.daemon));
+    EMBANK_ASSIGN_OR_RETURN(StoreLink link, LinkToStore(options_.daemon, options_.is_dry_run));
     return std::make_shared<const StoreLink>(std::move(link));
   }
   EMBANK_ASSIGN_OR_RETURN(

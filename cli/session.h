@@ -17,6 +17,7 @@ struct SessionOptions {
   std::vector<std::string> servers;  // If there are none, `daemon.store` is used.
   DaemonOptions daemon;              // For when the store is free.
   ViewFlags views;
+  bool is_dry_run = false;  // Only what is stored will be asked for.
 
   absl::Status CheckHasTarget() const;
 };

@@ -15,7 +15,12 @@ namespace embank {
 namespace {
 
 // ABORTED while the store's holder is starting, and UNAVAILABLE if it does not answer.
-absl::StatusOr<StoreLink> OpenOrJoin(const DaemonOptions& options) {
+absl::StatusOr<StoreLink> OpenOrJoin(DaemonOptions options, bool is_dry_run) {
+  const std::vector<std::string> wanted = options.models;
+  if (is_dry_run) {
+    options.models.clear();
+    options.serves_remembered = false;
+  }
   absl::StatusOr<std::unique_ptr<Daemon>> daemon = Daemon::Start(options);
   if (absl::IsUnavailable(daemon.status()))
     return absl::FailedPreconditionError(daemon.status().message());
@@ -40,8 +45,8 @@ absl::StatusOr<StoreLink> OpenOrJoin(const DaemonOptions& options) {
       Within(context, Client::Connect(address, {.connect_timeout = absl::ZeroDuration(),
                                                 .timeout = absl::InfiniteDuration()})));
   std::vector<std::string> models;
-  for (const std::string& model : options.models) {
-    EMBANK_ASSIGN_OR_RETURN(models.emplace_back(), client.AddModel(model));
+  for (const std::string& model : wanted) {
+    EMBANK_ASSIGN_OR_RETURN(models.emplace_back(), client.AddModel(model, is_dry_run));
   }
   return StoreLink{daemon.ok() ? *std::move(daemon) : nullptr, address, std::move(client),
                    std::move(models)};
@@ -49,14 +54,14 @@ absl::StatusOr<StoreLink> OpenOrJoin(const DaemonOptions& options) {
 
 }  // namespace
 
-absl::StatusOr<StoreLink> LinkToStore(const DaemonOptions& options) {
+absl::StatusOr<StoreLink> LinkToStore(const DaemonOptions& options, bool is_dry_run) {
   SetLogLevel(LogLevel::kWarning);
   // The holder of the lock may be starting, perhaps with a download, or may be stopping.
   constexpr absl::Duration kPatienceWithUnreachable = absl::Seconds(20);
   const absl::Time start = absl::Now();
   absl::Time give_up = start + kPatienceWithUnreachable;
   for (bool told = false;; absl::SleepFor(absl::Milliseconds(50))) {
-    absl::StatusOr<StoreLink> link = OpenOrJoin(options);
+    absl::StatusOr<StoreLink> link = OpenOrJoin(options, is_dry_run);
     if (absl::IsAborted(link.status())) {
       give_up = absl::Now() + kPatienceWithUnreachable;
     } else if (!absl::IsUnavailable(link.status()) || absl::Now() > give_up) {

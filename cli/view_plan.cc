@@ -80,11 +80,25 @@ absl::StatusOr<ViewOptions> Specialize(ViewOptions options, const ViewSettings& 
   return options;
 }
 
+// Its aliases hold even where --model takes the place of its list.
+absl::StatusOr<std::vector<std::string>> ModelsOfFile(const ConfigFile& config) {
+  std::vector<std::string> models;
+  CLI::App flags;
+  flags.add_option("--model", models)->type_name("MODEL");
+  for (const Setting& setting : config.settings) {
+    if (setting.key == "model") EMBANK_RETURN_IF_ERROR(Apply(setting, flags));
+  }
+  return models;
+}
+
+std::string ExpandAlias(const std::string& model, std::span<const std::string> models) {
+  const auto aliased = std::ranges::find(models, model, AliasOf);
+  return aliased == models.end() || model.empty() ? model : *aliased;
+}
+
 absl::Status AddForEachModel(const std::string& name, ViewOptions options,
                              std::span<const std::string> models, std::vector<PlannedView>& plan) {
   if (!options.model.empty()) {
-    const auto aliased = std::ranges::find(models, options.model, AliasOf);
-    if (aliased != models.end()) options.model = *aliased;
     plan.push_back({name, std::move(options)});
     return absl::OkStatus();
   }
@@ -100,10 +114,10 @@ absl::Status AddForEachModel(const std::string& name, ViewOptions options,
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<PlannedView>> PlanViews(const ViewFlags& flags,
-                                                   std::span<const ViewSettings> configured) {
+absl::StatusOr<std::vector<PlannedView>> Plan(ViewFlags flags,
+                                              std::span<const ViewSettings> configured,
+                                              std::span<const std::string> file_models) {
+  for (std::string& model : flags.models) model = ExpandAlias(model, file_models);
   std::vector<ViewSettings> views;
   for (const std::string& text : flags.views) {
     EMBANK_ASSIGN_OR_RETURN(views.emplace_back(), ParseViewFlag(text, configured));
@@ -114,6 +128,7 @@ absl::StatusOr<std::vector<PlannedView>> PlanViews(const ViewFlags& flags,
   if (views.empty()) EMBANK_RETURN_IF_ERROR(AddForEachModel("", flags.common, flags.models, plan));
   for (const ViewSettings& view : views) {
     EMBANK_ASSIGN_OR_RETURN(ViewOptions options, Specialize(flags.common, view));
+    options.model = ExpandAlias(ExpandAlias(options.model, flags.models), file_models);
     EMBANK_RETURN_IF_ERROR(AddForEachModel(view.name, std::move(options), flags.models, plan));
   }
   for (std::set<std::string> labels; PlannedView& view : plan) {
@@ -122,6 +137,38 @@ absl::StatusOr<std::vector<PlannedView>> PlanViews(const ViewFlags& flags,
       view.label = absl::StrCat(wanted, "-", number);
   }
   return plan;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<PlannedView>> PlanViews(const ViewFlags& flags,
+                                                   const ConfigFile& config) {
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> file_models, ModelsOfFile(config));
+  EMBANK_ASSIGN_OR_RETURN(std::vector<PlannedView> plan, Plan(flags, config.views, file_models));
+  if (flags.models == file_models) return plan;
+  const std::vector<std::string> used = ModelsOf(plan);
+  for (const std::string& model : flags.models) {
+    if (std::ranges::count(used, ExpandAlias(model, file_models)) == 0) {
+      return UsageError(
+          "no view uses --model " + Quote(model) +
+          ", because each names its own. Add one with --view \"NAME level=sentence\"");
+    }
+  }
+  return plan;
+}
+
+absl::StatusOr<std::vector<std::string>> ModelsToServe(const std::vector<std::string>& models,
+                                                       const ConfigFile& config) {
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> file_models, ModelsOfFile(config));
+  std::vector<std::string> served = models;
+  for (std::string& model : served) model = ExpandAlias(model, file_models);
+  if (config.views.empty()) return served;
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<PlannedView> plan,
+                          Plan({.models = models}, config.views, file_models));
+  for (const std::string& model : ModelsOf(plan)) {
+    if (std::ranges::count(served, model) == 0) served.push_back(model);
+  }
+  return served;
 }
 
 std::vector<std::string> ModelsOf(std::span<const PlannedView> views) {

@@ -23,9 +23,14 @@ struct PlannedView {
   ViewOptions options;  // Its model is as `serve --model` takes it.
 };
 
-// A view without a model is one view for each of the models.
+// A view without a model is one view for each of the models. A flag's model that no view uses is an
+// error.
 absl::StatusOr<std::vector<PlannedView>> PlanViews(const ViewFlags& flags,
-                                                   std::span<const ViewSettings> configured);
+                                                   const ConfigFile& config);
+
+// `models`, and those that only the config file's views name.
+absl::StatusOr<std::vector<std::string>> ModelsToServe(const std::vector<std::string>& models,
+                                                       const ConfigFile& config);
 
 // Each once, in order.
 std::vector<std::string> ModelsOf(std::span<const PlannedView> views);

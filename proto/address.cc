@@ -25,7 +25,9 @@ bool IsLoopback(const addrinfo& one) {
 }  // namespace
 
 absl::Status CheckAddressForm(const std::string& address) {
-  return address.find(':') == std::string::npos ? NotAnAddress(address) : absl::OkStatus();
+  const bool is_url = address.starts_with("http://") || address.starts_with("https://");
+  return is_url || address.find(':') == std::string::npos ? NotAnAddress(address)
+                                                          : absl::OkStatus();
 }
 
 std::optional<std::string> UnixSocketPath(std::string_view address) {

@@ -26,7 +26,8 @@ absl::StatusOr<fs::path> ReadPath(const std::string& path) {
 }  // namespace
 
 absl::StatusOr<v1::AddModelResponse> Admin::AddModel(const v1::AddModelRequest& request) {
-  const absl::StatusOr<ModelPtr> model = models_.Add(request.model(), request.working_directory());
+  const absl::StatusOr<ModelPtr> model =
+      models_.Add(request.model(), request.working_directory(), request.dry_run());
   // To a client, UNAVAILABLE would mean that the daemon is gone, not that the Hub is.
   if (absl::IsUnavailable(model.status()))
     return absl::FailedPreconditionError(model.status().message());

@@ -27,7 +27,10 @@ size_t EstimateBytes(const View& view, const Input& input) {
 absl::Status CheckInputFor(const BoundView& bound, const Input& input) {
   const View& view = bound.view;
   if (view.format.level == Level::kWord && OwnWords(input) == nullptr) {
-    return Invalid("word level takes a list of words. Split the text, or use token level.");
+    return Invalid("word level takes a list of words. ",
+                   std::holds_alternative<std::string>(input)
+                       ? "Split the text, or use token level."
+                       : "For a pair or token ids, use token level.");
   }
   if (std::holds_alternative<TokenIds>(input) && !view.prompt.empty()) {
     return Invalid("token ids are used as given, so the view must have no prompt. Set it to \"\".");

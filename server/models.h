@@ -46,8 +46,10 @@ class Models {
   Models(Store& store, WorkerStarter& starter, DownloadObserver observer);
 
   // `argument` is [NAME=]SOURCE[@FINGERPRINT], where SOURCE is a folder, a Hub name or a model in
-  // Python. A model whose files are gone is served as the store remembers it.
-  absl::StatusOr<ModelPtr> Add(const std::string& argument, const fs::path& working_directory);
+  // Python. A model whose files are gone is served as the store remembers it. A dry run changes no
+  // name and no store: its model is found by fingerprint alone, and has only what is stored.
+  absl::StatusOr<ModelPtr> Add(const std::string& argument, const fs::path& working_directory,
+                               bool is_dry_run = false);
 
   // Adds every model that the store remembers.
   absl::Status AddRemembered();
@@ -65,26 +67,39 @@ class Models {
                                   const std::function<bool()>& wanted) const;
 
  private:
-  absl::StatusOr<ModelPtr> Open(const std::string& alias, const std::string& source,
-                                const fs::path& working_directory);
-  absl::StatusOr<ModelPtr> OpenFolder(const std::string& name, const fs::path& folder);
-  absl::StatusOr<ModelPtr> OpenHub(const std::string& name, const std::string& origin);
-  absl::StatusOr<ModelPtr> OpenPython(const std::string& name, const std::string& origin,
-                                      const fs::path& working_directory);
-  absl::StatusOr<ModelPtr> OpenRemembered(const std::string& name);
-  absl::StatusOr<ModelPtr> Serve(const std::string& name, const NameRecord& latest,
-                                 const ModelDescription& description,
-                                 std::optional<PythonSource> python = std::nullopt);
+  // What a name would stand for. Nothing changes until it is served.
+  struct Candidate {
+    std::string name;
+    NameRecord latest;
+    ModelDescription description;
+    std::optional<PythonSource> python;
+  };
+
+  absl::StatusOr<Candidate> Open(const std::string& alias, const std::string& source,
+                                 const fs::path& working_directory);
+  absl::StatusOr<Candidate> OpenFolder(const std::string& name, const fs::path& folder) const;
+  absl::StatusOr<Candidate> OpenHub(const std::string& name, const std::string& origin) const;
+  absl::StatusOr<Candidate> OpenPython(const std::string& name, const std::string& origin,
+                                       const fs::path& working_directory);
+  absl::StatusOr<Candidate> OpenRemembered(const std::string& name) const;
+  absl::StatusOr<ModelPtr> Serve(const absl::StatusOr<Candidate>& candidate);
   absl::StatusOr<ModelPtr> FindLatest(const std::string& name) const;
   absl::StatusOr<ModelPtr> FindPinned(const PinnedName& pinned) const;
+  // Null if no name stands for it.
+  ModelPtr FindServed(const std::string& fingerprint) const;
+  // What the name stood for before it came to stand for `fingerprint_now`.
+  absl::StatusOr<ModelPtr> FindEarlier(const PinnedName& pinned,
+                                       const std::string& fingerprint_now) const;
 
   Store& store_;
   WorkerStarter& starter_;
   const DownloadObserver observer_;
   absl::Mutex describing_mutex_;
   absl::Time described_at_ ABSL_GUARDED_BY(describing_mutex_);
+  std::map<std::string, Candidate> described_ ABSL_GUARDED_BY(describing_mutex_);
   mutable absl::Mutex mutex_;
   std::map<std::string, ModelPtr> by_name_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, ModelPtr> of_dry_runs_ ABSL_GUARDED_BY(mutex_);  // By fingerprint.
   // A folder's name is its absolute path; clients may also spell it as the operator did.
   std::map<std::string, std::string> spellings_ ABSL_GUARDED_BY(mutex_);
 };

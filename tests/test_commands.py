@@ -152,15 +152,38 @@ def test_get_fails_a_bad_text_alone(target):
         (["encode", "lines.txt", "--out=lines.txt"], "must end in .npy"),
         (["encode", "lines.txt", "--out=nowhere/x.npy"], "cannot write nowhere/x.npy"),
         (["get", "a", "--layers=9"], "layer 9 does not exist"),
-        (["get", "a", "--layers=last"], "a list such as -1,-2"),
-        (["get", "a", "--level=words"], "sentence,token,word"),
-        (["get", "a", "--levle=word"], 'no flag "--levle=word"'),
-        (["get", "a", "--device=gpu"], "Use auto, cpu, cuda or cuda:N"),
-        (["get"], "at least one text"),
     ],
 )
 def test_mistakes_are_explained(target, arguments, message):
     assert message in fail(*arguments, *target)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["a", "--layers=last"], "a list such as -1,-2"),
+        (["a", "--layers", "-1", "-2"], 'no flag "-2"'),
+        (["a", "--level=words"], "sentence,token,word"),
+        (["a", "--levle=word"], 'no flag "--levle=word"'),
+        (["a", "-level", "word"], 'no flag "-level"'),
+        (["a", "--device=gpu"], "Use auto, cpu, cuda or cuda:N"),
+        *(
+            (["a", f"--cache-size={size}"], "is not a size such as")
+            for size in ("GB", "1XB", "1iB", "-1GB", "0.5", "nan", "inf", "9EB")
+        ),
+        ([], "at least one text"),
+    ],
+)
+def test_mistakes_in_flags_exit_with_2(target, arguments, message):
+    finished = run("get", *arguments, *target)
+    assert finished.returncode == 2
+    assert message in finished.stderr
+
+
+@pytest.mark.parametrize("size", ["1.5KB", "1.5 kiB", "1.5k", "1536", "1536B", "1.536e3"])
+def test_a_size_may_have_a_fraction(target, size):
+    texts = "".join(f"{number}\n" for number in range(5000))
+    assert "1.5 KiB" in fail("encode", "-", *target, f"--max-store-size={size}", input=texts)
 
 
 def test_what_is_not_there_is_named(tmp_path):
@@ -169,6 +192,7 @@ def test_what_is_not_there_is_named(tmp_path):
     )
     assert "remembers no model" in fail("serve", "--store=store", cwd=tmp_path)
     assert "--store or --server is required" in fail("get", "a", "--model=m")
+    assert "is not an address" in fail("status", "--server=http://127.0.0.1:1")
     assert "no embank daemon answers at unix:none" in fail(
         "get", "a", "--model=m", "--server=unix:none", cwd=tmp_path
     )

@@ -91,6 +91,17 @@ def test_one_config_file_serves_all_commands(target, tiny, serve):
     assert count_entries(daemon.store) == 600
 
 
+def test_a_model_flag_beside_a_config_file_is_never_passed_over(target, tiny, other):
+    Path("a.toml").write_text(f'model = ["a={tiny}", "b={other}"]\n[view.own]\nmodel = "a"')
+    flags = ["--config=a.toml", "--store=store"]
+    unused = run("encode", "a.txt", *flags, "--model=b")
+    assert (unused.returncode, 'no view uses --model "b"' in unused.stderr) == (2, True)
+
+    succeed("encode", "a.txt", *flags, "--model=b", "--view=own", "--view=more level=sentence")
+    assert '"hit":true' in succeed("get", TEXTS[0], f"--model={tiny}", "--store=store")
+    assert '"hit":true' in succeed("get", TEXTS[0], f"--model={other}", "--store=store")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -124,6 +135,21 @@ def test_a_dry_run_tells_the_cost_and_changes_nothing(target, level, error):
     later = succeed("encode", "a.txt", "-", *flags, "--dry-run", input="new\n" * 200)
     assert "800 inputs: 600 stored (75%), 200 to compute (1 distinct)" in later
     assert count_entries("store") == 600
+
+
+@pytest.mark.parametrize("is_served", [True, False])
+def test_a_dry_run_or_a_wrong_pin_changes_no_name(target, tiny, other, serve, is_served):
+    daemon = serve(f"small={tiny}")
+    served = daemon.status().models
+    if not is_served:
+        daemon.stop()
+    store = f"--store={daemon.store}"
+    listed = succeed("ls", store)
+    for model in (other, f"small={other}"):
+        assert "600 to compute" in succeed("encode", "a.txt", store, "--model", model, "--dry-run")
+    assert "has the fingerprint" in fail("get", "a", store, f"--model=small={other}@{'0' * 64}")
+    assert succeed("ls", store) == listed
+    assert not is_served or daemon.status().models == served
 
 
 def test_a_dry_run_counts_many_distinct_inputs_from_a_sample(target):

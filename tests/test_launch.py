@@ -68,6 +68,12 @@ def test_the_daemon_outlives_its_starter_and_adds_models(tiny, tmp_path, monkeyp
     time.sleep(4)  # Longer than the daemon lingers.
     status = bank.status()
     assert (status.pid, len(status.models)) == (pid, 2)
+    assert bank.view().model == bank.view("other").model
+    with (
+        embank.launch([], "store") as nameless,
+        pytest.raises(embank.Error, match="several models"),
+    ):
+        nameless.view()
     view = pickle.dumps(bank.view("other"))
     bank.close()
     wait_until(lambda: not is_running(pid))

@@ -7,11 +7,14 @@
 #include <utility>
 #include <vector>
 
+#include "base/size.h"
 #include "base/status.h"
 #include "proto/worker_main.h"
 #include "worker/service.h"
 
 namespace {
+
+constexpr int kUsageError = 2;
 
 int Fail(const absl::Status& status) {
   std::cerr << "embank-worker: " << status.message() << '\n';
@@ -41,7 +44,7 @@ int main(int argc, char** argv) {
   app.add_option("--device", options.name, "auto, cpu, cuda or cuda:N");
   app.add_option("--threads", options.threads, "CPU threads");
   app.add_option("--gpu-memory", options.gpu_memory, "The most GPU memory for weights and batches")
-      ->transform(CLI::AsSizeValue(false).description(""));
+      ->transform(CLI::Validator(embank::ExpandSize, ""));
   embank::SecurityOptions security;
   app.add_option("--token-file", security.token_file, "The token that daemons must send");
   app.add_option("--tls-cert", security.tls_cert, "Use TLS, with this certificate");
@@ -52,7 +55,11 @@ int main(int argc, char** argv) {
   app.footer(
       "Example: embank-worker --model google-bert/bert-base-cased --listen 0.0.0.0:7118 "
       "--token-file token");
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
+  }
 
   absl::StatusOr<embank::Device> device = embank::OpenDevice(options);
   if (models.empty()) {

@@ -224,10 +224,11 @@ absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
   return reply.last.get_status();
 }
 
-absl::StatusOr<std::string> Client::AddModel(const std::string& model) const {
+absl::StatusOr<std::string> Client::AddModel(const std::string& model, bool is_dry_run) const {
   EMBANK_RETURN_IF_ERROR(Within("the model's name", CheckUtf8(model)));
   v1::LocalRequest request;
   request.mutable_add_model()->set_model(model);
+  request.mutable_add_model()->set_dry_run(is_dry_run);
   request.mutable_add_model()->set_working_directory(ScrubUtf8(AbsolutePath(".").string()));
   EMBANK_ASSIGN_OR_RETURN(const Reply reply, link_->Call(request));
   return reply.last.add_model().model();

@@ -78,8 +78,8 @@ class Client {
   absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
 
   // Only on a store's own socket. `model` is as for `embank serve --model`. Returns its pinned
-  // name.
-  absl::StatusOr<std::string> AddModel(const std::string& model) const;
+  // name. After a dry run, which changes nothing, that name gives only what is stored.
+  absl::StatusOr<std::string> AddModel(const std::string& model, bool is_dry_run = false) const;
 
  private:
   class Link;

@@ -7,12 +7,14 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class AddModelRequest(_message.Message):
-    __slots__ = ("model", "working_directory")
+    __slots__ = ("model", "working_directory", "dry_run")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     WORKING_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     model: str
     working_directory: str
-    def __init__(self, model: _Optional[str] = ..., working_directory: _Optional[str] = ...) -> None: ...
+    dry_run: bool
+    def __init__(self, model: _Optional[str] = ..., working_directory: _Optional[str] = ..., dry_run: _Optional[bool] = ...) -> None: ...
 
 class AddModelResponse(_message.Message):
     __slots__ = ("model",)
