@@ -53,8 +53,9 @@ absl::StatusOr<ModelPtr> Models::Add(const std::string& argument, const fs::path
   const std::string& name = candidate->name;
   const std::string& fingerprint = candidate->description.fingerprint;
 
-  ModelPtr pinned;
-  if (!pin.empty() && pin != fingerprint && (pinned = FindServed(pin)) == nullptr) {
+  const bool pins_another = !pin.empty() && pin != fingerprint;
+  ModelPtr pinned = pins_another ? FindServed(pin) : nullptr;
+  if (pins_another && pinned == nullptr) {
     EMBANK_ASSIGN_OR_RETURN(pinned, FindEarlier({.name = name, .fingerprint = pin}, fingerprint));
   }
   if (is_dry_run) {

@@ -150,7 +150,7 @@ class SentenceTransformer:
             raise TypeError("encode takes a text, or a list of texts.")
         if precision not in _PRECISIONS:
             raise ValueError(f"precision is {precision!r}. Choose from: {', '.join(_PRECISIONS)}.")
-        texts = [inputs] if isinstance(inputs, str) else list(as_sequence(inputs))
+        texts: list[Any] = [inputs] if isinstance(inputs, str) else list(as_sequence(inputs))
         # To embank a list is a list of words, and to sentence-transformers a pair.
         texts = [tuple(text) if isinstance(text, list) else text for text in texts]
         view = self._sentence_view(prompt_name, prompt)
