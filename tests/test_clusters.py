@@ -78,10 +78,13 @@ def test_ray_survives_a_killed_actor(corpus, tiny):
     script = ROOT / "tests/support/ray_cluster.py"
     command = [os.environ["EMBANK_RAY_PYTHON"], script, corpus, tiny, "bank", "report.json"]
     subprocess.run(command, check=True, timeout=600)
-    assert json.loads(Path("report.json").read_text()) == {
+    report = json.loads(Path("report.json").read_text())
+    # The last 100 texts repeat the first, which may be stored by then.
+    assert report["first"].pop("hits") <= 100
+    assert report == {
         "nodes_with_actors": 2,
         "killed_midway": True,
-        "first": {"inputs": 3001, "hits": 0, "skipped": 1, "added": 2900},
+        "first": {"inputs": 3001, "skipped": 1, "added": 2900},
         "second": {"inputs": 3001, "hits": 3000, "skipped": 1, "added": 0},
     }
     assert_like_one_run("bank", corpus, f"--model={tiny}")
