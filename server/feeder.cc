@@ -87,7 +87,7 @@ absl::Status Feeder::RunSession(const ModelQueue::Wanted& wanted) {
                             shared_.models.Locate(model, std::not_fn(stopping)));
     load.set_directory(folder.string());
   }
-  const std::unique_ptr<Turns::Turn> turn = shared_.turns[place_].Await(stopping);
+  const std::unique_ptr<Turns::Turn> turn = shared_.turns[place_].Await(wanted.is_alone, stopping);
   if (turn == nullptr) return absl::OkStatus();
   EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, FindWorker(model));
   return RunStream(model, request, *worker, *turn);

@@ -14,6 +14,8 @@ namespace {
 
 // A job that has seen two workers die goes alone, and fails if a third dies too.
 constexpr int kLossesBeforeAlone = 2;
+// If that was another device's, which other models may share, it gets these further tries.
+constexpr int kTriesInCompany = 2;
 constexpr int kLossesBeforeGivingUp = 5;
 // Then it is the worker's fault after all.
 constexpr int kCulpritsBeforeGivingUp = 8;
@@ -81,7 +83,10 @@ std::optional<ModelQueue::Wanted> ModelQueue::AwaitJobs(size_t device) {
                            shares_[device].retry_at.value_or(absl::InfinitePast()));
   mutex_.Await(absl::Condition(&ready));
   if (is_stopped_) return std::nullopt;
-  return Wanted{model_, waiting_.front().job.views.front().precision};
+  const Pending& next = waiting_.front();
+  const bool is_alone = !model_->python && next.workers_lost >= kLossesBeforeAlone;
+  shares_[device].has_own_worker = is_alone || model_->python;
+  return Wanted{model_, next.job.views.front().precision, is_alone};
 }
 
 void ModelQueue::Open(size_t device, size_t credit_bytes) {
@@ -162,8 +167,9 @@ ModelQueue::Recovery ModelQueue::Recover(size_t device, const absl::Status& fail
   const absl::MutexLock lock(mutex_);
   Share& share = shares_[device];
   std::vector<Job> failed;
+  const int most_losses = kLossesBeforeAlone + (share.has_own_worker ? 0 : kTriesInCompany);
   for (auto& [id, pending] : std::views::reverse(share.sent)) {
-    if (++pending.workers_lost > kLossesBeforeAlone) {
+    if (++pending.workers_lost > most_losses) {
       failed.push_back(std::move(pending.job));
     } else {
       waiting_.push_front(std::move(pending));

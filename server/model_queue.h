@@ -25,6 +25,8 @@ class ModelQueue {
   struct Wanted {
     ModelPtr model;
     Precision precision;
+    // The next job may be what kills workers. If other models share the worker, they must leave it.
+    bool is_alone = false;
   };
 
   struct Recovery {
@@ -78,6 +80,7 @@ class ModelQueue {
     std::optional<size_t> credit;  // While the stream is open.
     std::map<uint64_t, Pending> sent;
     size_t sent_bytes = 0;
+    bool has_own_worker = false;
     int losses_in_a_row = 0;  // That no input is to blame for.
     int culprits_in_a_row = 0;
     absl::Time paused_until;

@@ -7,21 +7,23 @@
 
 namespace embank {
 
-std::unique_ptr<Turns::Turn> Turns::Await(const IsCancelled& cancelled) {
+std::unique_ptr<Turns::Turn> Turns::Await(bool is_alone, const IsCancelled& cancelled) {
+  const size_t places = is_alone ? limit_ : 1;
   bool is_waiting = false;
   // It is asked only once there has been a wait.
-  const bool granted = places_.Acquire(1, [&] {
+  const bool granted = places_.Acquire(places, [&] {
     if (!std::exchange(is_waiting, true)) ++waiting_;
     return cancelled();
   });
   if (is_waiting) --waiting_;
-  return granted ? std::unique_ptr<Turn>(new Turn(*this)) : nullptr;
+  return granted ? std::unique_ptr<Turn>(new Turn(*this, places)) : nullptr;
 }
 
-Turns::Turn::Turn(Turns& turns) : turns_(turns), began_(absl::Now()) {}
+Turns::Turn::Turn(Turns& turns, size_t places)
+    : turns_(turns), places_(places), began_(absl::Now()) {}
 
 Turns::Turn::~Turn() {
-  turns_.places_.Release(1);
+  turns_.places_.Release(places_);
   if (is_over_) --turns_.leaving_;
 }
 

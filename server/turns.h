@@ -28,24 +28,26 @@ class Turns {
 
    private:
     friend class Turns;
-    explicit Turn(Turns& turns);
+    Turn(Turns& turns, size_t places);
 
     Turns& turns_;
+    const size_t places_;
     const absl::Time began_;
     absl::Duration load_time_;
     bool is_over_ = false;
   };
 
   // A `limit` of 0 is none.
-  explicit Turns(size_t limit) : places_(limit == 0 ? SIZE_MAX : limit) {}
+  explicit Turns(size_t limit) : limit_(limit == 0 ? SIZE_MAX / 2 : limit), places_(limit_) {}
 
-  // Null if cancelled.
-  std::unique_ptr<Turn> Await(const IsCancelled& cancelled);
+  // Null if cancelled. During a turn that `is_alone`, no other model has one.
+  std::unique_ptr<Turn> Await(bool is_alone, const IsCancelled& cancelled);
 
  private:
+  const size_t limit_;
   ByteBudget places_;
   std::atomic<int> waiting_ = 0;
-  std::atomic<int> leaving_ = 0;  // So that one waiter ends only one turn.
+  std::atomic<int> leaving_ = 0;  // So that one waiter ends only one turn at a time.
 };
 
 }  // namespace embank

@@ -1,23 +1,37 @@
 """The daemon behind a worker that dies, hangs, fails to start or sends nonsense."""
 
 import itertools
+import json
 import os
 import shlex
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import embank
+from support import models
 from support.programs import ROOT, is_running, wait_until
 
 WORKERS = "embank.worker.v1.WorkerService"
 
 
+@pytest.fixture(scope="module")
+def other(tmp_path_factory):
+    return models.write_encoder(tmp_path_factory.mktemp("other"), seed=1)
+
+
+@pytest.fixture(scope="module")
+def fingerprints(serve_module, tiny, other):
+    bank = serve_module(tiny, other).client()
+    return {str(folder): bank.view(str(folder)).model[-64:] for folder in (tiny, other)}
+
+
 @pytest.fixture
-def serve_faulty(serve, tiny, bank, tmp_path):
+def serve_faulty(serve, tiny, fingerprints, tmp_path):
     """`first` is a line of shell that runs before each worker."""
-    command = [sys.executable, ROOT / "tests/support/faulty_worker.py", bank.view().model[-64:]]
+    command = [sys.executable, ROOT / "tests/support/faulty_worker.py", json.dumps(fingerprints)]
 
     def start(*flags, first=""):
         program = tmp_path / "worker"
@@ -69,6 +83,22 @@ def test_several_such_inputs_in_a_row_spare_the_others(faulty):
     with pytest.raises(embank.InputError) as raised:
         faulty.client().view().get(["poison 1", "poison 2", "poison 3", "poison 4", "a"])
     assert list(raised.value.failures) == [0, 1, 2, 3]
+
+
+def test_such_an_input_spares_those_of_another_model(serve_faulty, tiny, other):
+    bank = serve_faulty(f"--model={other}").client()
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(bank.view(str(other)).get, ["takes 2 s"])
+        with pytest.raises(embank.InputError, match="exited with status 9"):
+            bank.view(str(tiny)).get(["poison in 0.5 s"])
+        assert slow.result().values[0, 0] == len("takes 2 s")
+
+
+def test_such_an_input_fails_alone_on_two_devices(serve_faulty):
+    view = serve_faulty("--device=cpu,cpu").client().view()
+    with pytest.raises(embank.InputError, match="exited with status 9") as raised:
+        view.get(["a", "poison", *map(str, range(50))])
+    assert list(raised.value.failures) == [1]
 
 
 def test_an_input_that_hangs_workers_fails_alone(serve_faulty):

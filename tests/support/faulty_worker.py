@@ -1,8 +1,9 @@
 """A worker written from worker.proto alone, which misbehaves on cue.
 
-usage: faulty_worker.py FINGERPRINT --listen ADDRESS ...
+usage: faulty_worker.py '{"FOLDER": "FINGERPRINT", ...}' --listen ADDRESS ...
 """
 
+import json
 import os
 import sys
 import threading
@@ -14,11 +15,13 @@ import numpy as np
 
 from embank.worker.v1 import worker_pb2 as pb
 
-fingerprint, _, address = sys.argv[1:4]
+fingerprints, _, address = sys.argv[1:4]
 
 
 def answer(job):
     text = job.input.text
+    if text.endswith(" s"):
+        time.sleep(float(text.split()[-2]))
     if text.startswith("poison"):
         os._exit(9)
     if text == "hang":
@@ -31,7 +34,7 @@ def answer(job):
 
 
 def encode(requests, context):
-    next(requests)
+    fingerprint = json.loads(fingerprints)[next(requests).load.directory]
     loaded = pb.Loaded(
         protocol_version=1, fingerprint=fingerprint, revision=1, credit_bytes=1 << 20
     )
@@ -47,7 +50,7 @@ handler = grpc.stream_stream_rpc_method_handler(
     encode, pb.EncodeRequest.FromString, pb.EncodeResponse.SerializeToString
 )
 server = grpc.server(
-    ThreadPoolExecutor(1),
+    ThreadPoolExecutor(2),
     [grpc.method_handlers_generic_handler("embank.worker.v1.WorkerService", {"Encode": handler})],
 )
 server.add_insecure_port(address)
