@@ -83,7 +83,7 @@ struct Daemon::Parts {
         scratch(std::move(temporary)),
         socket_folder(std::move(sockets)),
         store(std::move(opened)),
-        starter(options.worker, socket_folder / "worker.sock", rules->credentials),
+        starter(options.worker, socket_folder, rules->credentials),
         models(*store, starter, options.on_download),
         bank(*store, models, starter, options.limits, /*is_replica=*/scratch.has_value()),
         admin(*store, models),

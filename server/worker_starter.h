@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <set>
 #include <string>
@@ -32,8 +33,8 @@ class WorkerStarter {
  public:
   using Process = absl::StatusOr<std::shared_ptr<WorkerProcess>>;
 
-  // `socket` is a path in a private folder.
-  WorkerStarter(WorkerOptions options, fs::path socket, Credentials for_remotes = {});
+  // `socket_folder` must be private.
+  WorkerStarter(WorkerOptions options, fs::path socket_folder, Credentials for_remotes = {});
 
   // The names of the places that compute: this host's devices, and then the remote workers.
   const std::vector<std::string>& places() const { return places_; }
@@ -58,22 +59,27 @@ class WorkerStarter {
   std::set<pid_t> Pids() const;
 
  private:
-  Process Start(WorkerCommand command, size_t device, const IsCancelled& cancelled)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(start_mutex_);
+  struct NativeWorker {
+    absl::Mutex mutex;  // Held while it starts.
+    std::weak_ptr<WorkerProcess> process ABSL_GUARDED_BY(mutex);
+  };
+
+  Process Start(WorkerCommand command, size_t device, const IsCancelled& cancelled);
+  // The lowest free one, so that what a killed daemon left is used again.
+  int TakeSocketNumber();
 
   const bool is_host_spared_;
   WorkerOptions options_;
   std::vector<std::string> places_;
-  const fs::path socket_;
+  const fs::path socket_folder_;
   const Credentials for_remotes_;
   std::atomic<int64_t> starts_ = 0;
   std::atomic<bool> is_stopping_ = false;
+  std::deque<NativeWorker> native_;
 
-  absl::Mutex start_mutex_;  // One at a time has the socket.
-  std::vector<std::weak_ptr<WorkerProcess>> native_ ABSL_GUARDED_BY(start_mutex_);
-
-  mutable absl::Mutex pids_mutex_;
-  std::set<pid_t> pids_ ABSL_GUARDED_BY(pids_mutex_);
+  mutable absl::Mutex mutex_;
+  std::set<int> socket_numbers_ ABSL_GUARDED_BY(mutex_);  // Of the workers that are starting.
+  std::set<pid_t> pids_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace embank

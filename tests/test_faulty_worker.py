@@ -148,6 +148,11 @@ def test_a_miss_does_not_notice_one_bad_start(serve_faulty, tmp_path, fault):
     assert "warning" in daemon.log
 
 
+def test_a_start_that_hangs_holds_up_no_other_device(serve_faulty, tmp_path):
+    daemon = serve_faulty("--device=cpu,cpu", first=f"mkdir {tmp_path}/tried && sleep 600")
+    assert daemon.client(timeout=60).view().get(["a"]).values[0, 0] == 1
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_neither_a_frozen_worker_nor_its_child_outlives_the_daemon(serve_faulty, tmp_path, how):
     daemon = serve_faulty(first=f"sleep 100 >/dev/null & echo $! >{tmp_path}/child")

@@ -38,7 +38,7 @@ struct Replica {
 
   TemporaryFolder folder = TemporaryFolder::Create("embank-fuzz").value();
   std::unique_ptr<Store> store = Store::Open(folder.path(), {.cache_bytes = 1 << 20}).value();
-  WorkerStarter starter{{}, folder.path() / "worker.sock"};
+  WorkerStarter starter{{}, folder.path()};
   Models models{*store, starter, nullptr};
   Bank bank{*store, models, starter, Limits(), /*is_replica=*/true};
   Admin admin{*store, models};
