@@ -60,7 +60,7 @@ absl::StatusOr<v1::ListResponse> Admin::List(const v1::ListRequest& request,
     view.set_entries(stored.entries);
     view.set_bytes(stored.bytes);
     view.set_superseded(IsSuperseded(lines));
-    view.set_in_base(stored.is_in_base);
+    view.set_in_base(stored.is_in_base && !is_replica_);
   }
   v1::ListResponse response;
   for (auto& [fingerprint, model] : models) {

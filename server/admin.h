@@ -11,7 +11,9 @@ namespace embank {
 // The calls of embank/v1/admin.proto. Thread-safe.
 class Admin {
  public:
-  Admin(Store& store, Models& models) : store_(store), models_(models) {}
+  // A replica has nothing but its base, and lists that as its store.
+  Admin(Store& store, Models& models, bool is_replica)
+      : store_(store), models_(models), is_replica_(is_replica) {}
 
   absl::StatusOr<v1::AddModelResponse> AddModel(const v1::AddModelRequest& request);
   absl::StatusOr<v1::ListResponse> List(const v1::ListRequest& request,
@@ -26,6 +28,7 @@ class Admin {
  private:
   Store& store_;
   Models& models_;
+  const bool is_replica_;
 };
 
 }  // namespace embank

@@ -86,7 +86,7 @@ struct Daemon::Parts {
         starter(options.worker, socket_folder, rules->credentials),
         models(*store, starter, options.on_download),
         bank(*store, models, starter, options.limits, /*is_replica=*/scratch.has_value()),
-        admin(*store, models),
+        admin(*store, models, /*is_replica=*/scratch.has_value()),
         api(bank, models, admin,
             absl::StrCat((socket_folder / kOwnSocket).string(), kLocalSocketSuffix)) {}
 

@@ -173,7 +173,7 @@ def test_daemons_share_a_base_and_keep_their_misses(serve, base):
         assert (batch.hits, batch.values[:-1].tobytes()) == (600, np.load("x.npy").tobytes())
         views = list_views(daemon.store)
         assert [(view["entries"], view["in_base"]) for view in views] == [(1, False), (500, True)]
-    assert count_entries(base) == 500
+    assert [(view["entries"], view["in_base"]) for view in list_views(base)] == [(500, False)]
     assert "being read as a --base" in fail("rm", f"--store={base}", "--model=small")
     assert describe(base) == before
 

@@ -41,7 +41,7 @@ struct Replica {
   WorkerStarter starter{{}, folder.path()};
   Models models{*store, starter, nullptr};
   Bank bank{*store, models, starter, Limits(), /*is_replica=*/true};
-  Admin admin{*store, models};
+  Admin admin{*store, models, /*is_replica=*/true};
   Api api{bank, models, admin, ""};
 };
 
