@@ -104,13 +104,34 @@ absl::StatusOr<ConfigFile> ReadConfig(const fs::path& path) {
 std::vector<Setting> ReadVariables() {
   std::vector<Setting> settings;
   // No option of a view, or of reading: a forgotten variable would change results silently.
-  for (const char* key :
-       {"store",         "server",     "model",          "listen",          "http",
-        "metrics",       "base",       "worker",         "worker-program",  "device",
-        "threads",       "gpu-memory", "max-loaded",     "cache-size",      "max-store-size",
-        "idle-timeout",  "log-file",   "worker-timeout", "max-connections", "max-queue",
-        "stall-timeout", "token-file", "tls-cert",       "tls-key",         "tls-ca",
-        "tls-client-ca", "insecure"}) {
+  for (const char* key : {"store",
+                          "server",
+                          "model",
+                          "listen",
+                          "http",
+                          "metrics",
+                          "base",
+                          "worker",
+                          "worker-program",
+                          "device",
+                          "threads",
+                          "gpu-memory",
+                          "max-loaded",
+                          "cache-size",
+                          "max-store-size",
+                          "idle-timeout",
+                          "log-file",
+                          "worker-timeout",
+                          "max-connections",
+                          "max-queue",
+                          "max-shared-memory",
+                          "stall-timeout",
+                          "token-file",
+                          "tls-cert",
+                          "tls-key",
+                          "tls-ca",
+                          "tls-client-ca",
+                          "insecure"}) {
     const std::string name =
         "EMBANK_" + absl::StrReplaceAll(absl::AsciiStrToUpper(key), {{"-", "_"}});
     if (const std::optional<std::string> value = GetEnv(name.c_str()))

@@ -10,6 +10,7 @@
 
 #include "absl/time/clock.h"
 #include "base/log.h"
+#include "base/size.h"
 #include "base/status.h"
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -89,6 +90,10 @@ void AddPortFlags(CLI::App& app, DaemonOptions& options) {
   app.add_option("--max-queue", options.limits.max_queue,
                  "Requests that wait for misses; more are told to wait (default: 1024)")
       ->check(count);
+  app.add_option("--max-shared-memory", options.limits.max_shared_memory,
+                 "For all clients together; past it, values go through the socket (default: 16GB)")
+      ->transform(CLI::Validator(ExpandSize, ""))
+      ->type_name("SIZE");
   AddDuration(app, "--stall-timeout", options.limits.stall_timeout,
               "Drop a call whose client neither sends nor reads for this long (default: 60s)",
               absl::Seconds(1));

@@ -36,10 +36,11 @@ absl::Duration Usage::UnusedFor() const {
   return holds_ > 0 ? absl::ZeroDuration() : absl::Now() - absl::FromUnixNanos(last_release_nanos_);
 }
 
-Api::Api(Bank& bank, Models& models, Admin& admin, std::string local_socket)
+Api::Api(Bank& bank, Models& models, Admin& admin, const Limits& limits, std::string local_socket)
     : bank_(bank),
       models_(models),
       admin_(admin),
+      shared_memory_(Gate::ForSharedMemory(limits)),
       local_socket_(std::move(local_socket)),
       instance_(
           absl::StrCat(absl::Hex(absl::Uniform<uint64_t>(absl::BitGen()), absl::kZeroPad16))) {}

@@ -10,6 +10,7 @@
 #include "embank/v1/embank.pb.h"
 #include "server/admin.h"
 #include "server/bank.h"
+#include "server/limits.h"
 #include "server/models.h"
 
 namespace embank {
@@ -29,7 +30,7 @@ class Usage {
 // The calls of embank.v1, whichever way they arrive. Thread-safe.
 class Api {
  public:
-  Api(Bank& bank, Models& models, Admin& admin, std::string local_socket);
+  Api(Bank& bank, Models& models, Admin& admin, const Limits& limits, std::string local_socket);
 
   absl::StatusOr<v1::ResolveViewResponse> ResolveView(const v1::ResolveViewRequest& request);
   // Checks its size and resolves its views, for Bank::Get.
@@ -42,6 +43,7 @@ class Api {
 
   Admin& admin() { return admin_; }
   Bank& bank() { return bank_; }
+  Gate& shared_memory() { return shared_memory_; }
   Usage& usage() { return usage_; }
 
  private:
@@ -50,6 +52,7 @@ class Api {
   Bank& bank_;
   Models& models_;
   Admin& admin_;
+  Gate shared_memory_;
   Usage usage_;
   const std::string local_socket_;
   const std::string instance_;

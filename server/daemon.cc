@@ -87,7 +87,7 @@ struct Daemon::Parts {
         models(*store, starter, options.on_download),
         bank(*store, models, starter, options.limits, /*is_replica=*/scratch.has_value()),
         admin(*store, models, /*is_replica=*/scratch.has_value()),
-        api(bank, models, admin,
+        api(bank, models, admin, options.limits,
             absl::StrCat((socket_folder / kOwnSocket).string(), kLocalSocketSuffix)) {}
 
   const std::unique_ptr<PortRules> rules;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@ namespace embank {
 struct Limits {
   int max_connections = 4096;  // On each socket or port. In gRPC and HTTP, calls in progress.
   int max_queue = 1024;        // Requests that wait for misses.
+  uint64_t max_shared_memory = uint64_t{16} << 30;  // Of all connections together.
   absl::Duration stall_timeout = absl::Seconds(60);
 };
 
@@ -24,16 +26,17 @@ class Gate {
  public:
   static Gate ForConnections(const Limits& limits);
   static Gate ForQueue(const Limits& limits);
+  static Gate ForSharedMemory(const Limits& limits);
 
   // The caller is in for as long as the result lives, which must not be longer than the gate.
-  absl::StatusOr<std::shared_ptr<void>> Enter();
+  absl::StatusOr<std::shared_ptr<void>> Enter(uint64_t count = 1);
 
  private:
-  Gate(int limit, std::string_view flag, std::string_view what);
+  Gate(uint64_t limit, std::string_view flag, std::string_view what);
 
-  const int limit_;
+  const uint64_t limit_;
   const absl::Status refusal_;
-  std::atomic<int> inside_ = 0;
+  std::atomic<uint64_t> inside_ = 0;
 };
 
 }  // namespace embank

@@ -35,7 +35,8 @@ void DropValues(Entry& entry) {
 
 class Connection {
  public:
-  Connection(int socket, Api& api, Access access) : socket_(socket), api_(api), access_(access) {}
+  Connection(int socket, Api& api, Access access)
+      : socket_(socket), api_(api), access_(access), slots_(api.shared_memory()) {}
 
   // Returns whether the connection can go on.
   bool AnswerOne() {
@@ -46,6 +47,7 @@ class Connection {
     if (absl::IsUnavailable(received)) return false;
     response_.Clear();
     const absl::Status status = received.ok() ? Answer() : received;
+    request_.Clear();  // A quiet client must not keep a large one in memory.
     if (is_broken_) return false;
     if (!status.ok()) *response_.mutable_error() = ToProto(status);
     response_.set_last(true);

@@ -2,12 +2,14 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <span>
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
 #include "proto/frames.h"
 #include "proto/shared_memory.h"
+#include "server/limits.h"
 
 namespace embank {
 
@@ -22,11 +24,20 @@ class Slots {
     Fd new_memory;           // Valid if the client has not been given this memory yet.
   };
 
+  // `all_slots` counts the bytes of every connection.
+  explicit Slots(Gate& all_slots) : all_slots_(all_slots) {}
+
   // Makes a slot hold at least `bytes`. With `replace`, its old memory is never written again.
   absl::StatusOr<Space> Reserve(size_t slot, size_t bytes, bool replace);
 
  private:
-  std::array<SharedMemory, kSlotsPerConnection> slots_;
+  struct Slot {
+    std::shared_ptr<void> counted;
+    SharedMemory memory;
+  };
+
+  Gate& all_slots_;
+  std::array<Slot, kSlotsPerConnection> slots_;
 };
 
 }  // namespace embank

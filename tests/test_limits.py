@@ -160,6 +160,23 @@ def test_too_many_local_connections_are_told_so(serve, tiny):
     wait_until(lambda: try_another() is None)
 
 
+def test_past_the_shared_memory_of_all_clients_values_go_through_the_socket(serve, tiny):
+    daemon = serve(tiny, flags=[SYNTHETIC, "--max-shared-memory=1.5MB"])  # A slot has over 1 MiB.
+
+    def ask(connection):
+        request = local_pb2.LocalRequest(get=request_for("a"), slot=local_pb2.SlotOffer())
+        _frames.send(connection, request.SerializeToString())
+        return local_pb2.LocalResponse.FromString(_frames.receive(connection)[0])
+
+    with connect_locally(daemon) as second:
+        with connect_locally(daemon) as first:
+            assert ask(first).placements
+            reply = ask(second)
+            assert not reply.placements
+            assert daemon.client().view().get(["a"]).values.tobytes() == reply.get.values
+        wait_until(lambda: ask(second).placements)
+
+
 def stall_locally(daemon, data):
     connection = connect_locally(daemon)
     connection.sendall(data)

@@ -42,7 +42,7 @@ struct Replica {
   Models models{*store, starter, nullptr};
   Bank bank{*store, models, starter, Limits(), /*is_replica=*/true};
   Admin admin{*store, models, /*is_replica=*/true};
-  Api api{bank, models, admin, ""};
+  Api api{bank, models, admin, Limits(), ""};
 };
 
 }  // namespace embank
