@@ -27,10 +27,15 @@ Fd::~Fd() {
 
 absl::Status ErrnoError(std::string_view what) { return absl::ErrnoToStatus(errno, what); }
 
+absl::Status OutOfDescriptors() {
+  return Busy("too many files and connections are open. Try again, or raise `ulimit -n`.");
+}
+
 absl::StatusOr<Fd> OpenFile(const fs::path& path, int flags, mode_t mode) {
   Fd fd(open(path.c_str(), flags | O_CLOEXEC, mode));
-  if (!fd.valid()) return ErrnoError(absl::StrCat("cannot open ", path.string()));
-  return fd;
+  if (fd.valid()) return fd;
+  if (errno == EMFILE || errno == ENFILE) return OutOfDescriptors();
+  return ErrnoError(absl::StrCat("cannot open ", path.string()));
 }
 
 absl::StatusOr<size_t> ReadSome(int fd, std::span<char> buffer) {

@@ -42,6 +42,9 @@ class Fd {
 // "`what`: " and the text of errno.
 absl::Status ErrnoError(std::string_view what);
 
+// The busy refusal of what needs a descriptor while none is free.
+absl::Status OutOfDescriptors();
+
 // Adds O_CLOEXEC to `flags`.
 absl::StatusOr<Fd> OpenFile(const fs::path& path, int flags, mode_t mode = 0666);
 

@@ -30,9 +30,20 @@
 
 namespace embank {
 
-// Returns `status` with "context: " before its message. OK stays OK.
+inline constexpr std::string_view kBusyPrefix = "busy: ";
+
+// The refusal of a call that its client should repeat after a pause.
+inline absl::Status Busy(std::string_view why) {
+  return absl::ResourceExhaustedError(absl::StrCat(kBusyPrefix, why));
+}
+
+inline bool IsBusy(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) && status.message().starts_with(kBusyPrefix);
+}
+
+// Returns `status` with "context: " before its message. OK stays OK, and busy stays busy.
 inline absl::Status Within(std::string_view context, const absl::Status& status) {
-  if (status.ok()) return status;
+  if (status.ok() || IsBusy(status)) return status;
   return {status.code(), absl::StrCat(context, ": ", status.message())};
 }
 

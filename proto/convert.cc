@@ -52,16 +52,6 @@ void SetForm(v1::Input& message, const TokenIds& tokens) {
 
 }  // namespace
 
-constexpr std::string_view kBusy = "busy: ";
-
-absl::Status Busy(std::string_view why) {
-  return absl::ResourceExhaustedError(absl::StrCat(kBusy, why));
-}
-
-bool IsBusy(const absl::Status& status) {
-  return absl::IsResourceExhausted(status) && status.message().starts_with(kBusy);
-}
-
 grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), WireMessage(status)};
 }

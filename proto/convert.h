@@ -23,10 +23,6 @@ inline constexpr size_t kMaxRequestInputs = 1 << 16;
 inline constexpr size_t kMaxRequestViews = 64;
 inline constexpr size_t kMaxReplyBytes = kMaxRequestViews * kMaxEntryBytes;
 
-// The refusal of a call that its client should repeat after a pause.
-absl::Status Busy(std::string_view why);
-bool IsBusy(const absl::Status& status);
-
 grpc::Status ToGrpc(const absl::Status& status);
 absl::Status FromGrpc(const grpc::Status& status);
 

@@ -100,7 +100,8 @@ v1::GetStatusResponse Api::GetStatus() const {
   status.set_queued(bank_.workers().QueuedJobs());
   status.set_tokens(bank_.workers().tokens());
   status.set_store_bytes(bank_.store().BytesOnDisk());
-  status.set_store_full(absl::IsResourceExhausted(bank_.store().CheckRoom()));
+  const absl::Status room = bank_.store().CheckRoom();
+  status.set_store_full(absl::IsResourceExhausted(room) && !IsBusy(room));
   status.set_store_error(bank_.store().Problem());
   status.set_uptime_seconds(absl::ToInt64Seconds(absl::Now() - start_));
   return status;

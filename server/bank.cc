@@ -52,6 +52,16 @@ std::vector<Key> KeysOf(std::span<const Input> inputs, const View& view,
   return keys;
 }
 
+// What passes by itself is no input's fault, so the client should ask again.
+absl::Status RefusalIfBusy(std::span<const std::vector<Outcome>> by_view) {
+  for (const std::vector<Outcome>& outcomes : by_view) {
+    for (const Outcome& outcome : outcomes) {
+      if (IsBusy(outcome.entry.status())) return outcome.entry.status();
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
 
 }  // namespace
@@ -98,6 +108,7 @@ absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
       seconds = &counters_.seconds_with_misses;
       EMBANK_RETURN_IF_ERROR(Compute(request.views, lookup, cancelled));
     }
+    EMBANK_RETURN_IF_ERROR(RefusalIfBusy(lookup.by_view));
     EMBANK_RETURN_IF_ERROR(on_page({.first_input = first, .by_view = std::move(lookup.by_view)}));
     first += lookup.inputs.size();
     if (first < request.inputs.size() && cancelled()) return Cancelled();

@@ -71,7 +71,7 @@ class Bank {
   absl::StatusOr<BoundView> Resolve(const ViewOptions& options);
 
   // Passes on every outcome in order, in one or more pages of bounded size. It fails only if
-  // `on_page` does, when cancelled, or if the daemon is too busy for its misses.
+  // `on_page` does, when cancelled, or if the daemon is too busy.
   absl::Status Get(const Request& request, const IsCancelled& cancelled,
                    const std::function<absl::Status(Page)>& on_page);
 

@@ -1,7 +1,7 @@
 #include "server/limits.h"
 
 #include "absl/strings/str_cat.h"
-#include "proto/convert.h"
+#include "base/status.h"
 
 namespace embank {
 

@@ -53,6 +53,7 @@ absl::Status FromRocksDb(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
   if (status.IsNotFound()) return absl::NotFoundError("");
   if (IsDamage(status)) return absl::DataLossError(status.ToString());
+  EMBANK_RETURN_IF_ERROR(CheckDescriptors(status));
   const std::string text = status.ToString();
   const bool is_full = status.IsNoSpace() || text.ends_with(std::strerror(ENOSPC)) ||
                        text.ends_with(std::strerror(EDQUOT));
@@ -69,6 +70,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(StoreFolder folder,
   attempt.listeners = {database->faults_};
   const absl::Status status = database->OpenRocks(attempt);
   if (status.ok()) return database;
+  if (IsBusy(status)) return status;
   if (absl::IsDataLoss(status) || absl::IsResourceExhausted(status)) {
     // It can do without a damaged table, and without room to write out its log.
     database->faults_->set_has_damaged_tables(absl::IsDataLoss(status));

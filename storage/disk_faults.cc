@@ -4,13 +4,17 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
+#include "base/status.h"
 #include "base/text.h"
 
 namespace embank {
 namespace {
 
 absl::Status Explain(const rocksdb::Status& error) {
+  EMBANK_RETURN_IF_ERROR(CheckDescriptors(error));
   if (error.IsNoSpace()) {
     return absl::ResourceExhaustedError(
         "the store's disk is full. Writing goes on by itself once there is room.");
@@ -27,6 +31,13 @@ bool IsDamage(const rocksdb::Status& status) {
   // A damaged table can seem to be in a format that RocksDB does not know.
   return status.IsCorruption() || status.IsNotSupported() || status.IsPathNotFound() ||
          (status.IsIOError() && status.ToString().ends_with(std::strerror(EIO)));
+}
+
+absl::Status CheckDescriptors(const rocksdb::Status& status) {
+  // ENFILE's text starts with that of EMFILE.
+  if (!status.IsIOError() || !absl::StrContains(status.ToString(), std::strerror(EMFILE)))
+    return absl::OkStatus();
+  return OutOfDescriptors();
 }
 
 void DiskFaults::NoteFailedWrite(const rocksdb::Status& error) {

@@ -17,6 +17,9 @@ namespace embank {
 // Whether it means that a file's contents are lost, and not that they can't be had just now.
 bool IsDamage(const rocksdb::Status& status);
 
+// A busy refusal if it failed for want of a descriptor, and otherwise OK.
+absl::Status CheckDescriptors(const rocksdb::Status& status);
+
 // Keeps what goes wrong in RocksDB's own threads from being final. Left alone, it would take no
 // more writes until it is reopened, after a full quota or one damaged table. Thread-safe.
 class DiskFaults final : public rocksdb::EventListener {

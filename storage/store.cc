@@ -44,8 +44,9 @@ absl::StatusOr<std::optional<Entry>> Store::State::PutIfAbsent(const ViewId& vie
                                                                const Entry& entry) {
   const absl::ReaderMutexLock families_lock(families_mutex);
   const absl::MutexLock key_lock(KeyMutex(input));
-  if (absl::StatusOr<Entry> earlier = Find(view.hash, input, Reuse::kUnlikely); earlier.ok())
-    return *std::move(earlier);
+  absl::StatusOr<Entry> earlier = Find(view.hash, input, Reuse::kUnlikely);
+  if (earlier.ok()) return *std::move(earlier);
+  if (IsBusy(earlier.status())) return earlier.status();
   const std::string record = EncodeRecord({view.hash, input}, entry);
   if (own->FindFamily(view.hash) == nullptr && own->Families().size() >= max_views) {
     return absl::ResourceExhaustedError(absl::StrCat(
@@ -86,9 +87,10 @@ absl::Status Store::State::ImportCatalog(const Database& source) {
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& path,
                                                    const StoreOptions& options) {
-  const RocksDbOptions rocks = MakeRocksDbOptions(options.cache_bytes);
+  RocksDbOptions rocks = MakeRocksDbOptions(options.cache_bytes);
   std::unique_ptr<Database> base;
   if (!options.base.empty()) {
+    rocks.database.max_open_files /= 2;  // The two share them.
     absl::StatusOr<StoreFolder> folder = StoreFolder::LockForReading(options.base);
     if (absl::IsAborted(folder.status())) {
       return absl::FailedPreconditionError(absl::StrCat(

@@ -1,13 +1,15 @@
 """The daemon's limits, and clients that stall or vanish, through raw sockets and stock gRPC."""
 
 import contextlib
+import itertools
 import os
 import re
+import resource
 import signal
 import socket
 import struct
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import grpc
 import psutil
@@ -175,6 +177,54 @@ def test_past_the_shared_memory_of_all_clients_values_go_through_the_socket(serv
             assert not reply.placements
             assert daemon.client().view().get(["a"]).values.tobytes() == reply.get.values
         wait_until(lambda: ask(second).placements)
+
+
+@contextlib.contextmanager
+def no_descriptors_left(daemon):
+    process = psutil.Process(daemon.process.pid)
+    limits = process.rlimit(resource.RLIMIT_NOFILE)
+    process.rlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+    try:
+        yield
+    finally:
+        process.rlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_without_descriptors_a_read_waits_and_does_not_fail(serve, tiny, way):
+    daemon = serve(tiny, flags=[SYNTHETIC])
+    inputs = [["word"] * 1000]
+    view = daemon.client(way).view(level="word", layers="all")
+    stored = view.get(inputs).values.copy()
+    daemon.restart()  # Now the entry lies in a file that is not open.
+    view.get([["connect"]])
+    with connect_locally(daemon) as connection, ThreadPoolExecutor(1) as pool:
+        assert local_error(connection, request_for("a")) is None
+        with no_descriptors_left(daemon):
+            refusal = local_error(connection, LARGE)
+            assert refusal.code == RESOURCE_EXHAUSTED
+            assert re.match("busy: .*ulimit -n", refusal.message)
+            waiting = pool.submit(view.get, inputs)
+            assert not wait([waiting], timeout=0.3).done
+        assert waiting.result().values.tobytes() == stored.tobytes()
+
+
+def test_without_descriptors_a_write_waits_and_does_not_fail(serve, tiny):
+    daemon = serve(tiny, flags=[SYNTHETIC, "--cache-size=32MB"])
+    view = daemon.client().view(level="word", layers="all")
+    view.get([["start", "the", "worker"]])
+
+    def write_until_it_works_again():
+        for serial in itertools.count():
+            view.get([[str(serial), str(index), *["word"] * 100] for index in range(20)])
+            if "works again" in daemon.log:
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        with no_descriptors_left(daemon):
+            writing = pool.submit(write_until_it_works_again)
+            wait_until(lambda: "ulimit -n" in daemon.log or writing.done())
+        writing.result()
+    assert " 0 damaged" in succeed("verify", "--store", daemon.store)
 
 
 def stall_locally(daemon, data):
