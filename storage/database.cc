@@ -68,7 +68,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(StoreFolder folder,
   std::unique_ptr<Database> database(new Database(std::move(folder), std::move(options)));
   rocksdb::DBOptions attempt = database->options_.database;
   attempt.listeners = {database->faults_};
-  const absl::Status status = database->OpenRocks(attempt);
+  absl::Status status = database->OpenRocks(attempt);
   if (status.ok()) return database;
   if (IsBusy(status)) return status;
   if (absl::IsDataLoss(status) || absl::IsResourceExhausted(status)) {
