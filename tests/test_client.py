@@ -15,7 +15,7 @@ import pytest
 import torch
 
 import embank
-from support.programs import ROOT, WAYS, succeed, wait_until
+from support.programs import ROOT, WAYS, succeed, suspend, wait_until
 
 SENTENCES = [["Rain", "hit", "Oslo"], ["Again"], []]
 
@@ -218,7 +218,7 @@ def test_ctrl_c_interrupts_a_wait_and_nothing_leaks(serve, tiny, way, call):
     daemon = serve(tiny)
     succeed("get", "stored", "--model", tiny, "--server", daemon.address)
     worker = daemon.status().worker_pid
-    os.kill(worker, signal.SIGSTOP)
+    suspend(worker)
     address = daemon.tcp_address if way == "tcp" else daemon.address
     command = [
         sys.executable,

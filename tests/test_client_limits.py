@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import embank
-from support.programs import wait_until
+from support.programs import suspend, wait_until
 
 
 def test_a_reply_that_could_pass_the_limit_is_split(daemon, way):
@@ -31,11 +31,11 @@ def full_queue(serve, tiny):
     view = daemon.client().view()
     view.get(["stored"])
     worker = daemon.status().worker_pid
-    os.kill(worker, signal.SIGSTOP)
+    suspend(worker)
     with ThreadPoolExecutor() as pool:
         pool.submit(view.get, ["waiting"])
         try:
-            wait_until(lambda: daemon.status().misses == 2)
+            wait_until(lambda: daemon.count_queued() == 1)
             yield daemon, lambda: os.kill(worker, signal.SIGCONT)
         finally:
             os.kill(worker, signal.SIGCONT)

@@ -18,7 +18,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 import embank
 from embank.v1 import embank_pb2 as pb
 from support import models
-from support.programs import WAYS, fail, is_running, wait_until
+from support.programs import WAYS, fail, is_running, suspend, wait_until
 from support.reference import TEXTS
 
 
@@ -149,7 +149,7 @@ def stalled(serve, tiny):
     daemon = serve(tiny)
     daemon.client().view().get(["stored"])
     worker = daemon.status().worker_pid
-    os.kill(worker, signal.SIGSTOP)
+    suspend(worker)
     return daemon, worker
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import shlex
 import signal
 import sys
@@ -12,7 +11,7 @@ import pytest
 
 import embank
 from support import models
-from support.programs import ROOT, is_running, wait_until
+from support.programs import ROOT, is_running, suspend, wait_until
 
 WORKERS = "embank.worker.v1.WorkerService"
 
@@ -115,7 +114,7 @@ def test_a_frozen_worker_is_replaced(serve_faulty, idle_timeout):
     view = daemon.client().view()
     view.get(["a"])
     worker = daemon.status().worker_pid
-    os.kill(worker, signal.SIGSTOP)
+    suspend(worker)
     if idle_timeout == 1:
         wait_until(lambda: not is_running(worker))
     assert view.get(["abc"]).values[0, 0] == 3
@@ -158,6 +157,6 @@ def test_neither_a_frozen_worker_nor_its_child_outlives_the_daemon(serve_faulty,
     daemon = serve_faulty(first=f"sleep 100 >/dev/null & echo $! >{tmp_path}/child")
     daemon.client().view().get(["a"])
     worker, child = daemon.status().worker_pid, int((tmp_path / "child").read_text())
-    os.kill(worker, signal.SIGSTOP)
+    suspend(worker)
     assert daemon.stop(how) == (0 if how == signal.SIGTERM else -how)
     wait_until(lambda: not is_running(worker) and not is_running(child))

@@ -18,7 +18,7 @@ import pytest
 from embank import _frames
 from embank.v1 import embank_pb2 as pb
 from embank.v1 import local_pb2
-from support.programs import BUILD, fetch, succeed, wait_until
+from support.programs import BUILD, fetch, succeed, suspend, wait_until
 
 SYNTHETIC = f"--worker-program={BUILD / 'bench/synthetic-worker'}"
 RESOURCE_EXHAUSTED = 8
@@ -110,12 +110,10 @@ def one_waiting_miss(daemon, way):
         view = bank.view()
         view.get(["stored"])
         worker = bank.status().worker_pid
-        os.kill(worker, signal.SIGSTOP)
+        suspend(worker)
         waiting = pool.submit(view.get, ["waiting"])
         try:
-            wait_until(
-                lambda: '"queued": 1' in succeed("status", "--json", "--store", daemon.store)
-            )
+            wait_until(lambda: daemon.count_queued() == 1)
             yield
         finally:
             os.kill(worker, signal.SIGCONT)

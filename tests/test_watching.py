@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.programs import fail, fetch, list_views, succeed, wait_until
+from support.programs import fail, fetch, list_views, succeed, suspend, wait_until
 
 TEXTS = ["Rain hit Oslo", "a secret sentence"]
 
@@ -61,7 +61,7 @@ def test_a_stopping_daemon_is_alive_and_not_ready(watched):
     view.get(["Starts the worker."])
     assert fetch(f"{watched.url}/readyz")[0] == 200
     worker = watched.status().worker_pid
-    os.kill(worker, signal.SIGSTOP)
+    suspend(worker)
     with ThreadPoolExecutor() as pool:
         try:
             waiting = pool.submit(view.get, TEXTS)

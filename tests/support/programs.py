@@ -47,6 +47,20 @@ def is_running(pid):
         return False
 
 
+def suspend(pid):
+    """Returns when every thread has stopped. Until then, one may still answer a request."""
+
+    def has_stopped(thread):
+        try:
+            return psutil.Process(thread.id).status() == psutil.STATUS_STOPPED
+        except psutil.NoSuchProcess:
+            return True
+
+    process = psutil.Process(pid)
+    process.suspend()
+    wait_until(lambda: all(map(has_stopped, process.threads())))
+
+
 def fetch(url):
     """The code and the body; no code if nothing listens."""
     try:
@@ -139,6 +153,9 @@ class Daemon:
     def status(self):
         with self.client() as bank:
             return bank.status()
+
+    def count_queued(self):
+        return json.loads(succeed("status", "--json", "--store", self.store))["queued"]
 
     def is_serving(self, service):
         """As gRPC's health service has it."""
