@@ -1,5 +1,6 @@
 // An encoder on a device that runs out of memory, or breaks.
 
+#include <ATen/Context.h>
 #include <c10/core/CPUAllocator.h>
 
 #include <atomic>
@@ -13,11 +14,19 @@ namespace {
 
 using testing::HasSubstr;
 
-// Stands in for LibTorch's allocator while it lives, and refuses as a GPU's does.
+// Stands in for LibTorch's allocator while it lives, and refuses as a GPU's does. oneDNN is off
+// meanwhile: on CPUs with float16 it would take scratch space here, however small the batch.
 class LimitedAllocator final : public c10::Allocator {
  public:
-  LimitedAllocator() { c10::SetCPUAllocator(this); }
-  ~LimitedAllocator() override { c10::SetCPUAllocator(real_); }
+  LimitedAllocator() {
+    at::globalContext().setUserEnabledMkldnn(false);
+    c10::SetCPUAllocator(this);
+  }
+
+  ~LimitedAllocator() override {
+    c10::SetCPUAllocator(real_);
+    at::globalContext().setUserEnabledMkldnn(true);
+  }
 
   c10::DataPtr allocate(size_t bytes) override {
     largest = std::max<size_t>(largest, bytes);
