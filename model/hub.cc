@@ -15,6 +15,7 @@
 #include "absl/time/clock.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/sha256.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "model/config.h"
@@ -117,7 +118,7 @@ class HubSource final : public FileSource {
   }
 
   struct Blob {
-    std::string id;  // A SHA-256 for a large file, a Git object id for a small one.
+    std::string id;  // The SHA-256 of the contents if it has 64 digits, or else only a name.
     uint64_t bytes = 0;
   };
 
@@ -127,10 +128,13 @@ class HubSource final : public FileSource {
       return headers.contains(linked) ? headers[linked] : headers[plain];
     };
     Blob blob{.id = absl::StrReplaceAll(header("x-linked-etag", "etag"), {{"W/", ""}, {"\"", ""}})};
-    if (!(IsLowerHex(blob.id, 40) || IsLowerHex(blob.id, 64)) ||
+    if (blob.id.empty() ||
         !absl::SimpleAtoi(header("x-linked-size", "content-length"), &blob.bytes)) {
-      return absl::UnknownError("the server did not give its hash and size");
+      return absl::UnknownError("the server did not give its ETag and size");
     }
+    // The Hub's ETags are hashes. A mirror's may be any text, and may recur at another URL.
+    if (!IsLowerHex(blob.id, 40) && !IsLowerHex(blob.id, 64))
+      blob.id = Hex(Sha256().Add(request.url).Add(blob.id).Finish()).substr(0, 40);
     return blob;
   }
 

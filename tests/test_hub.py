@@ -56,6 +56,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             )
         elif not path.startswith(f"/{NAME}/resolve/"):
             self.reply(404)
+        elif hub.etag is not None:
+            self.reply(200, hub.files[name], ETag=f'"{hub.etag}"')
         elif name.endswith(".safetensors"):
             body = hub.files[name]
             storage = f"{hub.url.replace('127.0.0.1', 'localhost')}/storage/{name}"
@@ -81,6 +83,7 @@ def hub(tiny, tmp_path):
             **{path.name: path.read_bytes() for path in tiny.iterdir()},
         }
         server.requests, server.token, server.tamper = [], None, lambda body: body
+        server.etag = None
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.cache = tmp_path / "home/hub"
         unset = (
@@ -207,6 +210,16 @@ def test_a_damaged_download_is_not_kept(hub, get):
     assert "does not match its hash" in get(fail)
     hub.tamper = lambda body: body
     get()
+
+
+@pytest.mark.parametrize("etag", ["ae" * 24, "../../5f3a-1E1=="])
+def test_a_mirror_whose_etags_are_no_hashes(hub, get, tiny, etag):
+    hub.etag = ""
+    assert "did not give its ETag" in get(fail)
+    hub.etag = etag
+    get()
+    assert '"hit":true' in get(model=tiny)
+    assert {path.resolve().parent.name for path in hub.cache.glob("*/snapshots/*/*")} == {"blobs"}
 
 
 def test_an_unsupported_model_is_refused_before_its_weights(hub, get):
