@@ -19,6 +19,7 @@ Command DefineGet(CLI::App& app);
 Command DefineLs(CLI::App& app);
 Command DefineRm(CLI::App& app);
 Command DefineVerify(CLI::App& app);
+Command DefineRepair(CLI::App& app);
 Command DefineBackup(CLI::App& app);
 Command DefineMerge(CLI::App& app);
 Command DefineStatus(CLI::App& app);
@@ -34,6 +35,7 @@ inline constexpr auto kSubcommands = std::to_array<Subcommand>({{"serve", Define
                                                                 {"ls", DefineLs},
                                                                 {"rm", DefineRm},
                                                                 {"verify", DefineVerify},
+                                                                {"repair", DefineRepair},
                                                                 {"backup", DefineBackup},
                                                                 {"merge", DefineMerge},
                                                                 {"status", DefineStatus},

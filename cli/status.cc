@@ -24,7 +24,7 @@ absl::StatusOr<v1::GetStatusResponse> Ask(const SessionOptions& target) {
   if (addresses.empty()) {
     EMBANK_RETURN_IF_ERROR(StoreFolder::Check(target.daemon.store));
     const std::optional<StoreOwner> owner = StoreOwner::Read(target.daemon.store);
-    if (!owner)
+    if (!owner || owner->address.empty())
       return absl::UnavailableError(
           absl::StrCat("no daemon serves the store ", target.daemon.store.string(), "."));
     addresses = {owner->address};

@@ -37,6 +37,11 @@ absl::StatusOr<StoreLink> OpenOrJoin(DaemonOptions options, bool is_dry_run) {
           absl::StrCat(daemon.status().message(),
                        " Run this command there, or name that daemon with --server."));
     }
+    if (owner->address.empty()) {
+      return absl::UnavailableError(absl::StrCat(daemon.status().message(),
+                                                 " That process opened it at another path, before ",
+                                                 "it was moved or linked here. Stop the process."));
+    }
     address = owner->address;
     context = absl::StrCat("the store is in use by ", owner->Describe());
   }

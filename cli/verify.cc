@@ -12,10 +12,12 @@ absl::Status Verify(bool drop, const AdminClient& admin) {
   EMBANK_ASSIGN_OR_RETURN(const v1::VerifyResponse result, admin.Verify(drop));
   int64_t entries = 0;
   int64_t damaged = 0;
+  int64_t recovered = 0;
   bool is_whole = true;
   for (const v1::VerifiedView& view : result.views()) {
     entries += view.entries();
     damaged += view.damaged();
+    recovered += view.recovered();
     if (view.damaged() == 0 && !view.damaged_tables()) continue;
     is_whole = false;
     std::cout << "view " << view.id() << ": " << view.damaged() << " of " << view.entries()
@@ -25,12 +27,13 @@ absl::Status Verify(bool drop, const AdminClient& admin) {
                       : "\n");
   }
   std::cout << entries << " entries in " << result.views_size() << " views, " << damaged
-            << " damaged" << (drop && !is_whole ? "; what was damaged is dropped\n" : "\n")
-            << std::flush;
+            << " damaged" << (drop && !is_whole ? "; what was damaged is dropped\n" : "\n");
+  if (recovered > 0) std::cout << recovered << " entries were whole in their files, and are kept\n";
+  std::cout << std::flush;
   if (is_whole || drop) return absl::OkStatus();
   return absl::DataLossError(
-      "the store is damaged. What is damaged is never served, and `embank verify --drop` removes "
-      "it.");
+      "the store is damaged. What is damaged is never served. `embank repair` brings back every "
+      "entry whose bytes are whole, and so does `embank verify --drop` while a daemon runs.");
 }
 
 }  // namespace
@@ -41,7 +44,8 @@ Command DefineVerify(CLI::App& app) {
   app.footer("Example: embank verify --store bank --drop");
   AddStoreFlag(app, options->store);
   const CLI::Option* flag =
-      app.add_flag("--drop", "Remove what is damaged, so that it is computed again")
+      app.add_flag("--drop",
+                   "Keep every whole entry, and remove the rest so that it is computed again")
           ->configurable(false);
   return [options, flag](const ConfigFile& /*config*/) {
     const bool drop = flag->as<bool>();

@@ -92,6 +92,7 @@ absl::StatusOr<v1::VerifyResponse> Admin::Verify(const v1::VerifyRequest& reques
     view.set_entries(verified.entries);
     view.set_damaged(verified.damaged);
     view.set_damaged_tables(verified.has_damaged_tables);
+    view.set_recovered(verified.recovered);
   }
   return response;
 }

@@ -102,7 +102,9 @@ absl::Status Bank::Get(const Request& request, const IsCancelled& cancelled,
     bytes_in_pages_ += lookup.bytes;
     const absl::Cleanup release = [&] { bytes_in_pages_ -= lookup.bytes; };
     LookUp(request, first, lookup);
-    if (const absl::Status refusal = RefusalOfMisses(request); !refusal.ok()) {
+    const absl::Status refusal =
+        lookup.misses.empty() ? absl::OkStatus() : RefusalOfMisses(request);
+    if (!refusal.ok()) {
       for (const Miss& miss : lookup.misses) lookup.by_view[miss.view][miss.input].entry = refusal;
     } else if (!lookup.misses.empty()) {
       seconds = &counters_.seconds_with_misses;

@@ -26,11 +26,14 @@ constexpr std::string_view kOwnSocket = "embank.sock";
 constexpr absl::Duration kDrainTime = absl::Seconds(5);
 
 // The store's own folder, unless that would make a socket's path too long.
-absl::StatusOr<fs::path> SocketFolder(const fs::path& store) {
+absl::StatusOr<fs::path> SocketFolder(const StoreFolder& held) {
+  const fs::path& store = held.path();
   if ((store / kOwnSocket).string().size() + kLocalSocketSuffix.size() <= kMaxSocketPath)
     return store;
+  // A store that takes this one's place gets another folder.
+  const std::string identity = absl::StrCat(store.string(), " ", InodeOf(held.database()));
   fs::path folder = absl::StrCat("/tmp/embank-", geteuid(), "-",
-                                 Hex(Sha256().Add(store.string()).Finish()).substr(0, 16));
+                                 Hex(Sha256().Add(identity).Finish()).substr(0, 16));
   mkdir(folder.c_str(), S_IRWXU);
   struct stat found{};
   if (lstat(folder.c_str(), &found) != 0 || found.st_uid != geteuid() ||
@@ -78,12 +81,14 @@ void RaiseDescriptorLimit() {
 
 struct Daemon::Parts {
   Parts(std::unique_ptr<PortRules> port_rules, std::optional<TemporaryFolder> temporary,
-        std::unique_ptr<Store> opened, fs::path sockets, const DaemonOptions& options)
+        std::unique_ptr<Store> opened, fs::path sockets, HeldFolder held_sockets,
+        const DaemonOptions& options)
       : rules(std::move(port_rules)),
         scratch(std::move(temporary)),
         socket_folder(std::move(sockets)),
+        worker_socket_folder(std::move(held_sockets)),
         store(std::move(opened)),
-        starter(options.worker, socket_folder, rules->credentials),
+        starter(options.worker, worker_socket_folder.path(), rules->credentials),
         models(*store, starter, options.on_download),
         bank(*store, models, starter, options.limits, /*is_replica=*/scratch.has_value()),
         admin(*store, models, /*is_replica=*/scratch.has_value()),
@@ -93,6 +98,8 @@ struct Daemon::Parts {
   const std::unique_ptr<PortRules> rules;
   const std::optional<TemporaryFolder> scratch;  // A replica's catalog and sockets.
   const fs::path socket_folder;
+  const HeldFolder
+      worker_socket_folder;  // The same, since workers start long after the path led to it.
   const std::unique_ptr<Store> store;
   WorkerStarter starter;
   Models models;
@@ -121,9 +128,11 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
   };
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Store> store,
                           Store::Open(scratch ? scratch->path() : options.store, storage));
-  EMBANK_ASSIGN_OR_RETURN(fs::path socket_folder, SocketFolder(store->folder().path()));
+  EMBANK_ASSIGN_OR_RETURN(fs::path socket_folder, SocketFolder(store->folder()));
+  EMBANK_ASSIGN_OR_RETURN(HeldFolder held_sockets, HeldFolder::Open(socket_folder));
+  held_sockets.ShareWithChildren();
   auto parts = std::make_unique<Parts>(std::move(rules), std::move(scratch), std::move(store),
-                                       std::move(socket_folder), options);
+                                       std::move(socket_folder), std::move(held_sockets), options);
 
   // First, so that a long download does not pass for a hang.
   if (!options.metrics.empty()) {
@@ -140,6 +149,8 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
     EMBANK_ASSIGN_OR_RETURN(parts->http, HttpListener::Start(options.http, parts->api,
                                                              *parts->rules, HttpService::kOpenAi));
   }
+  // Adding the models may have taken minutes.
+  EMBANK_RETURN_IF_ERROR(parts->store->folder().CheckInPlace());
   const fs::path own_socket = parts->socket_folder / kOwnSocket;
   for (const std::string& address : options.listen) {
     if (AbsolutePath(UnixSocketPath(address).value_or(".")) == own_socket) continue;

@@ -1,5 +1,6 @@
 #include "server/listener.h"
 
+#include <fcntl.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <sys/socket.h>
@@ -8,7 +9,9 @@
 
 #include <cerrno>
 #include <mutex>
+#include <utility>
 
+#include "absl/random/random.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "embank/v1/embank.grpc.pb.h"
@@ -17,6 +20,7 @@
 #include "proto/channel.h"
 #include "proto/frames.h"
 #include "server/grpc_services.h"
+#include "storage/held_folder.h"
 
 namespace embank {
 namespace {
@@ -74,7 +78,16 @@ absl::Status CheckTcpAddress(const std::string& address) {
   return bound ? absl::OkStatus() : failure;
 }
 
+// No longer than the path of the local protocol's socket.
+std::string RandomPathBeside(const std::string& path) {
+  constexpr uint32_t kNames = 1 << (4 * (kLocalSocketSuffix.size() - 1));
+  return absl::StrCat(path, ".", absl::Hex(absl::Uniform(absl::BitGen(), 0U, kNames)));
+}
+
 }  // namespace
+
+Listener::SocketFile::SocketFile(const std::string& name)
+    : path(AbsolutePath(name)), held(open(name.c_str(), O_PATH | O_CLOEXEC)) {}
 
 absl::Status Listener::CheckAddress(const std::string& address) {
   const std::optional<std::string> path = UnixSocketPath(address);
@@ -94,9 +107,10 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
   const std::optional<std::string> path = UnixSocketPath(address);
   // First, so that a client that finds the gRPC socket finds the faster one too.
   if (path) {
-    listener->local_path_ = absl::StrCat(*path, kLocalSocketSuffix);
-    unlink(listener->local_path_.c_str());
-    EMBANK_ASSIGN_OR_RETURN(Fd socket, ListenUnix(listener->local_path_));
+    const std::string local_path = absl::StrCat(*path, kLocalSocketSuffix);
+    unlink(local_path.c_str());
+    EMBANK_ASSIGN_OR_RETURN(Fd socket, ListenUnix(local_path));
+    listener->socket_files_.emplace_back(local_path);
     listener->local_ = std::make_unique<LocalServer>(std::move(socket), api, rules.limits, access);
   }
 
@@ -105,7 +119,10 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
   if (access == Access::kOwner) listener->services_.push_back(MakeAdminService(api));
   grpc::ServerBuilder builder;
   int port = 0;
-  AddTarget(builder, GrpcTarget(address), rules.credentials, &port);
+  // When gRPC stops, it removes whatever socket is at its path by then, which may be another
+  // daemon's. So it gets a path that nothing will have again.
+  const std::string first_path = path ? RandomPathBeside(*path) : "";
+  AddTarget(builder, GrpcTarget(path ? "unix:" + first_path : address), rules.credentials, &port);
   // A connection without a call holds no thread, and can't be told why it is refused.
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
                              rules.limits.max_connections + kSpareConnections);
@@ -120,7 +137,12 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
   listener->grpc_ = builder.BuildAndStart();
   if (listener->grpc_ == nullptr)
     return absl::FailedPreconditionError(absl::StrCat("cannot listen on ", address, "."));
-  if (path) chmod(path->c_str(), S_IRUSR | S_IWUSR);
+  if (path) {
+    chmod(first_path.c_str(), S_IRUSR | S_IWUSR);
+    if (rename(first_path.c_str(), path->c_str()) != 0)
+      return ErrnoError(absl::StrCat("cannot listen on ", address));
+    listener->socket_files_.emplace_back(*path);
+  }
   grpc::HealthCheckServiceInterface* const health = listener->grpc_->GetHealthCheckService();
   health->SetServingStatus(v1::BankService::service_full_name(), true);
   listener->workers_.Watch(listener.get(), [health](bool is_healthy) {
@@ -136,7 +158,9 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
 void Listener::Stop(absl::Time deadline) {
   workers_.Watch(this, nullptr);
   store_.Watch(this, nullptr);
-  if (local_ != nullptr) unlink(local_path_.c_str());
+  for (const SocketFile& file : std::exchange(socket_files_, {})) {
+    if (IsSameFile(file.held, file.path)) unlink(file.path.c_str());
+  }
   if (grpc_ != nullptr) grpc_->Shutdown(absl::ToChronoTime(std::max(deadline, absl::Now())));
   if (local_ != nullptr) local_->Stop(deadline);
   local_.reset();

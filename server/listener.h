@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "base/file.h"
 #include "server/api.h"
 #include "server/local_server.h"
 #include "server/port_rules.h"
@@ -32,6 +33,14 @@ class Listener {
   const std::string& address() const { return address_; }
 
  private:
+  // It is removed at the end only if it is still the one at its path.
+  struct SocketFile {
+    explicit SocketFile(const std::string& name);
+
+    fs::path path;
+    Fd held;
+  };
+
   Listener(Health& workers, Health& store) : workers_(workers), store_(store) {}
 
   Health& workers_;
@@ -40,7 +49,7 @@ class Listener {
   std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> grpc_;
   std::unique_ptr<LocalServer> local_;
-  std::string local_path_;
+  std::vector<SocketFile> socket_files_;
 };
 
 }  // namespace embank

@@ -8,11 +8,11 @@ namespace embank {
 
 Caretaker::Caretaker(const Database& database, std::function<void(const std::string&)> observer)
     : database_(database), observer_(std::move(observer)), thread_([this] {
-        while (!stop_.WaitForNotificationWithTimeout(absl::Milliseconds(500))) {
+        do {
           Report();
           database_.Recover();
           Report();
-        }
+        } while (!stop_.WaitForNotificationWithTimeout(absl::Milliseconds(500)));
       }) {}
 
 void Caretaker::Report() {

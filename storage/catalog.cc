@@ -33,7 +33,12 @@ absl::StatusOr<Record> Parse(std::string_view text) {
 }  // namespace
 
 std::string Serialize(const NameRecord& record) { return Dump(record); }
-std::string Serialize(const ModelRecord& record) { return Dump(record); }
+
+std::string Serialize(const ModelRecord& record, std::string_view earlier) {
+  nlohmann::json json = nlohmann::json::parse(earlier, nullptr, /*allow_exceptions=*/false);
+  json.merge_patch(record);
+  return Dump(json);
+}
 
 absl::StatusOr<NameRecord> ParseNameRecord(std::string_view text) {
   return Parse<NameRecord>(text);

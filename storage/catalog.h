@@ -26,7 +26,8 @@ struct ModelRecord {
 };
 
 std::string Serialize(const NameRecord& record);
-std::string Serialize(const ModelRecord& record);
+// It keeps the fields of `earlier`, a record of the same model, that only a newer version knows.
+std::string Serialize(const ModelRecord& record, std::string_view earlier);
 
 absl::StatusOr<NameRecord> ParseNameRecord(std::string_view text);
 absl::StatusOr<ModelRecord> ParseModelRecord(std::string_view text);

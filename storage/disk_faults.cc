@@ -1,44 +1,25 @@
 #include "storage/disk_faults.h"
 
-#include <cerrno>
-#include <cstring>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/file.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "storage/disk_space.h"
+#include "storage/rocks/status.h"
 
 namespace embank {
 namespace {
 
 absl::Status Explain(const rocksdb::Status& error) {
   EMBANK_RETURN_IF_ERROR(CheckDescriptors(error));
-  if (error.IsNoSpace()) {
-    return absl::ResourceExhaustedError(
-        "the store's disk is full. Writing goes on by itself once there is room.");
-  }
+  if (error.IsNoSpace()) return DiskIsFull();
   return absl::InternalError(
-      absl::StrCat("the store's disk takes no writes (", ScrubUtf8(error.ToString()), "). ",
+      absl::StrCat("the store's disk takes no writes (", FromRocksDb(error).message(), "). ",
                    error.IsIOError() ? "Writing goes on by itself once it does."
                                      : "Open the store again, and run `embank verify`."));
 }
 
 }  // namespace
-
-bool IsDamage(const rocksdb::Status& status) {
-  // A damaged table can seem to be in a format that RocksDB does not know.
-  return status.IsCorruption() || status.IsNotSupported() || status.IsPathNotFound() ||
-         (status.IsIOError() && status.ToString().ends_with(std::strerror(EIO)));
-}
-
-absl::Status CheckDescriptors(const rocksdb::Status& status) {
-  // ENFILE's text starts with that of EMFILE.
-  if (!status.IsIOError() || !absl::StrContains(status.ToString(), std::strerror(EMFILE)))
-    return absl::OkStatus();
-  return OutOfDescriptors();
-}
 
 void DiskFaults::NoteFailedWrite(const rocksdb::Status& error) {
   const absl::MutexLock lock(mutex_);
@@ -52,6 +33,7 @@ absl::Status DiskFaults::CheckWritable() const {
 }
 
 void DiskFaults::Recover(absl::FunctionRef<bool()> resume) {
+  const absl::MutexLock one_at_a_time(recovery_mutex_);
   absl::ReleasableMutexLock before(mutex_);
   if (failure_.ok()) return;
   const uint64_t failures = failures_;

@@ -14,12 +14,6 @@
 
 namespace embank {
 
-// Whether it means that a file's contents are lost, and not that they can't be had just now.
-bool IsDamage(const rocksdb::Status& status);
-
-// A busy refusal if it failed for want of a descriptor, and otherwise OK.
-absl::Status CheckDescriptors(const rocksdb::Status& status);
-
 // Keeps what goes wrong in RocksDB's own threads from being final. Left alone, it would take no
 // more writes until it is reopened, after a full quota or one damaged table. Thread-safe.
 class DiskFaults final : public rocksdb::EventListener {
@@ -41,6 +35,7 @@ class DiskFaults final : public rocksdb::EventListener {
   void OnCompactionCompleted(rocksdb::DB* db, const rocksdb::CompactionJobInfo& job) override;
 
  private:
+  absl::Mutex recovery_mutex_;  // RocksDB would refuse a second attempt, not wait for the first.
   mutable absl::Mutex mutex_;
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   uint64_t failures_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -5,7 +5,6 @@
 #include <span>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "storage/checksum.h"
 #include "storage/rocksdb_options.h"
 
@@ -33,7 +32,7 @@ struct SectionHeader {
   uint64_t tag;
   uint64_t size;
 };
-static_assert(sizeof(Header) == 2 * kAlignment && sizeof(SectionHeader) == kAlignment);
+static_assert(sizeof(Header) == kRecordHeaderBytes && sizeof(SectionHeader) == kAlignment);
 
 size_t Aligned(size_t size) { return (size + kAlignment - 1) / kAlignment * kAlignment; }
 
@@ -58,18 +57,39 @@ std::optional<T> Take(std::string_view& bytes) {
   return value;
 }
 
-absl::Status Damaged(std::string_view how) {
-  return absl::DataLossError(absl::StrCat("the record ", how));
+absl::Status OfNewerKind() {
+  return absl::UnimplementedError(
+      "a newer version of embank has stored it in a form that this one can't read. Upgrade "
+      "embank.");
 }
 
-}  // namespace
+// Without its columns. Nothing if this version writes no such header.
+std::optional<Entry> Describe(const Header& header) {
+  const std::optional level = FromNumber<Level>(header.level);
+  const std::optional dtype = FromNumber<DType>(header.dtype);
+  const std::optional computed_in = FromNumber<DType>(header.computed_in);
+  if (header.version != kVersion || (header.flags & ~kTruncatedFlag) != 0 || !level || !dtype ||
+      !computed_in)
+    return std::nullopt;
+  return Entry{.format = {.level = *level, .dtype = *dtype, .width = header.width},
+               .rows = header.rows,
+               .truncated = header.flags == kTruncatedFlag,
+               .computed_in = *computed_in};
+}
 
-size_t StoredBytes(const RowFormat& format, size_t rows) {
+size_t RecordBytes(const RowFormat& format, size_t rows) {
   size_t bytes = sizeof(Header);
   for (const Column column : kColumns) {
     const size_t size = rows * format.BytesPerRow(column);
     if (size > 0) bytes += sizeof(SectionHeader) + Aligned(size);
   }
+  return bytes;
+}
+
+}  // namespace
+
+size_t StoredBytes(const RowFormat& format, size_t rows) {
+  const size_t bytes = RecordBytes(format, rows);
   constexpr size_t kInTable = 30;
   constexpr size_t kInBlobFile = 56;
   return bytes + kInTable + (bytes >= kMinBlobBytes ? kInBlobFile : 0);
@@ -100,32 +120,37 @@ std::string EncodeRecord(const EntryKey& key, const Entry& entry) {
 
 absl::StatusOr<Entry> DecodeRecord(const EntryKey& key, std::string_view record,
                                    std::shared_ptr<const void> storage) {
+  if (!IsWholeRecord(key, record)) return absl::DataLossError("the record fails its checksum");
   std::string_view rest = record;
-  const std::optional header = Take<Header>(rest);
-  if (!header) return Damaged("is cut short");
-  if (header->checksum != Checksum(key, record)) return Damaged("fails its checksum");
-
-  const std::optional level = FromNumber<Level>(header->level);
-  const std::optional dtype = FromNumber<DType>(header->dtype);
-  const std::optional computed_in = FromNumber<DType>(header->computed_in);
-  if (header->version != kVersion || !level || !dtype || !computed_in) {
-    return Damaged("is of an unknown kind");
-  }
-  Entry entry{.format = {.level = *level, .dtype = *dtype, .width = header->width},
-              .rows = header->rows,
-              .truncated = (header->flags & kTruncatedFlag) != 0,
-              .computed_in = *computed_in,
-              .storage = std::move(storage)};
+  std::optional entry = Describe(*Take<Header>(rest));
+  if (!entry) return OfNewerKind();
+  entry->storage = std::move(storage);
   while (!rest.empty()) {
     const std::optional section = Take<SectionHeader>(rest);
-    if (!section || section->size > rest.size() || Aligned(section->size) > rest.size()) {
-      return Damaged("has a section that is cut short");
-    }
-    if (section->tag < kColumns.size()) entry.columns[section->tag] = rest.substr(0, section->size);
+    if (!section || section->size > rest.size() || Aligned(section->size) > rest.size())
+      return OfNewerKind();
+    if (section->tag < kColumns.size())
+      entry->columns[section->tag] = rest.substr(0, section->size);
     rest.remove_prefix(Aligned(section->size));
   }
-  if (!entry.IsWellFormed()) return Damaged("has a section of the wrong size");
-  return entry;
+  if (!entry->IsWellFormed()) return OfNewerKind();
+  return *std::move(entry);
+}
+
+bool IsWholeRecord(const EntryKey& key, std::string_view record) {
+  std::string_view rest = record;
+  const std::optional header = Take<Header>(rest);
+  return header && header->checksum == Checksum(key, record);
+}
+
+bool IsRecordLength(uint64_t bytes) {
+  return bytes >= sizeof(Header) && bytes % kAlignment == 0 && bytes <= 2 * kMaxEntryBytes;
+}
+
+std::optional<uint64_t> RecordLength(std::string_view header) {
+  const std::optional entry = Describe(*Take<Header>(header));
+  if (!entry) return std::nullopt;
+  return RecordBytes(entry->format, entry->rows);
 }
 
 }  // namespace embank

@@ -37,11 +37,6 @@ std::shared_ptr<rocksdb::TableFactory> PartitionedTables(std::shared_ptr<rocksdb
 
 }  // namespace
 
-rocksdb::Env*& Disk() {
-  static rocksdb::Env* disk = rocksdb::Env::Default();
-  return disk;
-}
-
 RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
   RocksDbOptions options;
 
@@ -53,8 +48,6 @@ RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
 
   const size_t write_bytes = std::clamp(cache_bytes / 4, 16 * kMiB, 512 * kMiB);
   rocksdb::DBOptions& database = options.database;
-  database.create_if_missing = true;
-  database.env = Disk();
   // Records don't depend on each other, so a damaged one need not cost those after it.
   database.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
   database.max_bgerror_resume_count = 0;  // Database::Recover does it.

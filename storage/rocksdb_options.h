@@ -22,8 +22,4 @@ struct RocksDbOptions {
 
 RocksDbOptions MakeRocksDbOptions(size_t cache_bytes);
 
-// What every database in this process reads and writes through. Tests put a failing one in its
-// place before they open any.
-rocksdb::Env*& Disk();
-
 }  // namespace embank

@@ -1,11 +1,11 @@
 #include "storage/store.h"
 
-#include <rocksdb/write_batch.h>
-
 #include <optional>
 #include <utility>
 
+#include "base/log.h"
 #include "base/status.h"
+#include "storage/mending.h"
 #include "storage/record.h"
 #include "storage/store_state.h"
 
@@ -40,49 +40,46 @@ absl::StatusOr<Entry> Store::State::Find(const Key& view, const Key& input, Reus
   return failure;
 }
 
-absl::StatusOr<std::optional<Entry>> Store::State::PutIfAbsent(const ViewId& view, const Key& input,
-                                                               const Entry& entry) {
+absl::StatusOr<RecordPtr> Store::State::PutIfAbsent(const ViewId& view, const Key& input,
+                                                    std::string_view record) {
   const absl::ReaderMutexLock families_lock(families_mutex);
   const absl::MutexLock key_lock(KeyMutex(input));
-  absl::StatusOr<Entry> earlier = Find(view.hash, input, Reuse::kUnlikely);
-  if (earlier.ok()) return *std::move(earlier);
-  if (IsBusy(earlier.status())) return earlier.status();
-  const std::string record = EncodeRecord({view.hash, input}, entry);
-  if (own->FindFamily(view.hash) == nullptr && own->Families().size() >= max_views) {
+  for (const Database* database : {own.get(), base.get()}) {
+    const FamilyPtr family = database == nullptr ? nullptr : database->FindFamily(view.hash);
+    if (family == nullptr) continue;
+    absl::StatusOr<RecordPtr> earlier = database->ReadRecord(*family, input);
+    if (earlier.ok() || IsBusy(earlier.status())) return earlier;
+  }
+  if (own->FindFamily(view.hash) == nullptr && own->CountFamilies() >= max_views) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "it has ", max_views, " views, which is the limit. Remove some with `embank rm`."));
   }
-  EMBANK_RETURN_IF_ERROR(own->AwaitRoom());
+  EMBANK_RETURN_IF_ERROR(own->AwaitRoom(record.size()));
   EMBANK_RETURN_IF_ERROR(limit.Admit(record.size()));
   EMBANK_ASSIGN_OR_RETURN(const FamilyPtr family, own->FindOrCreateFamily(view));
-  rocksdb::WriteOptions options;
-  options.disableWAL = !pacer.ShouldLog(record.size());
-  EMBANK_RETURN_IF_ERROR(
-      own->FromWrite(own->rocks().Put(options, family->handle.get(), Bytes(input), record)));
-  pacer.Wrote(*family, !options.disableWAL);
-  return std::nullopt;
+  const bool is_logged = pacer.ShouldLog(record.size());
+  EMBANK_RETURN_IF_ERROR(own->Write(*family, input, record, is_logged));
+  pacer.Wrote(*family, is_logged);
+  return nullptr;
 }
 
 absl::Status Store::State::ImportCatalog(const Database& source) {
   const absl::MutexLock lock(catalog_mutex);
-  rocksdb::WriteBatch batch;
-  EMBANK_ASSIGN_OR_RETURN(const auto models, source.ListCatalog(kModelPrefix));
-  for (const auto& [fingerprint, text] : models) {
-    EMBANK_ASSIGN_OR_RETURN(ModelRecord record, ParseModelRecord(text));
-    if (const absl::StatusOr<std::string> known = own->ReadCatalog(kModelPrefix, fingerprint);
-        known.ok()) {
-      EMBANK_ASSIGN_OR_RETURN(ModelRecord ours, ParseModelRecord(*known));
-      ours.names.merge(record.names);
-      record = std::move(ours);
+  CatalogEntries imported;
+  for (const auto& [key, theirs] : source.catalog().List("")) {
+    // A view's line comes with its first entry.
+    if (key == kGenerationKey || key.starts_with(kViewPrefix)) continue;
+    const absl::StatusOr<std::string> ours = own->catalog().Find("", key);
+    if (!ours.ok()) {
+      imported[key] = theirs;
+    } else if (key.starts_with(kModelPrefix)) {
+      EMBANK_ASSIGN_OR_RETURN(ModelRecord model, ParseModelRecord(*ours));
+      EMBANK_ASSIGN_OR_RETURN(ModelRecord other, ParseModelRecord(theirs));
+      model.names.merge(other.names);
+      imported[key] = Serialize(model, *ours);
     }
-    batch.Put(absl::StrCat(kModelPrefix, fingerprint), Serialize(record)).PermitUncheckedError();
   }
-  EMBANK_ASSIGN_OR_RETURN(const auto names, source.ListCatalog(kNamePrefix));
-  for (const auto& [name, text] : names) {
-    if (!own->ReadCatalog(kNamePrefix, name).ok())
-      batch.Put(absl::StrCat(kNamePrefix, name), text).PermitUncheckedError();
-  }
-  return own->WriteCatalog(batch);
+  return own->catalog().Put(imported);
 }
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& path,
@@ -98,10 +95,14 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& path,
     }
     EMBANK_RETURN_IF_ERROR(folder.status());
     EMBANK_ASSIGN_OR_RETURN(base, Database::Open(*std::move(folder), rocks));
+    if (const std::string problem = base->Problem(); !problem.empty()) LogWarning(problem);
   }
   EMBANK_ASSIGN_OR_RETURN(StoreFolder folder, StoreFolder::Lock(path));
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr own, Database::Open(std::move(folder), rocks));
   auto state = std::make_unique<State>(std::move(own), std::move(base), rocks.cache, options);
+  // These may have to wait for the state's threads.
+  state->own->catalog().Save();
+  RecoverLeftovers(*state->own);
   if (state->base != nullptr) EMBANK_RETURN_IF_ERROR(state->ImportCatalog(*state->base));
   return std::unique_ptr<Store>(new Store(std::move(state)));
 }
@@ -138,21 +139,24 @@ absl::StatusOr<Entry> Store::Put(const ViewId& view, const Key& input, const Ent
             ? "a value is NaN or past float16's range of 65504. Try dtype bfloat16 or float32."
             : "the model gave NaN or infinity.");
   }
-  EMBANK_ASSIGN_OR_RETURN(
-      const std::optional<Entry> earlier,
-      Within("cannot write to the store", state_->PutIfAbsent(view, input, entry)));
-  return earlier.value_or(entry);
+  const EntryKey key{view.hash, input};
+  EMBANK_ASSIGN_OR_RETURN(const RecordPtr earlier,
+                          Within("cannot write to the store",
+                                 state_->PutIfAbsent(view, input, EncodeRecord(key, entry))));
+  if (earlier == nullptr) return entry;
+  return DecodeRecord(key, earlier->ToStringView(), earlier);
 }
 
 absl::Status Store::CheckRoom() const {
-  EMBANK_RETURN_IF_ERROR(state_->own->CheckWritable());
+  EMBANK_RETURN_IF_ERROR(state_->own->CheckRoom());
   return state_->limit.Check();
 }
 
 std::string Store::Problem() const { return state_->own->Problem(); }
 
 absl::Status Store::Sync() const {
-  return Within("cannot write to the store", state_->own->Flush());
+  const absl::Status status = state_->own->Flush();
+  return Within("cannot write to the store", status.ok() ? state_->own->CheckInPlace() : status);
 }
 
 uint64_t Store::BytesOnDisk() const { return state_->own->BytesOfAll(); }
@@ -160,52 +164,51 @@ uint64_t Store::BytesOnDisk() const { return state_->own->BytesOfAll(); }
 absl::Status Store::Remember(const std::string& name, const NameRecord& latest,
                              const ModelDescription& model) {
   const absl::MutexLock lock(state_->catalog_mutex);
+  CatalogTable& catalog = state_->own->catalog();
   ModelRecord record = FindModel(model.fingerprint).value_or(ModelRecord{});
   if (record.description == model && FindName(name).value_or(NameRecord{}) == latest)
     return absl::OkStatus();
   record.description = model;
   record.names.insert(name);
-  rocksdb::WriteBatch batch;
-  batch.Put(absl::StrCat(kModelPrefix, model.fingerprint), Serialize(record))
-      .PermitUncheckedError();
-  batch.Put(absl::StrCat(kNamePrefix, name), Serialize(latest)).PermitUncheckedError();
-  return Within("cannot write to the store", state_->own->WriteCatalog(batch));
+  const std::string earlier = catalog.Find(kModelPrefix, model.fingerprint).value_or("");
+  return Within(
+      "cannot write to the store",
+      catalog.Put({{absl::StrCat(kModelPrefix, model.fingerprint), Serialize(record, earlier)},
+                   {absl::StrCat(kNamePrefix, name), Serialize(latest)}}));
 }
 
 absl::Status Store::ForgetModel(const std::string& fingerprint) {
   const absl::MutexLock lock(state_->catalog_mutex);
-  rocksdb::WriteBatch batch;
-  batch.Delete(absl::StrCat(kModelPrefix, fingerprint)).PermitUncheckedError();
-  for (const std::string& name : FindModel(fingerprint).value_or(ModelRecord{}).names) {
+  std::vector<std::string> keys = {absl::StrCat(kModelPrefix, fingerprint)};
+  const ModelRecord model = FindModel(fingerprint).value_or(ModelRecord{});
+  for (const std::string& name : model.names) {
     if (FindName(name).value_or(NameRecord{}).fingerprint == fingerprint)
-      batch.Delete(absl::StrCat(kNamePrefix, name)).PermitUncheckedError();
+      keys.push_back(absl::StrCat(kNamePrefix, name));
   }
-  return state_->own->WriteCatalog(batch);
+  state_->own->catalog().Erase(keys);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<NameRecord> Store::FindName(std::string_view name) const {
-  EMBANK_ASSIGN_OR_RETURN(const std::string text, state_->own->ReadCatalog(kNamePrefix, name));
+  EMBANK_ASSIGN_OR_RETURN(const std::string text, state_->own->catalog().Find(kNamePrefix, name));
   return ParseNameRecord(text);
 }
 
 absl::StatusOr<ModelRecord> Store::FindModel(std::string_view fingerprint) const {
   EMBANK_ASSIGN_OR_RETURN(const std::string text,
-                          state_->own->ReadCatalog(kModelPrefix, fingerprint));
+                          state_->own->catalog().Find(kModelPrefix, fingerprint));
   return ParseModelRecord(text);
 }
 
 absl::StatusOr<std::vector<std::string>> Store::Names() const {
-  EMBANK_ASSIGN_OR_RETURN(const auto records, state_->own->ListCatalog(kNamePrefix));
   std::vector<std::string> names;
-  names.reserve(records.size());
-  for (const auto& [name, text] : records) names.push_back(name);
+  for (const auto& [name, text] : state_->own->catalog().List(kNamePrefix)) names.push_back(name);
   return names;
 }
 
 absl::StatusOr<std::vector<ModelRecord>> Store::Models() const {
-  EMBANK_ASSIGN_OR_RETURN(const auto records, state_->own->ListCatalog(kModelPrefix));
   std::vector<ModelRecord> models;
-  for (const auto& [fingerprint, text] : records) {
+  for (const auto& [fingerprint, text] : state_->own->catalog().List(kModelPrefix)) {
     EMBANK_ASSIGN_OR_RETURN(models.emplace_back(), ParseModelRecord(text));
   }
   return models;

@@ -39,6 +39,7 @@ struct VerifiedView {
   int64_t entries = 0;
   int64_t damaged = 0;
   bool has_damaged_tables = false;  // Its files fail RocksDB's own checksums.
+  int64_t recovered = 0;            // With `drop`: whole records that could not be read before.
 };
 
 struct MergeCounts {
@@ -55,6 +56,7 @@ class Store {
   using ShouldStop = std::function<bool()>;
 
   // Creates the store if the folder is missing or empty. ABORTED if another process has it open.
+  // DATA_LOSS, with nothing changed, if its files don't add up.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const fs::path& path,
                                                      const StoreOptions& options = {});
 
@@ -63,7 +65,8 @@ class Store {
 
   enum class Reuse { kLikely, kUnlikely };
 
-  // NOT_FOUND if there is no record, and DATA_LOSS if it is damaged.
+  // NOT_FOUND if there is no record, DATA_LOSS if it is damaged, and UNIMPLEMENTED if only a newer
+  // version can read it.
   absl::StatusOr<Entry> Find(const ViewId& view, const Key& input, Reuse reuse = Reuse::kLikely);
 
   // The same for many, where only their numbers of rows and their flags are wanted.
@@ -72,7 +75,8 @@ class Store {
   // The first write wins, so it returns what the store now has. That is on disk within seconds.
   absl::StatusOr<Entry> Put(const ViewId& view, const Key& input, const Entry& entry);
 
-  // Fails while the disk takes no writes, and once Puts have filled `max_bytes`.
+  // Fails while the store is not at its path or the disk takes no writes, and once Puts have filled
+  // `max_bytes`.
   absl::Status CheckRoom() const;
   // Such as a full disk, or a damaged table. Empty if there is none.
   std::string Problem() const;
@@ -100,7 +104,8 @@ class Store {
   // Removes what the catalog has of it, and the names that stand for it.
   absl::Status ForgetModel(const std::string& fingerprint);
 
-  // Reads every entry. With `drop`, what is damaged is gone afterwards.
+  // Reads every entry. With `drop`, what is damaged is gone afterwards, and what is whole can be
+  // read.
   absl::StatusOr<std::vector<VerifiedView>> Verify(bool drop, const ShouldStop& stop);
 
   // Makes a store at `path`, whole or not at all, of what this one has now, apart from its base.

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -10,40 +9,15 @@
 #include <map>
 #include <system_error>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "storage/rocks/manifest.h"
+#include "storage/store_format.h"
 
 namespace embank {
 namespace {
 
-constexpr int kFormatVersion = 1;
-constexpr std::string_view kFormatPrefix = "embank store format ";
-constexpr std::string_view kFormatFile = "FORMAT";
-constexpr std::string_view kLockFile = "embank.lock";
 constexpr std::string_view kBackupMark = "backup\n";
-
-// The lock file is the first that a store gets, so a folder with other files and no lock file is
-// somebody else's.
-absl::Status CheckIsStoreOrEmpty(const fs::path& path) {
-  std::error_code error;
-  bool has_files = false;
-  for (fs::directory_iterator it(path, error); !error && it != fs::directory_iterator();
-       it.increment(error)) {
-    has_files |= it->path().filename() != "lost+found";
-  }
-  if (error) return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot read ", path.string()));
-  if (IsFile(path / kFormatFile)) return StoreFolder::Check(path);
-  if (!has_files || IsFile(path / kLockFile)) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      path.string(), " is not an embank store, and is not empty. Name a new or empty folder."));
-}
-
-absl::Status WriteFormat(const fs::path& path) {
-  chmod(path.c_str(), S_IRWXU);
-  return ReplaceFile(path / kFormatFile, absl::StrCat(kFormatPrefix, kFormatVersion, "\n"));
-}
 
 absl::Status InUse(const fs::path& path) {
   const std::optional<StoreOwner> owner = StoreOwner::Read(path);
@@ -64,56 +38,131 @@ void WarnOfNetworkFileSystem(const fs::path& path) {
              "share an `embank backup` of it through --base.");
 }
 
+// Fails unless `path` holds a store, or may be made into one.
+absl::Status CheckIsStoreOrEmpty(const fs::path& path) {
+  // In this order, because another process may be making the store.
+  const absl::Status empty = CheckIsEmpty(path);
+  const absl::Status format = CheckFormat(path);
+  return absl::IsNotFound(format) ? empty : format;
+}
+
 }  // namespace
 
-absl::Status StoreFolder::Check(const fs::path& path) {
-  const absl::StatusOr<std::string> contents = ReadFile(path / kFormatFile, 1 << 16);
-  if (absl::IsNotFound(contents.status()) || IsFile(path))
-    return absl::NotFoundError(absl::StrCat("there is no store at ", path.string(), "."));
-  EMBANK_RETURN_IF_ERROR(contents.status());
-  std::string_view text = *contents;
-  int version = 0;
-  if (!absl::ConsumePrefix(&text, kFormatPrefix) || !absl::SimpleAtoi(text, &version)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        path.string(), " is not an embank store: its ", kFormatFile, " file is not embank's."));
-  }
-  if (version == kFormatVersion) return absl::OkStatus();
+absl::Status StoreIsGone(const fs::path& path) {
   return absl::FailedPreconditionError(absl::StrCat(
-      path.string(), " is a store of format ", version,
-      ", and embank " EMBANK_VERSION " reads format ", kFormatVersion, ". Upgrade embank."));
+      "the store ", path.string(),
+      " has been removed, moved or replaced since it was opened, so nothing more can be stored. "
+      "Start the daemon again."));
 }
+
+absl::Status StoreFolder::Check(const fs::path& path) { return CheckFormat(path); }
 
 absl::StatusOr<StoreFolder> StoreFolder::Lock(const fs::path& path) {
   const fs::path absolute = AbsolutePath(path);
   EMBANK_RETURN_IF_ERROR(CreateDirectories(absolute));
   EMBANK_RETURN_IF_ERROR(CheckIsStoreOrEmpty(absolute));
-  EMBANK_ASSIGN_OR_RETURN(Fd lock, OpenFile(absolute / kLockFile, O_RDWR | O_CREAT, 0600));
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return ErrnoError(absl::StrCat("cannot lock ", path.string()));
-    if (flock(lock.get(), LOCK_SH | LOCK_NB) != 0) return InUse(path);
-    // Either readers have it, or its writer has left this very moment.
-    if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-      return absl::PermissionDeniedError(absl::StrCat(
-          "the store ", path.string(),
-          " can't be changed while it is being read as a --base, or is being merged."));
-    }
+  if (IsFile(absolute / kFormatFile) && !IsFile(absolute / kLockFile)) {
+    // A store that is refused does not even get a lock file.
+    const absl::Status status = LockForReading(path).status();
+    if (!IsFile(absolute / kLockFile)) EMBANK_RETURN_IF_ERROR(status);
   }
-  if (Announcement::IsAliveElsewhere(absolute)) return InUse(path);
-  Announcement::Remove(absolute);
-  if (ftruncate(lock.get(), 0) != 0) return ErrnoError(absl::StrCat("cannot lock ", path.string()));
-  EMBANK_RETURN_IF_ERROR(IsFile(absolute / kFormatFile) ? Check(absolute) : WriteFormat(absolute));
+  EMBANK_ASSIGN_OR_RETURN(StoreFolder folder, HoldAndLock(path, /*is_read_only=*/false));
+  EMBANK_RETURN_IF_ERROR(WithRealPaths(CheckIsStoreOrEmpty(folder.held())));
+  if (!IsFile(folder.held() / kFormatFile))
+    EMBANK_RETURN_IF_ERROR(WithRealPaths(folder.MakeStore()));
+  EMBANK_RETURN_IF_ERROR(folder.InspectOrRefuse());
   WarnOfNetworkFileSystem(absolute);
-  return StoreFolder(absolute, std::move(lock), /*is_read_only=*/false);
+  return folder;
 }
 
 absl::StatusOr<StoreFolder> StoreFolder::LockForReading(const fs::path& path) {
-  EMBANK_RETURN_IF_ERROR(Check(path));
-  // A copy may lack the file, and a file system may have no locks.
-  Fd lock(open((path / kLockFile).c_str(), O_RDONLY | O_CLOEXEC));
-  if (lock.valid() && flock(lock.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    return InUse(path);
-  if (Announcement::IsAliveElsewhere(path)) return InUse(path);
-  return StoreFolder(AbsolutePath(path), std::move(lock), /*is_read_only=*/true);
+  EMBANK_RETURN_IF_ERROR(CheckFormat(path));
+  EMBANK_ASSIGN_OR_RETURN(StoreFolder folder, HoldAndLock(path, /*is_read_only=*/true));
+  EMBANK_RETURN_IF_ERROR(folder.InspectOrRefuse());
+  return folder;
+}
+
+absl::StatusOr<StoreFolder> StoreFolder::LockForRepair(const fs::path& path, bool is_read_only) {
+  if (const absl::Status format = CheckFormat(path); !absl::IsDataLoss(format))
+    EMBANK_RETURN_IF_ERROR(format);
+  return HoldAndLock(path, is_read_only);
+}
+
+absl::StatusOr<StoreFolder> StoreFolder::HoldAndLock(const fs::path& path, bool is_read_only) {
+  EMBANK_ASSIGN_OR_RETURN(HeldFolder held, HeldFolder::Open(path));
+  StoreFolder folder(AbsolutePath(path), std::move(held), is_read_only);
+  EMBANK_RETURN_IF_ERROR(WithRealPaths(folder.TakeLock()));
+  if (Announcement::IsAliveElsewhere(folder.held())) return InUse(folder.path_);
+  return folder;
+}
+
+absl::Status StoreFolder::TakeLock() {
+  if (is_read_only_) {
+    // A copy may lack the file, and a file system may have no locks.
+    lock_ = Fd(open((folder_ / kLockFile).c_str(), O_RDONLY | O_CLOEXEC));
+    const bool is_taken =
+        lock_.valid() && flock(lock_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    return is_taken ? InUse(path_) : absl::OkStatus();
+  }
+  EMBANK_ASSIGN_OR_RETURN(lock_, OpenFile(folder_ / kLockFile, O_RDWR | O_CREAT, 0600));
+  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return ErrnoError(absl::StrCat("cannot lock ", path_.string()));
+    if (flock(lock_.get(), LOCK_SH | LOCK_NB) != 0) return InUse(path_);
+    // Either readers have it, or its writer has left this very moment.
+    if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+      return absl::PermissionDeniedError(absl::StrCat(
+          "the store ", path_.string(),
+          " can't be changed while it is being read as a --base, or is being merged."));
+    }
+  }
+  // Its holder may have just put a new lock file in its place.
+  return HoldsItsFiles() ? absl::OkStatus() : InUse(path_);
+}
+
+absl::Status StoreFolder::MakeStore() const {
+  const fs::path database = folder_ / kDatabaseFolder;
+  EMBANK_RETURN_IF_ERROR(CreateDirectories(database));
+  EMBANK_RETURN_IF_ERROR(InstallManifest(database, {}));
+  return WriteFormat(held());
+}
+
+absl::Status StoreFolder::Inspect() {
+  absl::StatusOr<HeldFolder> database = HeldFolder::Open(folder_ / kDatabaseFolder);
+  if (absl::IsNotFound(database.status())) return absl::DataLossError("its folder db is missing");
+  EMBANK_RETURN_IF_ERROR(WithRealPaths(database.status()));
+  database_ = *std::move(database);
+  absl::StatusOr<Inspection> found =
+      InspectDatabase(database_->path(), Announcement::Exists(held()));
+  if (found.ok()) inspection_ = *std::move(found);
+  return WithRealPaths(found.status());
+}
+
+absl::Status StoreFolder::InspectOrRefuse() {
+  const absl::Status status = Inspect();
+  return absl::IsDataLoss(status) ? NeedsRepair(path_, status.message()) : status;
+}
+
+absl::StatusOr<StoreFolder> StoreFolder::InspectForReading() const {
+  EMBANK_ASSIGN_OR_RETURN(HeldFolder again, HeldFolder::Open(held()));
+  StoreFolder reader(path_, std::move(again), /*is_read_only=*/true);
+  EMBANK_RETURN_IF_ERROR(reader.Inspect());
+  return reader;
+}
+
+absl::Status StoreFolder::TakeOver() {
+  Announcement::Remove(held());
+  std::error_code ignored;
+  fs::remove_all(database() / kRepairFolder, ignored);
+  const fs::path lock = folder_ / kLockFile;
+  const auto failure = [this] { return ErrnoError(absl::StrCat("cannot lock ", path_.string())); };
+  if (!IsHardLinked(lock)) return ftruncate(lock_.get(), 0) == 0 ? absl::OkStatus() : failure();
+  // A copy of the store has this file too. It keeps it, with its mark, and is not locked.
+  const fs::path next = lock.string() + ".new";
+  EMBANK_ASSIGN_OR_RETURN(Fd own, OpenFile(next, O_RDWR | O_CREAT, 0600));
+  if (flock(own.get(), LOCK_EX | LOCK_NB) != 0 || rename(next.c_str(), lock.c_str()) != 0)
+    return failure();
+  lock_ = std::move(own);
+  return absl::OkStatus();
 }
 
 bool StoreFolder::IsUntouchedBackup(const fs::path& path) {
@@ -130,19 +179,28 @@ absl::Status StoreFolder::Create(const fs::path& path,
   EMBANK_RETURN_IF_ERROR(CreateDirectories(path.parent_path()));
   EMBANK_ASSIGN_OR_RETURN(const TemporaryFolder pending,
                           TemporaryFolder::Create(path.string() + ".incomplete"));
-  EMBANK_RETURN_IF_ERROR(fill(pending.path() / "db"));
+  EMBANK_RETURN_IF_ERROR(fill(pending.path()));
   EMBANK_RETURN_IF_ERROR(ReplaceFile(pending.path() / kLockFile, kBackupMark));
   EMBANK_RETURN_IF_ERROR(WriteFormat(pending.path()));
   if (rename(pending.path().c_str(), path.c_str()) != 0)
     return ErrnoError(absl::StrCat("cannot make ", path.string()));
-  if (const absl::StatusOr<Fd> parent = OpenFile(path.parent_path(), O_RDONLY); parent.ok())
-    fsync(parent->get());
+  SyncFolder(path.parent_path()).IgnoreError();
   return absl::OkStatus();
 }
 
 absl::Status StoreFolder::Announce(const std::string& address) {
-  EMBANK_ASSIGN_OR_RETURN(announcement_, Announcement::Make(path_, address));
-  return absl::OkStatus();
+  EMBANK_RETURN_IF_ERROR(CheckInPlace());
+  absl::StatusOr<std::unique_ptr<Announcement>> made = Announcement::Make(path_, held(), address);
+  if (made.ok()) announcement_ = *std::move(made);
+  return WithRealPaths(made.status());
 }
+
+absl::Status StoreFolder::CheckInPlace() const {
+  const bool is_in_place =
+      IsSameFile(lock_, path_ / kLockFile) && database_->IsAt(path_ / kDatabaseFolder);
+  return is_in_place ? absl::OkStatus() : StoreIsGone(path_);
+}
+
+bool StoreFolder::HoldsItsFiles() const { return IsSameFile(lock_, folder_ / kLockFile); }
 
 }  // namespace embank

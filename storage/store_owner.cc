@@ -6,14 +6,16 @@
 
 #include <array>
 #include <nlohmann/json.hpp>
+#include <system_error>
 #include <utility>
 
 #include "absl/time/clock.h"
 #include "base/status.h"
+#include "storage/held_folder.h"
 
 namespace embank {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoreOwner, host, pid, address)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoreOwner, host, pid, address, store, inode)
 
 namespace {
 
@@ -50,7 +52,11 @@ std::optional<StoreOwner> StoreOwner::Read(const fs::path& store) {
   const absl::StatusOr<std::string> text = ReadFile(store / kOwnerFile, 1 << 16);
   if (!text.ok()) return std::nullopt;
   try {
-    return nlohmann::json::parse(*text).get<StoreOwner>();
+    auto owner = nlohmann::json::parse(*text).get<StoreOwner>();
+    std::error_code error;
+    if (owner.inode != InodeOf(store) || !fs::equivalent(owner.store, store, error))
+      owner.address.clear();
+    return owner;
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }
@@ -63,24 +69,32 @@ std::string StoreOwner::Describe() const {
 }
 
 absl::StatusOr<std::unique_ptr<Announcement>> Announcement::Make(const fs::path& store,
+                                                                 const fs::path& held,
                                                                  const std::string& address) {
-  const nlohmann::json owner = StoreOwner{.host = HostName(), .pid = getpid(), .address = address};
-  EMBANK_RETURN_IF_ERROR(
-      ReplaceFile(store / kOwnerFile,
-                  owner.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n"));
-  return std::unique_ptr<Announcement>(new Announcement(store / kOwnerFile));
+  const nlohmann::json owner = StoreOwner{.host = HostName(),
+                                          .pid = getpid(),
+                                          .address = address,
+                                          .store = store,
+                                          .inode = InodeOf(held)};
+  const fs::path path = held / kOwnerFile;
+  EMBANK_RETURN_IF_ERROR(ReplaceFile(
+      path, owner.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n"));
+  EMBANK_ASSIGN_OR_RETURN(Fd file, OpenFile(path, O_RDONLY));
+  return std::unique_ptr<Announcement>(new Announcement(path, std::move(file)));
 }
 
-Announcement::Announcement(fs::path path)
-    : path_(std::move(path)), thread_([this] {
+Announcement::Announcement(fs::path path, Fd file)
+    : path_(std::move(path)), file_(std::move(file)), thread_([this] {
         while (!stop_.WaitForNotificationWithTimeout(kTouchInterval))
-          utimensat(AT_FDCWD, path_.c_str(), nullptr, 0);
+          futimens(file_.get(), nullptr);
       }) {}
 
 Announcement::~Announcement() {
   stop_.Notify();
-  unlink(path_.c_str());
+  if (IsSameFile(file_, path_)) unlink(path_.c_str());
 }
+
+bool Announcement::Exists(const fs::path& store) { return IsFile(store / kOwnerFile); }
 
 bool Announcement::IsAliveElsewhere(const fs::path& store) {
   const std::optional<StoreOwner> owner = StoreOwner::Read(store);

@@ -19,11 +19,11 @@ struct Store::State {
   State(std::unique_ptr<Database> own, std::unique_ptr<Database> base,
         std::shared_ptr<rocksdb::Cache> cache, const StoreOptions& options);
 
-  // Returns the entry that was there already, if one was.
-  absl::StatusOr<std::optional<Entry>> PutIfAbsent(const ViewId& view, const Key& input,
-                                                   const Entry& entry);
+  // Returns the record that was there already, or else null.
+  absl::StatusOr<RecordPtr> PutIfAbsent(const ViewId& view, const Key& input,
+                                        std::string_view record);
   absl::StatusOr<Entry> Find(const Key& view, const Key& input, Reuse reuse);
-  // Takes the models and the names of `source` that this store lacks.
+  // Takes the models and names of `source` that this store lacks, and lines of unknown kinds.
   absl::Status ImportCatalog(const Database& source);
 
   absl::Mutex& KeyMutex(const Key& input) {

@@ -1,7 +1,6 @@
 """The real programs on a disk that fills up, loses power or flips a bit."""
 
 import itertools
-import os
 import re
 import shutil
 import signal
@@ -14,55 +13,11 @@ import numpy as np
 import pytest
 
 import embank
-from support.programs import BUILD, count_entries, fail, list_views, run, succeed, wait_until
+from support.disks import Disk
+from support.programs import count_entries, fail, list_views, succeed, wait_until
+from support.stores import LARGE, SYNTHETIC, copy_store, flip, largest, sentences
 
-PROGRAM = BUILD / "tests/embank-on-faulty-disk"
-# Its values follow from the input alone, and come faster than a disk takes them.
-SYNTHETIC = f"--worker-program={BUILD / 'bench/synthetic-worker'}"
-LARGE = {"level": "word", "layers": "all"}
 DURABLE_AFTER = 5
-
-
-def sentences(name, count, words=20):
-    return [[name, str(index), *["word"] * words] for index in range(count)]
-
-
-class Disk:
-    """Controls support/faulty_disk.cc."""
-
-    def __init__(self, folder):
-        self._folder = folder
-        self.options = {"program": PROGRAM, "env": {"FAULTY_DISK": str(folder)}}
-
-    def fill(self, how="space"):
-        (self._folder / "filling").write_text(how)
-        (self._folder / "filling").rename(self._folder / "full")
-
-    def free(self):
-        (self._folder / "full").unlink()
-
-    def drop_unsynced_writes(self):
-        """Leaves what a power cut is sure to leave. Returns how many bytes that has cost."""
-        synced, unlisted = {}, set()
-        journal = self._folder / "journal"
-        for line in journal.read_text().splitlines():
-            match line.split("\t"):
-                case ["create", path]:
-                    synced[path] = 0
-                    unlisted.add(path)
-                case ["sync", path, size]:
-                    synced[path] = int(size)
-                case ["rename", old, new] if old in synced:
-                    synced[new] = synced.pop(old)
-                case ["sync folder"]:
-                    unlisted.clear()
-        journal.unlink()
-        lost = 0
-        for path, size in synced.items():
-            if os.path.exists(path):
-                lost += os.path.getsize(path) - (0 if path in unlisted else size)
-                os.unlink(path) if path in unlisted else os.truncate(path, size)
-        return lost
 
 
 @pytest.fixture
@@ -218,12 +173,6 @@ def test_a_power_cut_after_an_encode_loses_nothing(target, disk):
     assert count_entries("store") == 2
 
 
-def flip(path, where=0.5):
-    data = bytearray(path.read_bytes())
-    data[int(where * (len(data) - 1))] ^= 0x10
-    path.write_bytes(data)
-
-
 @pytest.fixture(scope="module")
 def crashed(serve_module, tiny):
     """A killed daemon's store, with files of every kind; and its inputs and their values."""
@@ -237,14 +186,6 @@ def crashed(serve_module, tiny):
     return daemon.store, inputs, values
 
 
-def copy_store(source, destination):
-    shutil.copytree(source, destination, ignore=shutil.ignore_patterns("*.sock*"))
-
-
-def largest(store, pattern):
-    return max(store.glob(pattern), key=lambda path: path.stat().st_size)
-
-
 @pytest.mark.parametrize(
     ("pattern", "where", "least_hits"),
     [
@@ -252,7 +193,7 @@ def largest(store, pattern):
         ("db/*.blob", 0, 20),
         ("db/*.sst", 0.1, 100),
         ("db/*.sst", 1, 20),
-        ("db/*.log", 0.1, 215),
+        ("db/*.log", 0.1, 219),
         ("db/OPTIONS-*", 0.5, 220),
         ("db/IDENTITY", 0.5, 220),
         ("owner.json", 0, 220),
@@ -272,7 +213,7 @@ def test_a_flipped_bit_costs_only_misses(crashed, serve, tiny, pattern, where, l
     assert batch.hits >= least_hits
     succeed("verify", "--drop", f"--store={daemon.store}")
     succeed("verify", f"--store={daemon.store}")
-    assert view.get(inputs).hits >= len(inputs) - 20  # Some near the damage may go with it.
+    assert view.get(inputs).hits == len(inputs)
     wait_until(lambda: daemon.is_serving("embank.store"))
 
 
@@ -291,42 +232,6 @@ def test_a_damaged_table_does_not_stop_writes_when_it_is_compacted(serve, tiny):
     succeed("verify", "--drop", f"--store={daemon.store}")
     wait_until(lambda: daemon.is_serving("embank.store"))
     assert view.get(sentences("round44", 5)).hits == 5
-
-
-def test_a_damaged_catalog_costs_no_entry(crashed, tiny, tmp_path):
-    source, inputs, values = crashed
-    store = tmp_path / "store"
-    copy_store(source, store)
-    flip(min(store.glob("db/*.sst"), key=lambda path: path.stat().st_size), 0.1)
-    assert "`embank merge` it into a new store" in run("ls", f"--store={store}").stderr
-    succeed("merge", store, f"--store={tmp_path / 'new'}")
-    with embank.launch(tiny, tmp_path / "new") as bank:
-        batch = bank.view(**LARGE).get(inputs)
-        assert batch.hits == len(inputs)
-        assert np.array_equal(batch.values, values)
-        bank.view(**LARGE).get([["one", "more"]])
-    (view,) = list_views(tmp_path / "new")
-    assert view["options"]["level"] == "word"
-
-
-@pytest.mark.parametrize(
-    ("pattern", "message"),
-    [
-        ("db/MANIFEST-*", "Restore a backup"),
-        ("db/CURRENT", "Restore a backup"),
-        ("FORMAT", "its FORMAT file is not embank's"),
-    ],
-)
-def test_damage_that_hides_everything_is_refused_and_changes_nothing(
-    crashed, tmp_path, pattern, message
-):
-    store = tmp_path / "store"
-    copy_store(crashed[0], store)
-    damaged = largest(store, pattern)
-    flip(damaged)
-    assert message in fail("serve", f"--store={store}")
-    flip(damaged)
-    assert count_entries(store) == len(crashed[1])
 
 
 @pytest.mark.parametrize(

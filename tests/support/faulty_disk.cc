@@ -3,20 +3,31 @@
 //
 //   full      While this file exists, writes fail. Its first word tells how: "space" or "quota". A
 //             second word spares the files whose names don't end with it.
+//   size      If this file exists, the files under the folder `disk` may take only that many bytes.
+//   steps     If this file exists, the program is killed once it has renamed or removed that many
+//             files, whether through RocksDB or not.
 //   journal   Gets a line for each step that decides what a power cut would leave.
 
 #include <fcntl.h>
 #include <rocksdb/env.h>
 #include <rocksdb/file_system.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <csignal>
+#include <cstdio>
 #include <memory>
+#include <optional>
+#include <system_error>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
-#include "storage/rocksdb_options.h"
+#include "storage/held_folder.h"
+#include "storage/rocks/guarded_disk.h"
 
 namespace embank {
 namespace {
@@ -26,7 +37,22 @@ using rocksdb::FileOptions, rocksdb::FSWritableFile, rocksdb::IODebugContext, ro
 
 fs::path Control(const char* name) { return fs::path(GetEnv("FAULTY_DISK").value_or(".")) / name; }
 
-IOStatus CheckRoom(const std::string& path) {
+std::optional<uint64_t> FreeBytes() {
+  uint64_t free = 0;
+  if (!absl::SimpleAtoi(ReadFile(Control("size"), 100).value_or(""), &free)) return std::nullopt;
+  std::error_code error;
+  for (fs::recursive_directory_iterator it(Control("disk"), error), end; !error && it != end;
+       it.increment(error)) {
+    std::error_code is_no_file;
+    const uint64_t bytes = it->file_size(is_no_file);
+    if (!is_no_file) free -= std::min(free, bytes);
+  }
+  return free;
+}
+
+IOStatus CheckRoom(const std::string& path, size_t bytes) {
+  if (FreeBytes().value_or(bytes) < bytes)
+    return IOStatus::NoSpace(path, "No space left on device");
   const absl::StatusOr<std::string> words = ReadFile(Control("full"), 100);
   if (!words.ok()) return IOStatus::OK();
   const std::pair<std::string, std::string> fault = absl::StrSplit(*words, ' ');
@@ -39,7 +65,8 @@ template <typename... Words>
 IOStatus Note(const IOStatus& status, const Words&... words) {
   static const absl::StatusOr<Fd> kJournal =
       OpenFile(Control("journal"), O_WRONLY | O_CREAT | O_APPEND);
-  if (status.ok()) WriteAll(kJournal->get(), absl::StrCat(words..., "\n")).IgnoreError();
+  if (status.ok())
+    WriteAll(kJournal->get(), WithRealPaths(absl::StrCat(words..., "\n"))).IgnoreError();
   return status;
 }
 
@@ -50,9 +77,10 @@ class File final : public rocksdb::FSWritableFileOwnerWrapper {
 
   IOStatus Append(const rocksdb::Slice& data, const IOOptions& options,
                   IODebugContext* debug) override {
-    const IOStatus room = CheckRoom(path_);
+    const IOStatus room = CheckRoom(path_, data.size());
     // A real disk takes what fits.
-    const rocksdb::Slice taken(data.data(), room.ok() ? data.size() : data.size() / 2);
+    const size_t fits = room.ok() ? data.size() : FreeBytes().value_or(data.size() / 2);
+    const rocksdb::Slice taken(data.data(), std::min(fits, data.size()));
     const IOStatus status = target()->Append(taken, options, debug);
     size_ += taken.size();
     return room.ok() ? status : room;
@@ -112,16 +140,46 @@ class FaultyDisk final : public rocksdb::FileSystemWrapper {
     return status;
   }
 
+  IOStatus GetFreeSpace(const std::string& path, const IOOptions& options, uint64_t* free,
+                        IODebugContext* debug) override {
+    const IOStatus status = target()->GetFreeSpace(path, options, free, debug);
+    *free = FreeBytes().value_or(*free);
+    return status;
+  }
+
   IOStatus RenameFile(const std::string& from, const std::string& to, const IOOptions& options,
                       IODebugContext* debug) override {
     return Note(target()->RenameFile(from, to, options, debug), "rename\t", from, "\t", to);
   }
 };
 
-// Before main. It is never freed, since RocksDB's threads outlive main.
-[[gnu::constructor]] void Install() {
-  Disk() = rocksdb::NewCompositeEnv(std::make_shared<FaultyDisk>()).release();
+void TakeStep() {
+  static std::atomic<int> taken = 0;
+  int steps = 0;
+  if (absl::SimpleAtoi(ReadFile(Control("steps"), 100).value_or(""), &steps) && taken++ >= steps)
+    raise(SIGKILL);
 }
+
+// Before main.
+[[gnu::constructor]] void Install() { Disk() = std::make_shared<FaultyDisk>(); }
 
 }  // namespace
 }  // namespace embank
+
+// These take the place of the C library's.
+extern "C" {
+
+int rename(const char* from, const char* to) noexcept {
+  embank::TakeStep();
+  return renameat(AT_FDCWD, from, AT_FDCWD, to);
+}
+
+int unlink(const char* path) noexcept {
+  if (access(path, F_OK) == 0) embank::TakeStep();
+  return unlinkat(AT_FDCWD, path, 0);
+}
+
+int remove(const char* path) noexcept {
+  return embank::IsDirectory(path) ? rmdir(path) : unlink(path);
+}
+}

@@ -5,7 +5,10 @@
 
 #include "absl/strings/escaping.h"
 #include "base/log.h"
+#include "storage/database.h"
 #include "storage/record.h"
+#include "storage/repair/repair.h"
+#include "storage/rocks/log_file.h"
 #include "storage/store.h"
 #include "tests/unit/support.h"
 
@@ -217,7 +220,7 @@ TEST(Store, ServesNothingWrongWhicheverBitIsFlipped) {
     const absl::StatusOr<std::unique_ptr<Store>> store = Store::Open(folder / "store");
     if (!store.ok()) {
       EXPECT_THAT(file.filename().string(), ::testing::MatchesRegex("CURRENT|MANIFEST.*"));
-      EXPECT_THAT(ErrorOf(store), HasSubstr("Restore a backup"));
+      EXPECT_THAT(ErrorOf(store), HasSubstr("embank repair"));
       continue;
     }
     for (size_t i = 0; i < entries.size(); ++i) {
@@ -231,6 +234,94 @@ TEST(Store, ServesNothingWrongWhicheverBitIsFlipped) {
       EXPECT_TRUE(mended.damaged == 0 && !mended.has_damaged_tables);
   }
   EXPECT_GT(hits, rounds * entries.size() / 2);
+}
+
+TEST(LogFile, GivesBackMessagesOfAnyLengthAndPassesOverADamagedOne) {
+  const Scratch folder;
+  std::mt19937 random(7);
+  std::vector<std::string> messages;
+  std::string file;
+  for (int i = 0; i < 200; ++i) {
+    // Some end just short of a block's end, where no further header fits.
+    const size_t room = kLogBlocks.bytes - (file.size() % kLogBlocks.bytes);
+    const size_t length = i % 4 == 0 && room > 20 ? room - 7 - (random() % 9) : random() % 70000;
+    AppendLogMessage(file, messages.emplace_back(length, static_cast<char>(i)));
+  }
+  std::vector<std::string> found;
+  const auto read = [&] {
+    found.clear();
+    Must(ReplaceFile(folder / "log", file));
+    return Must(
+        ForEachLogMessage(folder / "log", [&](const std::string& each) { found.push_back(each); }));
+  };
+  EXPECT_TRUE(read());
+  EXPECT_TRUE(found == messages);
+  file[10] ^= 1;
+  EXPECT_FALSE(read());
+  EXPECT_TRUE(found == std::vector(messages.begin() + 1, messages.end()));
+}
+
+TEST(Repair, BringsBackEveryRecordOfManyTablesAndBlobFiles) {
+  const Scratch folder;
+  std::mt19937 random(8);
+  std::map<std::pair<std::string, std::string>, Entry> expected;
+  {
+    const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
+    for (int step = 1; step <= 6000; ++step) {
+      const std::pair names(std::to_string(random() % 4), std::to_string(step));
+      expected[names] = RandomEntry(random, step % 50 == 0 ? 500 : 12);
+      Must(store->Put(NamedView(names.first), InputKey(names.second), expected[names]));
+      if (step % 700 == 0) Must(store->Sync());
+      // So that the ids of its families have a gap.
+      if (step == 100) {
+        Must(store->RemoveView(NamedView("1").hash));
+        std::erase_if(expected, [](const auto& each) { return each.first.first == "1"; });
+      }
+    }
+  }
+  fs::remove(folder / "store/db/CURRENT");
+  EXPECT_TRUE(absl::IsDataLoss(Store::Open(folder / "store").status()));
+  int64_t kept = 0;
+  const RepairReport report = Must(RepairStore(folder / "store", {}));
+  for (const RepairedView& view : report.views) kept += view.kept;
+  EXPECT_EQ(kept, std::ssize(expected));
+  const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
+  for (const auto& [names, entry] : expected)
+    ExpectSame(Must(store->Find(NamedView(names.first), InputKey(names.second))), entry);
+}
+
+TEST(Store, KeepsOrRefusesThePartsOfANewerVersion) {
+  const Scratch folder;
+  const auto open = [&folder](const char* name) {
+    return Must(
+        Database::Open(Must(StoreFolder::Lock(folder / name)), MakeRocksDbOptions(1 << 20)));
+  };
+  Must(open("newer")->catalog().Put(
+      {{"dataset/train", "its rows"}, {"model/f", R"({"names":["a"],"novelty":1})"}}));
+  {
+    const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
+    Must(store->Merge(folder / "newer", nullptr));
+    Must(store->Remember("b", {.fingerprint = "f"}, {.fingerprint = "f"}));
+  }
+  fs::remove(folder / "store/db/CURRENT");
+  Must(RepairStore(folder / "store", {}));
+  EXPECT_EQ(Must(open("store")->catalog().Find("dataset/", "train")), "its rows");
+  EXPECT_THAT(Must(open("store")->catalog().Find("model/", "f")), HasSubstr(R"("novelty":1)"));
+
+  const std::string family = NamedView("v").Hex() + ".texts";
+  {
+    const std::unique_ptr<Database> newer = open("newer");
+    Must(newer->FindOrCreateFamily(NamedView("v")));
+    rocksdb::ColumnFamilyHandle* made = nullptr;
+    ASSERT_TRUE(newer->rocks().CreateColumnFamily({}, family, &made).ok());
+    const std::unique_ptr<rocksdb::ColumnFamilyHandle> handle(made);
+    ASSERT_TRUE(newer->rocks().Put({}, made, "key", "value").ok());
+  }
+  Must(Must(Store::Open(folder / "newer"))->Verify(/*drop=*/true, nullptr));
+  EXPECT_THAT(open("newer")->unknown_families(), ::testing::ElementsAre(family));
+  EXPECT_THAT(ErrorOf(Must(Store::Open(folder / "store"))->Merge(folder / "newer", nullptr)),
+              HasSubstr("Upgrade embank"));
+  EXPECT_THAT(ErrorOf(RepairStore(folder / "newer", {})), HasSubstr("Upgrade embank"));
 }
 
 TEST(Store, TakesOnlySoManyViews) {

@@ -89,16 +89,18 @@ class VerifyResponse(_message.Message):
     def __init__(self, views: _Optional[_Iterable[_Union[VerifiedView, _Mapping]]] = ...) -> None: ...
 
 class VerifiedView(_message.Message):
-    __slots__ = ("id", "entries", "damaged", "damaged_tables")
+    __slots__ = ("id", "entries", "damaged", "damaged_tables", "recovered")
     ID_FIELD_NUMBER: _ClassVar[int]
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     DAMAGED_FIELD_NUMBER: _ClassVar[int]
     DAMAGED_TABLES_FIELD_NUMBER: _ClassVar[int]
+    RECOVERED_FIELD_NUMBER: _ClassVar[int]
     id: str
     entries: int
     damaged: int
     damaged_tables: bool
-    def __init__(self, id: _Optional[str] = ..., entries: _Optional[int] = ..., damaged: _Optional[int] = ..., damaged_tables: _Optional[bool] = ...) -> None: ...
+    recovered: int
+    def __init__(self, id: _Optional[str] = ..., entries: _Optional[int] = ..., damaged: _Optional[int] = ..., damaged_tables: _Optional[bool] = ..., recovered: _Optional[int] = ...) -> None: ...
 
 class BackupRequest(_message.Message):
     __slots__ = ("path",)
