@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,29 @@ namespace {
 size_t ValidPrefix(std::string_view text) {
   const simdutf::result result = simdutf::validate_utf8_with_errors(text.data(), text.size());
   return result.error == simdutf::SUCCESS ? text.size() : result.count;
+}
+
+// C0, DEL and C1; the separators of lines and paragraphs; and the overrides of direction.
+bool IsControl(char32_t code) {
+  return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+void AppendPrintable(std::string_view valid, std::string& out) {
+  while (!valid.empty()) {
+    const auto lead = static_cast<unsigned char>(valid.front());
+    const std::string_view letter = valid.substr(0, std::max(std::countl_one(lead), 1));
+    char32_t code = letter.size() == 1 ? lead : lead & (0x7FU >> letter.size());
+    for (const unsigned char next : letter.substr(1)) code = (code << 6) | (next & 0x3FU);
+    if (!IsControl(code)) {
+      out += letter;
+    } else if (code == '\n' || code == '\r' || code == '\t') {
+      out += absl::CEscape(letter);
+    } else {
+      absl::StrAppendFormat(&out, "\\u%04x", static_cast<uint32_t>(code));
+    }
+    valid.remove_prefix(letter.size());
+  }
 }
 
 }  // namespace
@@ -31,8 +55,20 @@ std::string Quote(std::string_view text) {
   const bool shortened = shown.size() < text.size();
   if (shortened) shown = shown.substr(0, simdutf::trim_partial_utf8(shown.data(), shown.size()));
   const bool valid = ValidPrefix(shown) == shown.size();
-  return absl::StrCat("\"", valid ? absl::Utf8SafeCEscape(shown) : absl::CHexEscape(shown),
+  return absl::StrCat("\"",
+                      valid ? Printable(absl::Utf8SafeCEscape(shown)) : absl::CHexEscape(shown),
                       shortened ? "..." : "", "\"");
+}
+
+std::string Printable(std::string_view text) {
+  std::string printable;
+  while (true) {
+    const size_t valid = ValidPrefix(text);
+    AppendPrintable(text.substr(0, valid), printable);
+    if (valid == text.size()) return printable;
+    absl::StrAppendFormat(&printable, "\\x%02x", static_cast<unsigned char>(text[valid]));
+    text.remove_prefix(valid + 1);
+  }
 }
 
 std::string ScrubUtf8(std::string_view text) {

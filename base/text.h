@@ -16,6 +16,11 @@ absl::Status CheckUtf8(std::string_view text);
 // shortened if it is long.
 std::string Quote(std::string_view text);
 
+// For a line that goes to a terminal or a log: escapes whatever would break the line, steer the
+// terminal or reorder what it shows, and each byte that is not part of valid UTF-8. A line of JSON
+// keeps its meaning.
+std::string Printable(std::string_view text);
+
 // Returns `text` with each byte that is not part of valid UTF-8 replaced by '?'.
 std::string ScrubUtf8(std::string_view text);
 

@@ -94,7 +94,8 @@ std::vector<std::vector<Track*>> PlanPasses(std::vector<Track>& tracks,
 }
 
 std::string Heading(const Track& track) {
-  return absl::StrCat(track.label, track.label.empty() ? "" : ": ", track.inputs, " inputs");
+  return absl::StrCat(Printable(track.label), track.label.empty() ? "" : ": ", track.inputs,
+                      " inputs");
 }
 
 std::string Skipped(const Track& track) {
@@ -115,9 +116,10 @@ absl::Status Conclude(std::vector<Track>& tracks, absl::Duration time) {
                         Skipped(track), Rows(track));
     if (track.out != nullptr) {
       EMBANK_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, track.out->Commit());
-      absl::StrAppend(&summary, "wrote ",
-                      absl::StrJoin(std::vector<std::string>(paths.begin(), paths.end()), " and "),
-                      "\n");
+      absl::StrAppend(
+          &summary, "wrote ",
+          Printable(absl::StrJoin(std::vector<std::string>(paths.begin(), paths.end()), " and ")),
+          "\n");
     }
     std::cout << summary << std::flush;
   }

@@ -100,8 +100,8 @@ absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& op
       line["error"] = entry.status().message();
       first_failure.Update(Within(absl::StrCat("text ", i + 1), entry.status()));
     }
-    const absl::Status written =
-        WriteAll(STDOUT_FILENO, line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+    const absl::Status written = WriteAll(
+        STDOUT_FILENO, Printable(line.dump(-1, ' ', false, Json::error_handler_t::replace)) + "\n");
     if (!written.ok()) return errno == EPIPE ? first_failure : Within("standard output", written);
   }
   return first_failure;

@@ -13,6 +13,7 @@
 #include "absl/log/initialize.h"
 #include "base/file.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "cli/command.h"
 
 namespace embank {
@@ -34,6 +35,9 @@ void SetUpProcess() {
 
 // Returns the exit status, unless there is a command to run.
 std::optional<int> Parse(CLI::App& app, int argc, char** argv) {
+  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+    return Printable(error.what()) + "\nRun with --help for more information.\n";
+  });
   try {
     app.parse(argc, argv);
     return std::nullopt;
@@ -101,7 +105,7 @@ int Run(int argc, char** argv) {
   const absl::StatusOr<ConfigFile> config = ApplySettings(config_path, app);
   const absl::Status status = config.ok() ? command(*config) : config.status();
   if (status.ok()) return EXIT_SUCCESS;
-  std::cerr << "embank: " << status.message() << '\n';
+  std::cerr << "embank: " << Printable(status.message()) << '\n';
   if (!config.ok() || status.GetPayload(kUsageMark)) return kUsageError;
   return absl::IsAborted(status) ? EX_TEMPFAIL : EXIT_FAILURE;
 }

@@ -41,7 +41,8 @@ Progress::~Progress() {
 absl::Duration Progress::elapsed() const { return absl::Now() - start_; }
 
 void Progress::Tell(std::string_view message) {
-  std::cerr << absl::StrCat(bar_ != nullptr ? kClearLine : "", "embank: ", message, "\n");
+  std::cerr << absl::StrCat(bar_ != nullptr ? kClearLine : "", "embank: ", Printable(message),
+                            "\n");
 }
 
 void Progress::Update(std::optional<double> fraction, uint64_t count,

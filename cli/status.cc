@@ -57,14 +57,14 @@ std::string ToJson(const v1::GetStatusResponse& status) {
              {"worker_starts", status.worker_starts()},
              {"model_loads", status.model_loads()},
              {"worker_error", status.worker_error()}}
-             .dump(2) +
+             .dump(2, ' ', /*ensure_ascii=*/true) +
          "\n";
 }
 
 std::string Describe(const v1::GetStatusResponse& status) {
   std::string text =
-      absl::StrFormat("daemon   embank %s, process %d, up for %s\n", status.version(), status.pid(),
-                      absl::FormatDuration(absl::Seconds(status.uptime_seconds())));
+      absl::StrFormat("daemon   embank %s, process %d, up for %s\n", Printable(status.version()),
+                      status.pid(), absl::FormatDuration(absl::Seconds(status.uptime_seconds())));
   for (const std::string& model : status.models())
     absl::StrAppend(&text, "model    ", Quote(model), "\n");
   absl::StrAppendFormat(&text, "store    %s%s\n", FormatBytes(status.store_bytes()),

@@ -9,6 +9,7 @@
 
 #include "base/size.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "proto/worker_main.h"
 #include "worker/service.h"
 
@@ -17,7 +18,7 @@ namespace {
 constexpr int kUsageError = 2;
 
 int Fail(const absl::Status& status) {
-  std::cerr << "embank-worker: " << status.message() << '\n';
+  std::cerr << "embank-worker: " << embank::Printable(status.message()) << '\n';
   return EXIT_FAILURE;
 }
 
@@ -55,6 +56,9 @@ int main(int argc, char** argv) {
   app.footer(
       "Example: embank-worker --model google-bert/bert-base-cased --listen 0.0.0.0:7118 "
       "--token-file token");
+  app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+    return embank::Printable(error.what()) + "\nRun with --help for more information.\n";
+  });
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
