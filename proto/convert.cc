@@ -72,13 +72,20 @@ absl::Status FromProto(const v1::Error& error) {
   return {code == absl::StatusCode::kOk ? absl::StatusCode::kUnknown : code, error.message()};
 }
 
+absl::Status UnknownFieldError(const google::protobuf::Message& message) {
+  return Invalid("a message has something that embank " EMBANK_VERSION " does not know (field ",
+                 message.GetReflection()->GetUnknownFields(message).field(0).number(), " of ",
+                 message.GetTypeName(), "). Upgrade embank to its sender's version.");
+}
+
 v1::Input ToProto(const Input& input) {
   v1::Input message;
   std::visit([&message](const auto& form) { SetForm(message, form); }, input);
   return message;
 }
 
-Input FromProto(const v1::Input& input) {
+absl::StatusOr<Input> FromProto(const v1::Input& input) {
+  EMBANK_RETURN_IF_ERROR(CheckKnownFields(input, input.words(), input.pair(), input.token_ids()));
   if (input.has_pair()) return TextPair{input.pair().first(), input.pair().second()};
   if (input.has_token_ids()) {
     return TokenIds{ToVector(input.token_ids().ids()), ToVector(input.token_ids().type_ids())};
@@ -114,11 +121,7 @@ v1::View ToProto(const ViewOptions& options) {
 }
 
 absl::StatusOr<ViewOptions> FromProto(const v1::View& view) {
-  // Passing over an option of a newer client would give it other vectors than it asked for.
-  if (!view.unknown_fields().empty()) {
-    return Invalid("the view has an option that embank " EMBANK_VERSION " does not know (field ",
-                   view.unknown_fields().field(0).number(), "). Upgrade the daemon.");
-  }
+  EMBANK_RETURN_IF_ERROR(CheckKnownFields(view));
   ViewOptions options{.model = view.model(),
                       .layers = ToVector(view.layers()),
                       .all_layers = view.all_layers(),

@@ -29,9 +29,20 @@ absl::Status FromGrpc(const grpc::Status& status);
 v1::Error ToProto(const absl::Status& status);
 absl::Status FromProto(const v1::Error& error);
 
+absl::Status UnknownFieldError(const google::protobuf::Message& message);
+
+// Passing over a field of a later version would do something else than its sender asked for. This
+// does not look into the messages that these hold.
+template <typename First, typename... Rest>
+absl::Status CheckKnownFields(const First& first, const Rest&... rest) {
+  if (!first.unknown_fields().empty()) return UnknownFieldError(first);
+  if constexpr (sizeof...(rest) > 0) return CheckKnownFields(rest...);
+  return absl::OkStatus();
+}
+
 v1::Input ToProto(const Input& input);
-// An input with no form is the empty text, as proto3's JSON and defaults would have it.
-Input FromProto(const v1::Input& input);
+// An input with no field at all is the empty text, as proto3's JSON and defaults would have it.
+absl::StatusOr<Input> FromProto(const v1::Input& input);
 
 v1::View ToProto(const ViewOptions& options);
 absl::StatusOr<ViewOptions> FromProto(const v1::View& view);

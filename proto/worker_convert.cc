@@ -33,6 +33,7 @@ worker::v1::ResolvedView ToProto(const View& view) {
 }
 
 absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message) {
+  EMBANK_RETURN_IF_ERROR(CheckKnownFields(message, message.format()));
   View view{.layers = {message.layers().begin(), message.layers().end()},
             .head = message.head(),
             .prompt = message.prompt(),
@@ -54,6 +55,7 @@ absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message) {
 }
 
 absl::StatusOr<ModelDescription> FromProto(const worker::v1::Description& message) {
+  EMBANK_RETURN_IF_ERROR(CheckKnownFields(message));
   constexpr int kMaxLayers = 1 << 10;
   constexpr int kMaxSize = 1 << 20;
   if (message.layers() < 0 || message.layers() > kMaxLayers || message.width() < 1 ||

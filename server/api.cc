@@ -51,6 +51,7 @@ absl::StatusOr<BoundView> Api::Resolve(const v1::View& view) {
 }
 
 absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRequest& request) {
+  EMBANK_RETURN_IF_ERROR(CheckKnownFields(request));
   EMBANK_ASSIGN_OR_RETURN(const BoundView bound, Resolve(request.view()));
   return ToProto(ViewInfo{.model = bound.model->PinnedName(),
                           .id = bound.id.Hex(),
@@ -60,6 +61,7 @@ absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRe
 }
 
 absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
+  EMBANK_RETURN_IF_ERROR(CheckKnownFields(request));
   if (request.views().empty() || std::cmp_greater(request.views_size(), kMaxRequestViews)) {
     return Invalid("a request takes 1 to ", kMaxRequestViews, " views, and this one has ",
                    request.views_size(), ".");
@@ -74,7 +76,11 @@ absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
     EMBANK_ASSIGN_OR_RETURN(accepted.views.emplace_back(), Resolve(view));
   }
   accepted.inputs.reserve(request.inputs_size());
-  for (const v1::Input& input : request.inputs()) accepted.inputs.push_back(FromProto(input));
+  for (const v1::Input& message : request.inputs()) {
+    absl::StatusOr<Input> input = FromProto(message);
+    if (!input.ok()) return Within(absl::StrCat("input ", accepted.inputs.size()), input.status());
+    accepted.inputs.push_back(*std::move(input));
+  }
   if (!accepted.omits_columns) EMBANK_RETURN_IF_ERROR(CheckReplySize(accepted));
   return accepted;
 }

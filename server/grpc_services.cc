@@ -13,13 +13,6 @@
 namespace embank {
 namespace {
 
-template <typename Response>
-grpc::Status Reply(absl::StatusOr<Response> result, Response* response) {
-  if (!result.ok()) return ToGrpc(result.status());
-  *response = *std::move(result);
-  return grpc::Status::OK;
-}
-
 IsCancelled Cancellation(grpc::ServerContext* context) {
   return [context] { return context->IsCancelled(); };
 }
@@ -104,41 +97,45 @@ class AdminService final : public v1::AdminService::Service {
 
   grpc::Status AddModel(grpc::ServerContext* /*context*/, const v1::AddModelRequest* request,
                         v1::AddModelResponse* response) override {
-    const auto in_use = api_.usage().Hold();
-    return Reply(api_.admin().AddModel(*request), response);
+    return Answer(response, &Admin::AddModel, *request);
   }
 
   grpc::Status List(grpc::ServerContext* context, const v1::ListRequest* request,
                     v1::ListResponse* response) override {
-    const auto in_use = api_.usage().Hold();
-    return Reply(api_.admin().List(*request, Cancellation(context)), response);
+    return Answer(response, &Admin::List, *request, Cancellation(context));
   }
 
   grpc::Status Remove(grpc::ServerContext* /*context*/, const v1::RemoveRequest* request,
                       v1::RemoveResponse* response) override {
-    const auto in_use = api_.usage().Hold();
-    return Reply(api_.admin().Remove(*request), response);
+    return Answer(response, &Admin::Remove, *request);
   }
 
   grpc::Status Verify(grpc::ServerContext* context, const v1::VerifyRequest* request,
                       v1::VerifyResponse* response) override {
-    const auto in_use = api_.usage().Hold();
-    return Reply(api_.admin().Verify(*request, Cancellation(context)), response);
+    return Answer(response, &Admin::Verify, *request, Cancellation(context));
   }
 
   grpc::Status Backup(grpc::ServerContext* /*context*/, const v1::BackupRequest* request,
                       v1::BackupResponse* response) override {
-    const auto in_use = api_.usage().Hold();
-    return Reply(api_.admin().Backup(*request), response);
+    return Answer(response, &Admin::Backup, *request);
   }
 
   grpc::Status Merge(grpc::ServerContext* context, const v1::MergeRequest* request,
                      v1::MergeResponse* response) override {
-    const auto in_use = api_.usage().Hold();
-    return Reply(api_.admin().Merge(*request, Cancellation(context)), response);
+    return Answer(response, &Admin::Merge, *request, Cancellation(context));
   }
 
  private:
+  template <typename Response, typename Method, typename Request, typename... Rest>
+  grpc::Status Answer(Response* response, Method method, const Request& request,
+                      const Rest&... rest) {
+    const auto in_use = api_.usage().Hold();
+    if (const absl::Status known = CheckKnownFields(request); !known.ok()) return ToGrpc(known);
+    absl::StatusOr<Response> result = (api_.admin().*method)(request, rest...);
+    if (result.ok()) *response = *std::move(result);
+    return ToGrpc(result.status());
+  }
+
   Api& api_;
 };
 

@@ -57,6 +57,7 @@ class Connection {
 
  private:
   absl::Status Answer() {
+    EMBANK_RETURN_IF_ERROR(CheckKnownFields(request_, request_.slot(), request_.add_model()));
     if (request_.has_get()) return Get();
     if (request_.has_resolve_view()) {
       EMBANK_ASSIGN_OR_RETURN(*response_.mutable_resolve_view(),

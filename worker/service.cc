@@ -31,11 +31,14 @@ absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream
                                                       kWorkerProtocolVersion, ", not ",
                                                       request.load().protocol_version(), "."));
   }
+  EMBANK_RETURN_IF_ERROR(CheckKnownFields(request, request.load()));
   EMBANK_ASSIGN_OR_RETURN(const fs::path folder, shelf ? shelf->Find(request.load().fingerprint())
                                                        : fs::path(request.load().directory()));
   EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(folder));
-  const Precision first =
-      FromNumber<Precision>(request.load().precision()).value_or(Precision::kAuto);
+  const int precision = request.load().precision();
+  EMBANK_ASSIGN_OR_RETURN(
+      const Precision first,
+      precision == 0 ? Precision::kAuto : EnumFromProto<Precision>("precision", precision));
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Encoder> encoder, Encoder::Load(spec, device, first));
   EMBANK_ASSIGN_OR_RETURN(const ModelSpec after, InspectFolder(folder));
   if (after.description != spec.description) {
@@ -57,15 +60,18 @@ absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream
 
 absl::Status ReadJobs(WorkerService::Stream& stream, const Encoder& encoder, BatchQueue& queue) {
   for (worker::v1::EncodeRequest request; stream.Read(&request);) {
+    EMBANK_RETURN_IF_ERROR(CheckKnownFields(request));
     std::vector<uint64_t> ids;
     std::vector<Encoder::Request> jobs;
     for (const worker::v1::Job& job : request.jobs()) {
+      EMBANK_RETURN_IF_ERROR(CheckKnownFields(job));
+      EMBANK_ASSIGN_OR_RETURN(Input input, FromProto(job.input()));
       std::vector<View> views;
       for (const worker::v1::ResolvedView& view : job.views()) {
         EMBANK_ASSIGN_OR_RETURN(views.emplace_back(), FromProto(view));
       }
       ids.push_back(job.id());
-      jobs.push_back({FromProto(job.input()), std::move(views)});
+      jobs.push_back({std::move(input), std::move(views)});
     }
     queue.Push({std::move(ids), encoder.Prepare(std::move(jobs))});
   }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import queue
+import sys
 import threading
 import traceback
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
@@ -15,6 +16,7 @@ import numpy as np
 from embank.worker import _entries, _libraries
 from embank.worker._fingerprint import fingerprint
 from embank.worker._model import Model, Plan, Refused
+from embank.worker._versions import find_unknown
 from embank.worker.v1 import worker_pb2 as pb
 
 _PROTOCOL_VERSION = 1
@@ -104,8 +106,8 @@ def _answer(model: Model, jobs: Sequence[pb.Job]) -> Iterator[pb.EncodeResponse]
             yield pb.EncodeResponse(results=[answer], tokens=_count_tokens(tasks))
 
 
-def _gather(requests: Iterator[pb.EncodeRequest]) -> Iterator[list[pb.Job]]:
-    """Each time, all the jobs that have arrived."""
+def _gather(requests: Iterator[pb.EncodeRequest]) -> Iterator[list[pb.EncodeRequest]]:
+    """Each time, all that have arrived."""
     arrived: queue.SimpleQueue[pb.EncodeRequest | None] = queue.SimpleQueue()
 
     def read() -> None:
@@ -117,20 +119,32 @@ def _gather(requests: Iterator[pb.EncodeRequest]) -> Iterator[list[pb.Job]]:
     threading.Thread(target=read, daemon=True).start()
     while True:
         ready = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
-        yield [job for request in ready if request is not None for job in request.jobs]
+        yield [request for request in ready if request is not None]
         if ready[-1] is None:
             return
+
+
+def _refuse_unknown(requests: Sequence[pb.EncodeRequest], context: Any) -> None:
+    """Passing over it would store other vectors than the view's."""
+    for unknown in filter(None, map(find_unknown, requests)):
+        context.abort(
+            grpc.StatusCode.INVALID_ARGUMENT,
+            f"the daemon has sent {unknown} that the worker does not know. Upgrade the embank "
+            f"package of {sys.executable}.",
+        )
 
 
 def _encode(
     device: str, requests: Iterator[pb.EncodeRequest], context: Any
 ) -> Iterator[pb.EncodeResponse]:
-    load = next(requests).load
+    handshake = next(requests)
+    load = handshake.load
     if load.protocol_version != _PROTOCOL_VERSION:
         context.abort(
             grpc.StatusCode.FAILED_PRECONDITION,
             f"this worker speaks protocol {_PROTOCOL_VERSION}, not {load.protocol_version}.",
         )
+    _refuse_unknown([handshake], context)
     try:
         model = _libraries.load(load.factory, device)
         digest = fingerprint(
@@ -149,8 +163,9 @@ def _encode(
             description=model.description,
         )
     )
-    for jobs in _gather(requests):
-        yield from _answer(model, jobs)
+    for arrived in _gather(requests):
+        _refuse_unknown(arrived, context)
+        yield from _answer(model, [job for request in arrived for job in request.jobs])
 
 
 def make_handler(device: str) -> grpc.GenericRpcHandler:
