@@ -15,6 +15,7 @@ NAMES = (
     "remote",
     "training",
     "large",
+    "repair",
     "wnut",
 )
 

@@ -42,7 +42,11 @@ absl::Status Serve(ServeOptions options, const ConfigFile& config) {
   if (store.empty()) return UsageError("--store or --base is required");
   if (options.daemon.store.empty() && options.daemon.listen.empty() && options.daemon.http.empty())
     return UsageError("a replica, which has no --store, needs --listen or --http");
-  EMBANK_ASSIGN_OR_RETURN(options.daemon.models, ModelsToServe(options.daemon.models, config));
+  if (options.daemon.serves_remembered) {
+    EMBANK_ASSIGN_OR_RETURN(options.daemon.models, ModelsToServe(options.daemon.models, config));
+  } else {
+    options.daemon.models.clear();  // Those of a variable or a config file.
+  }
   // Until it has started, there is nothing to drain.
   std::signal(SIGTERM, [](int) { std::_Exit(EXIT_SUCCESS); });
   options.daemon.on_download = ShowDownloads();
@@ -112,6 +116,10 @@ Command DefineServe(CLI::App& app) {
                  "python:INTERPRETER:MODULE:FUNCTION[:ARGUMENT]; NAME=MODEL renames it. "
                  "Repeat it for more (default: the models that the store remembers)")
       ->type_name("MODEL");
+  app.add_flag_callback(
+         "--no-models", [options] { options->daemon.serves_remembered = false; },
+         "With --exit-when-unused: serve no model until the store's owner adds one")
+      ->configurable(false);
   AddStoreFlag(app, options->daemon.store)
       ->description(
           "The store's folder, made if it is missing. With --base and no store, it is a read-only "

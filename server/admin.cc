@@ -1,6 +1,7 @@
 #include "server/admin.h"
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "absl/strings/numbers.h"
@@ -26,14 +27,17 @@ absl::StatusOr<fs::path> ReadPath(const std::string& path) {
 }  // namespace
 
 absl::StatusOr<v1::AddModelResponse> Admin::AddModel(const v1::AddModelRequest& request) {
-  const absl::StatusOr<ModelPtr> model =
-      models_.Add(request.model(), request.working_directory(), request.dry_run());
+  const absl::StatusOr<v1::ModelBinding> model =
+      request.has_binding() ? models_.AddAgain(request.binding(), request.device())
+                            : models_.Add(request.model(), request.working_directory(),
+                                          request.dry_run(), request.device());
   // To a client, UNAVAILABLE would mean that the daemon is gone, not that the Hub is.
   if (absl::IsUnavailable(model.status()))
     return absl::FailedPreconditionError(model.status().message());
   EMBANK_RETURN_IF_ERROR(model.status());
   v1::AddModelResponse response;
-  response.set_model((*model)->PinnedName());
+  response.set_model(absl::StrCat(model->name(), "@", model->fingerprint()));
+  *response.mutable_binding() = *model;
   return response;
 }
 
@@ -44,7 +48,9 @@ absl::StatusOr<v1::ListResponse> Admin::List(const v1::ListRequest& request,
   for (const auto& [description, names] : records) {
     v1::StoredModel& model = models[description.fingerprint];
     model.set_architecture(description.architecture);
-    for (const std::string& name : names) {
+    std::set<std::string> plain_names;
+    for (const std::string& name : names) plain_names.insert(NameIn(name));
+    for (const std::string& name : plain_names) {
       const bool is_current =
           store_.FindName(name).value_or(NameRecord{}).fingerprint == description.fingerprint;
       *(is_current ? model.add_names() : model.add_earlier_names()) = name;

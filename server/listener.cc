@@ -115,7 +115,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
   }
 
   listener->services_.push_back(
-      MakeBankService(api, rules.limits, path ? Credentials() : rules.credentials));
+      MakeBankService(api, rules.limits, path ? Credentials() : rules.credentials, access));
   if (access == Access::kOwner) listener->services_.push_back(MakeAdminService(api));
   grpc::ServerBuilder builder;
   int port = 0;

@@ -13,43 +13,45 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x65mbank/v1/admin.proto\x12\tembank.v1\"L\n\x0f\x41\x64\x64ModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x19\n\x11working_directory\x18\x02 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\"!\n\x10\x41\x64\x64ModelResponse\x12\r\n\x05model\x18\x01 \x01(\t\"#\n\x0bListRequest\x12\x14\n\x0comit_entries\x18\x01 \x01(\x08\"6\n\x0cListResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.embank.v1.StoredModel\"\x84\x01\n\x0bStoredModel\x12\x13\n\x0b\x66ingerprint\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\x12\x15\n\rearlier_names\x18\x03 \x03(\t\x12\x14\n\x0c\x61rchitecture\x18\x04 \x01(\t\x12$\n\x05views\x18\x05 \x03(\x0b\x32\x15.embank.v1.StoredView\"u\n\nStoredView\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0e\x63\x61nonical_text\x18\x02 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x03 \x01(\x03\x12\r\n\x05\x62ytes\x18\x04 \x01(\x04\x12\x12\n\nsuperseded\x18\x05 \x01(\x08\x12\x0f\n\x07in_base\x18\x06 \x01(\x08\".\n\rRemoveRequest\x12\r\n\x05views\x18\x01 \x03(\t\x12\x0e\n\x06models\x18\x02 \x03(\t\"\x10\n\x0eRemoveResponse\"\x1d\n\rVerifyRequest\x12\x0c\n\x04\x64rop\x18\x01 \x01(\x08\"8\n\x0eVerifyResponse\x12&\n\x05views\x18\x01 \x03(\x0b\x32\x17.embank.v1.VerifiedView\"g\n\x0cVerifiedView\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x02 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x03 \x01(\x03\x12\x16\n\x0e\x64\x61maged_tables\x18\x04 \x01(\x08\x12\x11\n\trecovered\x18\x05 \x01(\x03\"\x1d\n\rBackupRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\"\x10\n\x0e\x42\x61\x63kupResponse\"\x1c\n\x0cMergeRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\"Q\n\rMergeResponse\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x03\x12\r\n\x05\x65qual\x18\x02 \x01(\x03\x12\x11\n\tconflicts\x18\x03 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x04 \x01(\x03\x32\x85\x03\n\x0c\x41\x64minService\x12\x43\n\x08\x41\x64\x64Model\x12\x1a.embank.v1.AddModelRequest\x1a\x1b.embank.v1.AddModelResponse\x12\x37\n\x04List\x12\x16.embank.v1.ListRequest\x1a\x17.embank.v1.ListResponse\x12=\n\x06Remove\x12\x18.embank.v1.RemoveRequest\x1a\x19.embank.v1.RemoveResponse\x12=\n\x06Verify\x12\x18.embank.v1.VerifyRequest\x1a\x19.embank.v1.VerifyResponse\x12=\n\x06\x42\x61\x63kup\x12\x18.embank.v1.BackupRequest\x1a\x19.embank.v1.BackupResponse\x12:\n\x05Merge\x12\x17.embank.v1.MergeRequest\x1a\x18.embank.v1.MergeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x65mbank/v1/admin.proto\x12\tembank.v1\"\x86\x01\n\x0f\x41\x64\x64ModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x19\n\x11working_directory\x18\x02 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\x12(\n\x07\x62inding\x18\x04 \x01(\x0b\x32\x17.embank.v1.ModelBinding\x12\x0e\n\x06\x64\x65vice\x18\x05 \x01(\t\"K\n\x10\x41\x64\x64ModelResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12(\n\x07\x62inding\x18\x02 \x01(\x0b\x32\x17.embank.v1.ModelBinding\"\x81\x01\n\x0cModelBinding\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x11\n\tview_name\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x19\n\x11working_directory\x18\x05 \x01(\t\x12\x10\n\x08spelling\x18\x06 \x01(\t\"#\n\x0bListRequest\x12\x14\n\x0comit_entries\x18\x01 \x01(\x08\"6\n\x0cListResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.embank.v1.StoredModel\"\x84\x01\n\x0bStoredModel\x12\x13\n\x0b\x66ingerprint\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\x12\x15\n\rearlier_names\x18\x03 \x03(\t\x12\x14\n\x0c\x61rchitecture\x18\x04 \x01(\t\x12$\n\x05views\x18\x05 \x03(\x0b\x32\x15.embank.v1.StoredView\"u\n\nStoredView\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0e\x63\x61nonical_text\x18\x02 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x03 \x01(\x03\x12\r\n\x05\x62ytes\x18\x04 \x01(\x04\x12\x12\n\nsuperseded\x18\x05 \x01(\x08\x12\x0f\n\x07in_base\x18\x06 \x01(\x08\".\n\rRemoveRequest\x12\r\n\x05views\x18\x01 \x03(\t\x12\x0e\n\x06models\x18\x02 \x03(\t\"\x10\n\x0eRemoveResponse\"\x1d\n\rVerifyRequest\x12\x0c\n\x04\x64rop\x18\x01 \x01(\x08\"8\n\x0eVerifyResponse\x12&\n\x05views\x18\x01 \x03(\x0b\x32\x17.embank.v1.VerifiedView\"g\n\x0cVerifiedView\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x02 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x03 \x01(\x03\x12\x16\n\x0e\x64\x61maged_tables\x18\x04 \x01(\x08\x12\x11\n\trecovered\x18\x05 \x01(\x03\"\x1d\n\rBackupRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\"\x10\n\x0e\x42\x61\x63kupResponse\"\x1c\n\x0cMergeRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\"Q\n\rMergeResponse\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x03\x12\r\n\x05\x65qual\x18\x02 \x01(\x03\x12\x11\n\tconflicts\x18\x03 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x04 \x01(\x03\x32\x85\x03\n\x0c\x41\x64minService\x12\x43\n\x08\x41\x64\x64Model\x12\x1a.embank.v1.AddModelRequest\x1a\x1b.embank.v1.AddModelResponse\x12\x37\n\x04List\x12\x16.embank.v1.ListRequest\x1a\x17.embank.v1.ListResponse\x12=\n\x06Remove\x12\x18.embank.v1.RemoveRequest\x1a\x19.embank.v1.RemoveResponse\x12=\n\x06Verify\x12\x18.embank.v1.VerifyRequest\x1a\x19.embank.v1.VerifyResponse\x12=\n\x06\x42\x61\x63kup\x12\x18.embank.v1.BackupRequest\x1a\x19.embank.v1.BackupResponse\x12:\n\x05Merge\x12\x17.embank.v1.MergeRequest\x1a\x18.embank.v1.MergeResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'embank.v1.admin_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _ADDMODELREQUEST._serialized_start=36
-  _ADDMODELREQUEST._serialized_end=112
-  _ADDMODELRESPONSE._serialized_start=114
-  _ADDMODELRESPONSE._serialized_end=147
-  _LISTREQUEST._serialized_start=149
-  _LISTREQUEST._serialized_end=184
-  _LISTRESPONSE._serialized_start=186
-  _LISTRESPONSE._serialized_end=240
-  _STOREDMODEL._serialized_start=243
-  _STOREDMODEL._serialized_end=375
-  _STOREDVIEW._serialized_start=377
-  _STOREDVIEW._serialized_end=494
-  _REMOVEREQUEST._serialized_start=496
-  _REMOVEREQUEST._serialized_end=542
-  _REMOVERESPONSE._serialized_start=544
-  _REMOVERESPONSE._serialized_end=560
-  _VERIFYREQUEST._serialized_start=562
-  _VERIFYREQUEST._serialized_end=591
-  _VERIFYRESPONSE._serialized_start=593
-  _VERIFYRESPONSE._serialized_end=649
-  _VERIFIEDVIEW._serialized_start=651
-  _VERIFIEDVIEW._serialized_end=754
-  _BACKUPREQUEST._serialized_start=756
-  _BACKUPREQUEST._serialized_end=785
-  _BACKUPRESPONSE._serialized_start=787
-  _BACKUPRESPONSE._serialized_end=803
-  _MERGEREQUEST._serialized_start=805
-  _MERGEREQUEST._serialized_end=833
-  _MERGERESPONSE._serialized_start=835
-  _MERGERESPONSE._serialized_end=916
-  _ADMINSERVICE._serialized_start=919
-  _ADMINSERVICE._serialized_end=1308
+  _ADDMODELREQUEST._serialized_start=37
+  _ADDMODELREQUEST._serialized_end=171
+  _ADDMODELRESPONSE._serialized_start=173
+  _ADDMODELRESPONSE._serialized_end=248
+  _MODELBINDING._serialized_start=251
+  _MODELBINDING._serialized_end=380
+  _LISTREQUEST._serialized_start=382
+  _LISTREQUEST._serialized_end=417
+  _LISTRESPONSE._serialized_start=419
+  _LISTRESPONSE._serialized_end=473
+  _STOREDMODEL._serialized_start=476
+  _STOREDMODEL._serialized_end=608
+  _STOREDVIEW._serialized_start=610
+  _STOREDVIEW._serialized_end=727
+  _REMOVEREQUEST._serialized_start=729
+  _REMOVEREQUEST._serialized_end=775
+  _REMOVERESPONSE._serialized_start=777
+  _REMOVERESPONSE._serialized_end=793
+  _VERIFYREQUEST._serialized_start=795
+  _VERIFYREQUEST._serialized_end=824
+  _VERIFYRESPONSE._serialized_start=826
+  _VERIFYRESPONSE._serialized_end=882
+  _VERIFIEDVIEW._serialized_start=884
+  _VERIFIEDVIEW._serialized_end=987
+  _BACKUPREQUEST._serialized_start=989
+  _BACKUPREQUEST._serialized_end=1018
+  _BACKUPRESPONSE._serialized_start=1020
+  _BACKUPRESPONSE._serialized_end=1036
+  _MERGEREQUEST._serialized_start=1038
+  _MERGEREQUEST._serialized_end=1066
+  _MERGERESPONSE._serialized_start=1068
+  _MERGERESPONSE._serialized_end=1149
+  _ADMINSERVICE._serialized_start=1152
+  _ADMINSERVICE._serialized_end=1541
 # @@protoc_insertion_point(module_scope)

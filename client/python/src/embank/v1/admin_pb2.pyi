@@ -7,20 +7,42 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class AddModelRequest(_message.Message):
-    __slots__ = ("model", "working_directory", "dry_run")
+    __slots__ = ("model", "working_directory", "dry_run", "binding", "device")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     WORKING_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    BINDING_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
     model: str
     working_directory: str
     dry_run: bool
-    def __init__(self, model: _Optional[str] = ..., working_directory: _Optional[str] = ..., dry_run: _Optional[bool] = ...) -> None: ...
+    binding: ModelBinding
+    device: str
+    def __init__(self, model: _Optional[str] = ..., working_directory: _Optional[str] = ..., dry_run: _Optional[bool] = ..., binding: _Optional[_Union[ModelBinding, _Mapping]] = ..., device: _Optional[str] = ...) -> None: ...
 
 class AddModelResponse(_message.Message):
-    __slots__ = ("model",)
+    __slots__ = ("model", "binding")
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    BINDING_FIELD_NUMBER: _ClassVar[int]
     model: str
-    def __init__(self, model: _Optional[str] = ...) -> None: ...
+    binding: ModelBinding
+    def __init__(self, model: _Optional[str] = ..., binding: _Optional[_Union[ModelBinding, _Mapping]] = ...) -> None: ...
+
+class ModelBinding(_message.Message):
+    __slots__ = ("name", "fingerprint", "view_name", "source", "working_directory", "spelling")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    VIEW_NAME_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    WORKING_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
+    SPELLING_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    fingerprint: str
+    view_name: str
+    source: str
+    working_directory: str
+    spelling: str
+    def __init__(self, name: _Optional[str] = ..., fingerprint: _Optional[str] = ..., view_name: _Optional[str] = ..., source: _Optional[str] = ..., working_directory: _Optional[str] = ..., spelling: _Optional[str] = ...) -> None: ...
 
 class ListRequest(_message.Message):
     __slots__ = ("omit_entries",)
