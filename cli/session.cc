@@ -32,8 +32,8 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(SessionOptions options,
   std::unique_ptr<Session> session(new Session(std::move(options)));
   const absl::MutexLock lock(session->mutex_);
   while (true) {
-    EMBANK_ASSIGN_OR_RETURN(session->link_, session->Connect());
-    absl::Status status = session->Resolve(plan, *session->link_);
+    EMBANK_RETURN_IF_ERROR(session->Connect());
+    absl::Status status = session->Resolve(plan, session->link_->store);
     if (status.ok()) return session;
     if (!absl::IsUnavailable(status) || !session->options_.servers.empty()) return status;
   }
@@ -54,11 +54,31 @@ absl::Status Session::Resolve(std::span<const PlannedView> plan, const StoreLink
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const StoreLink>> Session::Connect() const {
-  if (options_.servers.empty()) {
-    EMBANK_ASSIGN_OR_RETURN(StoreLink link, LinkToStore(options_.daemon, options_.is_dry_run));
-    return std::make_shared<const StoreLink>(std::move(link));
+absl::Status Session::Connect() {
+  EMBANK_ASSIGN_OR_RETURN(StoreLink store,
+                          options_.servers.empty() ? ConnectToStore() : ConnectToServer());
+  // If this fails, so will the next call, which then connects again.
+  const v1::GetStatusResponse status = store.client.GetStatus().value_or(v1::GetStatusResponse());
+  link_ = std::make_shared<const Link>(std::move(store), status.instance());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StoreLink> Session::ConnectToStore() {
+  DaemonOptions options = options_.daemon;
+  options.models.clear();
+  options.serves_remembered = false;
+  constexpr int kMostLosses = 5;
+  for (int losses = 1;; ++losses) {
+    EMBANK_ASSIGN_OR_RETURN(StoreLink link, LinkToStore(options));
+    absl::StatusOr<std::vector<std::string>> names =
+        models_.AddTo(link.address, /*is_own_daemon=*/link.daemon != nullptr);
+    if (absl::IsUnavailable(names.status()) && losses < kMostLosses) continue;
+    EMBANK_ASSIGN_OR_RETURN(link.models, std::move(names));
+    return link;
   }
+}
+
+absl::StatusOr<StoreLink> Session::ConnectToServer() const {
   EMBANK_ASSIGN_OR_RETURN(
       Client client,
       Client::ConnectToAny(options_.servers, {.connect_timeout = absl::Seconds(5),
@@ -66,28 +86,39 @@ absl::StatusOr<std::shared_ptr<const StoreLink>> Session::Connect() const {
                                               .security = options_.daemon.security}));
   std::vector<std::string> models;
   std::ranges::transform(options_.daemon.models, std::back_inserter(models), ServedName);
-  return std::make_shared<const StoreLink>(nullptr, "", std::move(client), std::move(models));
+  return StoreLink{nullptr, "", std::move(client), std::move(models)};
 }
 
 absl::Status Session::Sync() {
   const absl::MutexLock lock(mutex_);
-  return link_->daemon == nullptr ? absl::OkStatus() : link_->daemon->Sync();
+  return link_->store.daemon == nullptr ? absl::OkStatus() : link_->store.daemon->Sync();
+}
+
+bool Session::Link::HasLostItsDaemon(const absl::StatusOr<std::vector<Batch>>& reply) const {
+  if (absl::IsUnavailable(reply.status())) return true;
+  // A new connection may have reached the next daemon, which lacks the models as yet.
+  const auto lacks_model = [](const Batch& batch) {
+    return std::ranges::any_of(batch.outcomes, [](const Outcome& outcome) {
+      return absl::IsFailedPrecondition(outcome.entry.status());
+    });
+  };
+  if (reply.ok() && std::ranges::none_of(*reply, lacks_model)) return false;
+  const absl::StatusOr<v1::GetStatusResponse> status = store.client.GetStatus();
+  return !status.ok() || status->instance() != instance;
 }
 
 absl::StatusOr<std::vector<Batch>> Session::Get(std::span<const RemoteView> views,
                                                 std::span<const Input> inputs,
                                                 const GetOptions& options) {
-  std::shared_ptr<const StoreLink> failed;
+  std::shared_ptr<const Link> failed;
   while (true) {
     absl::ReleasableMutexLock lock(mutex_);
-    if (link_ == failed) {
-      EMBANK_ASSIGN_OR_RETURN(link_, Connect());
-    }
-    std::shared_ptr<const StoreLink> link = link_;
+    if (link_ == failed) EMBANK_RETURN_IF_ERROR(Connect());
+    std::shared_ptr<const Link> link = link_;
     lock.Release();
-    absl::StatusOr<std::vector<Batch>> batches = link->client.GetEach(views, inputs, options);
-    if (!absl::IsUnavailable(batches.status()) || !options_.servers.empty() ||
-        link->daemon != nullptr)
+    absl::StatusOr<std::vector<Batch>> batches = link->store.client.GetEach(views, inputs, options);
+    if (!options_.servers.empty() || link->store.daemon != nullptr ||
+        !link->HasLostItsDaemon(batches))
       return batches;
     failed = std::move(link);
   }

@@ -8,6 +8,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "cli/job_models.h"
 #include "cli/store_link.h"
 #include "cli/view_plan.h"
 
@@ -46,16 +47,27 @@ class Session {
   absl::Status Sync();
 
  private:
-  explicit Session(SessionOptions options) : options_(std::move(options)) {}
+  struct Link {
+    bool HasLostItsDaemon(const absl::StatusOr<std::vector<Batch>>& reply) const;
 
-  absl::StatusOr<std::shared_ptr<const StoreLink>> Connect() const;
+    StoreLink store;
+    std::string instance;  // Of the daemon that has been given the models.
+  };
+
+  explicit Session(SessionOptions options)
+      : options_(std::move(options)), models_(options_.daemon, options_.is_dry_run) {}
+
+  absl::Status Connect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<StoreLink> ConnectToServer() const;
+  absl::StatusOr<StoreLink> ConnectToStore() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Resolve(std::span<const PlannedView> plan, const StoreLink& link);
 
   const SessionOptions options_;
   std::vector<RemoteView> views_;
   int max_loaded_ = 0;
   absl::Mutex mutex_;
-  std::shared_ptr<const StoreLink> link_ ABSL_GUARDED_BY(mutex_);
+  JobModels models_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const Link> link_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace embank

@@ -45,14 +45,16 @@ Api::Api(Bank& bank, Models& models, Admin& admin, const Limits& limits, std::st
       instance_(
           absl::StrCat(absl::Hex(absl::Uniform<uint64_t>(absl::BitGen()), absl::kZeroPad16))) {}
 
-absl::StatusOr<BoundView> Api::Resolve(const v1::View& view) {
+absl::StatusOr<BoundView> Api::Resolve(const v1::View& view, Access access) {
   EMBANK_ASSIGN_OR_RETURN(const ViewOptions options, FromProto(view));
+  if (access == Access::kOwner) models_.Recall(options.model);
   return bank_.Resolve(options);
 }
 
-absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRequest& request) {
+absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRequest& request,
+                                                         Access access) {
   EMBANK_RETURN_IF_ERROR(CheckKnownFields(request));
-  EMBANK_ASSIGN_OR_RETURN(const BoundView bound, Resolve(request.view()));
+  EMBANK_ASSIGN_OR_RETURN(const BoundView bound, Resolve(request.view(), access));
   return ToProto(ViewInfo{.model = bound.model->PinnedName(),
                           .id = bound.id.Hex(),
                           .canonical_text = bound.id.canonical_text,
@@ -60,7 +62,7 @@ absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRe
                           .context = bound.view.context});
 }
 
-absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
+absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request, Access access) {
   EMBANK_RETURN_IF_ERROR(CheckKnownFields(request));
   if (request.views().empty() || std::cmp_greater(request.views_size(), kMaxRequestViews)) {
     return Invalid("a request takes 1 to ", kMaxRequestViews, " views, and this one has ",
@@ -73,7 +75,7 @@ absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request) {
   Bank::Request accepted{.omits_columns = request.omit_columns(),
                          .only_stored = request.only_stored()};
   for (const v1::View& view : request.views()) {
-    EMBANK_ASSIGN_OR_RETURN(accepted.views.emplace_back(), Resolve(view));
+    EMBANK_ASSIGN_OR_RETURN(accepted.views.emplace_back(), Resolve(view, access));
   }
   accepted.inputs.reserve(request.inputs_size());
   for (const v1::Input& message : request.inputs()) {

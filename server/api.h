@@ -27,14 +27,18 @@ class Usage {
   std::atomic<int64_t> last_release_nanos_ = absl::GetCurrentTimeNanos();
 };
 
+// Whose a socket is. Only the store's owner may name models, and use the AdminService.
+enum class Access { kClient, kOwner };
+
 // The calls of embank.v1, whichever way they arrive. Thread-safe.
 class Api {
  public:
   Api(Bank& bank, Models& models, Admin& admin, const Limits& limits, std::string local_socket);
 
-  absl::StatusOr<v1::ResolveViewResponse> ResolveView(const v1::ResolveViewRequest& request);
+  absl::StatusOr<v1::ResolveViewResponse> ResolveView(const v1::ResolveViewRequest& request,
+                                                      Access access);
   // Checks its size and resolves its views, for Bank::Get.
-  absl::StatusOr<Bank::Request> Accept(const v1::GetRequest& request);
+  absl::StatusOr<Bank::Request> Accept(const v1::GetRequest& request, Access access);
   v1::GetStatusResponse GetStatus() const;
 
   // False while the daemon starts and stops.
@@ -47,7 +51,7 @@ class Api {
   Usage& usage() { return usage_; }
 
  private:
-  absl::StatusOr<BoundView> Resolve(const v1::View& view);
+  absl::StatusOr<BoundView> Resolve(const v1::View& view, Access access);
 
   Bank& bank_;
   Models& models_;

@@ -20,8 +20,9 @@ IsCancelled Cancellation(grpc::ServerContext* context) {
 // Its methods read their own requests, so that a call that is refused costs no memory.
 class BankService final : public v1::BankService::StreamedService {
  public:
-  BankService(Api& api, const Limits& limits, Credentials credentials)
+  BankService(Api& api, const Limits& limits, Credentials credentials, Access access)
       : api_(api),
+        access_(access),
         credentials_(std::move(credentials)),
         stall_timeout_(limits.stall_timeout),
         gate_(Gate::ForConnections(limits)) {}
@@ -31,7 +32,7 @@ class BankService final : public v1::BankService::StreamedService {
       grpc::ServerUnaryStreamer<v1::ResolveViewRequest, v1::ResolveViewResponse>* stream) override {
     const auto in_use = api_.usage().Hold();
     return ToGrpc(Answer<v1::ResolveViewRequest>(*context, *stream, [&](const auto& request) {
-      const absl::StatusOr<v1::ResolveViewResponse> response = api_.ResolveView(request);
+      const absl::StatusOr<v1::ResolveViewResponse> response = api_.ResolveView(request, access_);
       return response.ok() ? Write(*context, *stream, *response) : response.status();
     }));
   }
@@ -78,7 +79,7 @@ class BankService final : public v1::BankService::StreamedService {
 
   absl::Status StreamEntries(const v1::GetRequest& request, grpc::ServerContext* context,
                              const SendResponse& send) {
-    EMBANK_ASSIGN_OR_RETURN(const Bank::Request accepted, api_.Accept(request));
+    EMBANK_ASSIGN_OR_RETURN(const Bank::Request accepted, api_.Accept(request, access_));
     const ReplyColumns columns = request.omit_columns() ? ReplyColumns::kNone : ReplyColumns::kAll;
     return api_.bank().Get(accepted, Cancellation(context), [&](const Page& page) {
       return SendPage(accepted.views, page, columns, send);
@@ -86,6 +87,7 @@ class BankService final : public v1::BankService::StreamedService {
   }
 
   Api& api_;
+  const Access access_;
   const Credentials credentials_;
   const absl::Duration stall_timeout_;
   Gate gate_;
@@ -142,8 +144,8 @@ class AdminService final : public v1::AdminService::Service {
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeBankService(Api& api, const Limits& limits,
-                                               Credentials credentials) {
-  return std::make_unique<BankService>(api, limits, std::move(credentials));
+                                               Credentials credentials, Access access) {
+  return std::make_unique<BankService>(api, limits, std::move(credentials), access);
 }
 
 std::unique_ptr<grpc::Service> MakeAdminService(Api& api) {

@@ -11,7 +11,7 @@
 namespace embank {
 
 std::unique_ptr<grpc::Service> MakeBankService(Api& api, const Limits& limits,
-                                               Credentials credentials);
+                                               Credentials credentials, Access access);
 std::unique_ptr<grpc::Service> MakeAdminService(Api& api);
 
 }  // namespace embank

@@ -61,7 +61,7 @@ class Connection {
     if (request_.has_get()) return Get();
     if (request_.has_resolve_view()) {
       EMBANK_ASSIGN_OR_RETURN(*response_.mutable_resolve_view(),
-                              api_.ResolveView(request_.resolve_view()));
+                              api_.ResolveView(request_.resolve_view(), access_));
     } else if (request_.has_get_status()) {
       *response_.mutable_get_status() = api_.GetStatus();
     } else if (request_.has_add_model() && access_ == Access::kOwner) {
@@ -76,7 +76,7 @@ class Connection {
   absl::Status Get() {
     if (request_.slot().slot() >= kSlotsPerConnection)
       return Invalid("there is no slot ", request_.slot().slot(), ".");
-    EMBANK_ASSIGN_OR_RETURN(Bank::Request request, api_.Accept(request_.get()));
+    EMBANK_ASSIGN_OR_RETURN(Bank::Request request, api_.Accept(request_.get(), access_));
     if (request_.get().omit_columns()) return GetInMessages(request, ReplyColumns::kNone);
     if (!request_.has_slot()) return GetInMessages(request, ReplyColumns::kAll);
     const bool has_tokens = std::ranges::any_of(request.views, [](const BoundView& bound) {

@@ -4,9 +4,6 @@
 
 namespace embank {
 
-// Whether a socket offers the AdminService.
-enum class Access { kClient, kOwner };
-
 // Answers one client of embank/v1/local.proto until it leaves.
 void ServeLocalConnection(int socket, Api& api, Access access);
 

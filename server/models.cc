@@ -1,27 +1,57 @@
 #include "server/models.h"
 
+#include <algorithm>
 #include <ranges>
-#include <system_error>
+#include <set>
+#include <utility>
 
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "model/architectures.h"
 #include "model/inspect.h"
-#include "server/worker_starter.h"
+#include "server/device_check.h"
 
 namespace embank {
 namespace {
 
-bool IsFolder(std::string_view source) { return source.starts_with('/'); }
+std::string Pin(std::string_view name, std::string_view fingerprint) {
+  return absl::StrCat(name, "@", fingerprint);
+}
 
-bool IsPython(std::string_view source) { return source.starts_with(kPythonScheme); }
+// A job follows the changes of its own folder. Any other model is pinned.
+std::string ViewName(const std::string& name, const NameRecord& record) {
+  if (!IsFolderSource(record.source)) return Pin(name, record.fingerprint);
+  return name == record.source ? name : name + "=" + record.source;
+}
+
+std::string ViewNameOf(const ServedModel& model) {
+  return ViewName(model.name,
+                  {.fingerprint = model.description.fingerprint, .source = model.source});
+}
+
+bool CanCompute(const ServedModel& model) {
+  return IsPythonSource(model.source) ? model.python.has_value() : !model.source.empty();
+}
+
+bool WasNamed(const ModelRecord& record, const std::string& name) {
+  return std::ranges::count(record.names, name, NameIn) > 0;
+}
 
 absl::StatusOr<ModelPtr> MakeModel(ServedModel model) {
   EMBANK_ASSIGN_OR_RETURN(model.revision, CurrentRevision(model.description));
   return std::make_shared<const ServedModel>(std::move(model));
+}
+
+v1::ModelBinding BindingOf(const ServedModel& model, bool is_pinned) {
+  v1::ModelBinding binding;
+  binding.set_name(model.name);
+  binding.set_fingerprint(model.description.fingerprint);
+  binding.set_view_name(is_pinned ? model.PinnedName() : ViewNameOf(model));
+  binding.set_source(model.source);
+  if (model.python) binding.set_working_directory(model.python->directory.string());
+  return binding;
 }
 
 absl::Status PointToPython(const absl::Status& status, const std::string& source) {
@@ -36,178 +66,197 @@ absl::Status PointToPython(const absl::Status& status, const std::string& source
 }  // namespace
 
 Models::Models(Store& store, WorkerStarter& starter, DownloadObserver observer)
-    : store_(store),
-      starter_(starter),
-      observer_([&starter, observer = std::move(observer)](std::string_view file, uint64_t done,
-                                                           uint64_t total) {
-        return !starter.is_stopping() && (!observer || observer(file, done, total));
-      }) {}
+    : store_(store), starter_(starter), opener_(store, starter, std::move(observer)) {}
 
-absl::StatusOr<ModelPtr> Models::Add(const std::string& argument, const fs::path& working_directory,
-                                     bool is_dry_run) {
+absl::StatusOr<v1::ModelBinding> Models::Add(const std::string& argument,
+                                             const fs::path& working_directory, bool is_dry_run,
+                                             std::string_view device) {
   const auto [spelling, pin] = SplitFingerprint(argument);
   const auto [alias, source] = SplitAlias(spelling, working_directory);
-  const absl::StatusOr<Candidate> candidate =
-      Within(absl::StrCat("model ", Quote(spelling)), Open(alias, source, working_directory));
-  if (!candidate.ok()) return PointToPython(candidate.status(), source);
-  const std::string& name = candidate->name;
-  const std::string& fingerprint = candidate->description.fingerprint;
+  // A checkpoint names its encoder so. It needs nothing of the model that has the name now.
+  if (const absl::StatusOr<NameRecord> last = store_.FindName(spelling);
+      alias.empty() && last.ok() && !pin.empty() && pin != last->fingerprint && !is_dry_run) {
+    Recall(argument);
+    if (const ModelPtr earlier = FindServed({.name = spelling, .fingerprint = pin})) {
+      EMBANK_RETURN_IF_ERROR(CheckDevice(device, starter_, earlier->description));
+      ServeAsRemembered(spelling);
+      return BindingOf(*earlier, /*is_pinned=*/true);
+    }
+  }
+  const std::string context = absl::StrCat("model ", Quote(spelling));
+  const absl::StatusOr<OpenedModel> opened = Within(
+      context,
+      opener_.Open(alias, source, working_directory, std::bind_front(&Models::IsServed, this)));
+  if (!opened.ok()) return PointToPython(opened.status(), source);
+  const std::string& name = opened->name;
+  const std::string& fingerprint = opened->description.fingerprint;
 
-  const bool pins_another = !pin.empty() && pin != fingerprint;
-  ModelPtr pinned = pins_another ? FindServed(pin) : nullptr;
-  if (pins_another && pinned == nullptr) {
-    EMBANK_ASSIGN_OR_RETURN(pinned, FindEarlier({.name = name, .fingerprint = pin}, fingerprint));
+  ModelPtr pinned;
+  if (!pin.empty() && pin != fingerprint) {
+    pinned = FindServed({.name = name, .fingerprint = pin});
+    if (pinned == nullptr) {
+      EMBANK_ASSIGN_OR_RETURN(pinned, FindEarlier({.name = name, .fingerprint = pin}, fingerprint));
+    }
   }
+  const ModelDescription& description = pinned ? pinned->description : opened->description;
   if (is_dry_run) {
-    const ModelDescription& description = pinned ? pinned->description : candidate->description;
-    EMBANK_ASSIGN_OR_RETURN(ModelPtr model, MakeModel({.name = name, .description = description}));
+    EMBANK_ASSIGN_OR_RETURN(const ModelPtr model,
+                            MakeModel({.name = name, .description = description}));
     const absl::MutexLock lock(mutex_);
-    return of_dry_runs_[description.fingerprint] = model;
+    of_dry_runs_[description.fingerprint] = model;
+    return BindingOf(*model, /*is_pinned=*/true);
   }
-  const absl::StatusOr<ModelPtr> served =
-      Within(absl::StrCat("model ", Quote(spelling)), Serve(candidate));
-  EMBANK_RETURN_IF_ERROR(served.status());
-  const absl::MutexLock lock(mutex_);
-  if (alias.empty() && name != source) spellings_.try_emplace(source, name);
-  return pinned ? pinned : served;
+  EMBANK_RETURN_IF_ERROR(CheckDevice(device, starter_, description));
+  EMBANK_ASSIGN_OR_RETURN(const ModelPtr served, Within(context, Serve(opened)));
+  v1::ModelBinding binding = BindingOf(pinned ? *pinned : *served, !pin.empty());
+  if (alias.empty() && name != source) {
+    if (binding.name() == name) binding.set_spelling(source);
+    const absl::MutexLock lock(mutex_);
+    spellings_.try_emplace(source, name);
+  }
+  return binding;
 }
 
-absl::StatusOr<Models::Candidate> Models::Open(const std::string& alias, const std::string& source,
-                                               const fs::path& working_directory) {
-  const fs::path folder = AbsolutePath(working_directory / source);
-  if (source.empty()) return Invalid("name a folder or a model on the Hugging Face Hub.");
-  EMBANK_RETURN_IF_ERROR(CheckUtf8(alias + folder.string()));
-  if (IsPython(source))
-    return OpenPython(alias.empty() ? source : alias, source, working_directory);
-  if (IsFile(folder)) return Invalid("it is a file. Name the folder that holds it.");
+absl::StatusOr<v1::ModelBinding> Models::AddAgain(const v1::ModelBinding& binding,
+                                                  std::string_view device) {
+  if (binding.view_name().empty()) {
+    EMBANK_ASSIGN_OR_RETURN(const ModelPtr latest, FindLatest(binding.name()));
+    EMBANK_RETURN_IF_ERROR(CheckDevice(device, starter_, latest->description));
+    return BindingOf(*latest, /*is_pinned=*/false);
+  }
+  ServeAsRemembered(binding.name());
+  // The job's folder may have changed since the binding was made.
+  const absl::StatusOr<NameRecord> last = store_.FindName(binding.view_name());
+  const bool follows_folder =
+      IsFolderSource(binding.source()) && last.ok() && last->source == binding.source();
+  ModelPtr model;
+  if (const absl::StatusOr<ModelRecord> record =
+          store_.FindModel(follows_folder ? last->fingerprint : binding.fingerprint());
+      record.ok()) {
+    ServedModel known{
+        .name = binding.name(), .source = binding.source(), .description = record->description};
+    if (!binding.working_directory().empty()) {
+      EMBANK_ASSIGN_OR_RETURN(known.python,
+                              ParsePythonSource(binding.source(), binding.working_directory()));
+    }
+    EMBANK_ASSIGN_OR_RETURN(model, MakeModel(std::move(known)));
+  } else {
+    EMBANK_ASSIGN_OR_RETURN(model,
+                            Within(absl::StrCat("model ", Quote(binding.name())), Reopen(binding)));
+  }
+  const absl::MutexLock lock(mutex_);
+  // A folder that is served already has had a later look than the binding's.
+  if (!IsFolderSource(model->source) || !by_view_name_.contains(ViewNameOf(*model)))
+    Bind(ViewNameOf(*model), model);
+  if (!binding.spelling().empty()) spellings_.try_emplace(binding.spelling(), binding.name());
+  return binding;
+}
 
-  const bool is_folder = IsDirectory(folder) || !SplitRevision(source).IsValid() ||
-                         store_.FindName(folder.string()).ok();
-  std::string origin = is_folder ? folder.string() : source;
-  const std::string name = alias.empty() ? origin : alias;
-  // A name alone may be an alias that the store remembers.
-  if (alias.empty()) origin = store_.FindName(name).value_or(NameRecord{.origin = origin}).origin;
-  if (!IsPython(origin)) return IsFolder(origin) ? OpenFolder(name, origin) : OpenHub(name, origin);
-  EMBANK_ASSIGN_OR_RETURN(Candidate remembered, OpenRemembered(name));
-  if (const absl::StatusOr<ModelPtr> served = FindLatest(name); served.ok())
-    remembered.python = (*served)->python;
-  return remembered;
+absl::StatusOr<ModelPtr> Models::Reopen(const v1::ModelBinding& binding) {
+  const std::string& source = binding.source();
+  if (source.empty() || (IsPythonSource(source) && binding.working_directory().empty()))
+    return absl::NotFoundError("the store no longer has it.");
+  EMBANK_ASSIGN_OR_RETURN(OpenedModel opened,
+                          opener_.Open(binding.name(), source,
+                                       IsPythonSource(source) ? binding.working_directory() : "/",
+                                       std::bind_front(&Models::IsServed, this)));
+  opened.found_through = NameRecord{};  // So it takes the name only if that is free.
+  return Serve(opened);
 }
 
 absl::Status Models::AddRemembered() {
   EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> names, store_.Names());
-  for (const std::string& name : names)
-    EMBANK_RETURN_IF_ERROR(Serve(OpenRemembered(name)).status());
+  for (const std::string& name : names) {
+    if (NameIn(name) == name) EMBANK_RETURN_IF_ERROR(Serve(opener_.OpenRemembered(name)).status());
+  }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Models::Candidate> Models::OpenFolder(const std::string& name,
-                                                     const fs::path& folder) const {
-  // Only if nothing is there: whatever is there may be another model.
-  std::error_code error;
-  const bool is_gone = !IsDirectory(folder) || fs::is_empty(folder, error);
-  if (is_gone && store_.FindName(name).value_or(NameRecord{}).origin == folder)
-    return OpenRemembered(name);
-  EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(folder));
-  return Candidate{
-      .name = name,
-      .latest = {.fingerprint = spec.description.fingerprint, .origin = folder, .source = folder},
-      .description = spec.description};
+void Models::ServeAsRemembered(const std::string& name) {
+  if (!IsServed(name)) Serve(opener_.OpenRemembered(name)).IgnoreError();
 }
 
-absl::StatusOr<Models::Candidate> Models::OpenHub(const std::string& name,
-                                                  const std::string& origin) const {
-  const HubName hub_name = SplitRevision(origin);
-  const auto source_of = [&hub_name](const HubModel& found) {
-    return absl::StrCat(hub_name.repository, "@", found.commit);
-  };
-  const NameRecord last = store_.FindName(name).value_or(NameRecord{});
-  const bool remembered = last.origin == origin;
-  if (remembered) {
-    // A running daemon keeps the commit that it has.
-    if (FindLatest(name).ok()) return OpenRemembered(name);
-    // A warm store needs no download, whether the cache has none of the files or only some.
-    const absl::StatusOr<HubModel> cached = FindInHubCache(hub_name);
-    if (!cached.ok() || (source_of(*cached) == last.source &&
-                         cached->spec.description.fingerprint != last.fingerprint))
-      return OpenRemembered(name);
+void Models::Recall(std::string_view name) {
+  const PinnedName pinned = SplitFingerprint(name);
+  if (pinned.fingerprint.empty()) return;
+  if (const ModelPtr served = FindServed(pinned); served && !served->source.empty()) return;
+  const absl::StatusOr<ModelRecord> record = store_.FindModel(pinned.fingerprint);
+  if (!record.ok() || !WasNamed(*record, pinned.name)) return;
+  for (const std::string& each : record->names) {
+    const NameRecord place = store_.FindName(each).value_or(NameRecord{});
+    if (place.fingerprint != pinned.fingerprint) continue;
+    const absl::StatusOr<ModelPtr> model = MakeModel(
+        {.name = pinned.name, .source = place.source, .description = record->description});
+    const absl::MutexLock lock(mutex_);
+    if (model.ok()) Bind(Pin(place.source, pinned.fingerprint), *model);
   }
-  const absl::StatusOr<HubModel> fetched = FetchFromHub(hub_name, observer_);
-  if (fetched.ok()) {
-    const ModelDescription& description = fetched->spec.description;
-    return Candidate{.name = name,
-                     .latest = {.fingerprint = description.fingerprint,
-                                .origin = origin,
-                                .source = source_of(*fetched)},
-                     .description = description};
-  }
-  if (!remembered) return fetched.status();
-  LogWarning("serving ", Quote(name), " as the store remembers it, because ",
-             fetched.status().message());
-  return OpenRemembered(name);
 }
 
-absl::StatusOr<Models::Candidate> Models::OpenPython(const std::string& name,
-                                                     const std::string& origin,
-                                                     const fs::path& working_directory) {
-  EMBANK_ASSIGN_OR_RETURN(PythonSource python, ParsePythonSource(origin, working_directory));
-  const absl::Time asked_at = absl::Now();
-  const absl::MutexLock lock(describing_mutex_);
-  // Whoever starts a daemon adds its models again at once, and so does each of a job's ranks.
-  constexpr absl::Duration kJustNow = absl::Seconds(3);
-  if (const auto known = described_.find(name);
-      known != described_.end() && known->second.python == python &&
-      known->second.latest.origin == origin && described_at_ > asked_at - kJustNow) {
-    return known->second;
-  }
-  EMBANK_ASSIGN_OR_RETURN(const ModelDescription description,
-                          DescribePythonModel(starter_, python));
-  described_at_ = absl::Now();
-  return described_[name] = {
-             .name = name,
-             .latest = {.fingerprint = description.fingerprint, .origin = origin, .source = origin},
-             .description = description,
-             .python = std::move(python)};
-}
-
-absl::StatusOr<Models::Candidate> Models::OpenRemembered(const std::string& name) const {
-  EMBANK_ASSIGN_OR_RETURN(const NameRecord latest, store_.FindName(name));
-  EMBANK_ASSIGN_OR_RETURN(const ModelRecord record, store_.FindModel(latest.fingerprint));
-  return Candidate{.name = name, .latest = latest, .description = record.description};
-}
-
-absl::StatusOr<ModelPtr> Models::Serve(const absl::StatusOr<Candidate>& candidate) {
-  EMBANK_RETURN_IF_ERROR(candidate.status());
-  const auto& [name, latest, description, python] = *candidate;
+absl::StatusOr<ModelPtr> Models::Serve(const absl::StatusOr<OpenedModel>& opened) {
+  EMBANK_RETURN_IF_ERROR(opened.status());
+  const auto& [name, record, description, python, found_through] = *opened;
   EMBANK_ASSIGN_OR_RETURN(
       ModelPtr model,
       MakeModel(
-          {.name = name, .source = latest.source, .description = description, .python = python}));
-  EMBANK_RETURN_IF_ERROR(store_.Remember(name, latest, description));
+          {.name = name, .source = record.source, .description = description, .python = python}));
+  const std::string view_name = ViewNameOf(*model);
+
+  const absl::MutexLock naming(naming_mutex_);
+  const absl::StatusOr<NameRecord> last = store_.FindName(name);
+  const bool takes_name = !found_through || !last.ok() || *last == *found_through;
+  if (!takes_name && IsFolderSource(record.source) && last->source == record.source &&
+      IsServed(name)) {
+    return FindLatest(name);  // Another call has looked at the same folder meanwhile.
+  }
+  if (takes_name && last.ok() && last->source != record.source) {
+    if (const absl::StatusOr<ModelRecord> earlier = store_.FindModel(last->fingerprint);
+        earlier.ok()) {
+      EMBANK_RETURN_IF_ERROR(store_.Remember(ViewName(name, *last), *last, earlier->description));
+    }
+  }
+  EMBANK_RETURN_IF_ERROR(store_.Remember(takes_name ? name : view_name, record, description));
+  if (takes_name && last.ok() && last->fingerprint != record.fingerprint)
+    LogInfo("model ", Quote(name), " now has the fingerprint ", record.fingerprint);
   const absl::MutexLock lock(mutex_);
-  const ModelPtr before = std::exchange(by_name_[name], model);
-  if (before != nullptr && before->description.fingerprint != description.fingerprint)
-    LogInfo("model ", Quote(name), " now has the fingerprint ", description.fingerprint);
-  return model;
+  if (takes_name) view_names_[name] = view_name;
+  return Bind(view_name, std::move(model));
+}
+
+ModelPtr Models::Bind(const std::string& view_name, ModelPtr model) {
+  ModelPtr& bound = by_view_name_[view_name];
+  if (bound == nullptr || CanCompute(*model) || !CanCompute(*bound)) bound = std::move(model);
+  return bound;
 }
 
 absl::StatusOr<ModelPtr> Models::Find(std::string_view name) {
   const PinnedName pinned = SplitFingerprint(name);
   if (!pinned.fingerprint.empty()) return FindPinned(pinned);
   EMBANK_ASSIGN_OR_RETURN(ModelPtr model, FindLatest(pinned.name));
-  if (!IsFolder(model->source)) return model;
-  return Within(absl::StrCat("model ", Quote(model->name)),
-                Serve(OpenFolder(model->name, model->source)));
+  if (!IsFolderSource(model->source) || IsGone(model->source)) return model;
+  absl::StatusOr<OpenedModel> opened = OpenFolder(model->name, model->source);
+  if (opened.ok()) {
+    if (opened->description == model->description) return model;
+    opened->found_through = opened->record;
+    opened->found_through->fingerprint = model->description.fingerprint;
+  }
+  return Within(absl::StrCat("model ", Quote(model->name)), Serve(opened));
+}
+
+bool Models::IsServed(const std::string& name) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  return view_names_.contains(name);
 }
 
 absl::StatusOr<ModelPtr> Models::FindLatest(const std::string& name) const {
   const absl::ReaderMutexLock lock(mutex_);
-  if (name.empty() && by_name_.size() == 1) return by_name_.begin()->second;
-  auto found = by_name_.find(name);
-  if (found == by_name_.end() && spellings_.contains(name))
-    found = by_name_.find(spellings_.at(name));
-  if (found != by_name_.end()) return found->second;
-  const auto names = std::views::keys(by_name_);
+  auto found =
+      name.empty() && view_names_.size() == 1 ? view_names_.begin() : view_names_.find(name);
+  if (found == view_names_.end() && spellings_.contains(name))
+    found = view_names_.find(spellings_.at(name));
+  if (const auto bound = by_view_name_.find(found == view_names_.end() ? name : found->second);
+      bound != by_view_name_.end())
+    return bound->second;
+  const auto names = std::views::keys(view_names_);
   if (name.empty() && !names.empty()) {
     return absl::NotFoundError(absl::StrCat("this daemon serves several models (",
                                             absl::StrJoin(names.begin(), names.end(), ", "),
@@ -221,29 +270,34 @@ absl::StatusOr<ModelPtr> Models::FindLatest(const std::string& name) const {
 
 absl::StatusOr<ModelPtr> Models::FindPinned(const PinnedName& pinned) const {
   absl::StatusOr<ModelPtr> latest = FindLatest(pinned.name);
-  if (latest.ok() && (*latest)->description.fingerprint == pinned.fingerprint) return latest;
-  if (ModelPtr served = FindServed(pinned.fingerprint)) return served;
+  const PinnedName wanted{.name = latest.ok() ? (*latest)->name : pinned.name,
+                          .fingerprint = pinned.fingerprint};
+  if (ModelPtr served = FindServed(wanted)) return served;
   absl::StatusOr<ModelPtr> earlier =
-      latest.ok() ? FindEarlier({.name = (*latest)->name, .fingerprint = pinned.fingerprint},
-                                (*latest)->description.fingerprint)
-                  : latest;
+      latest.ok() ? FindEarlier(wanted, (*latest)->description.fingerprint) : latest;
   const absl::ReaderMutexLock lock(mutex_);
   const auto tried = of_dry_runs_.find(pinned.fingerprint);
   return earlier.ok() || tried == of_dry_runs_.end() ? earlier : tried->second;
 }
 
-ModelPtr Models::FindServed(const std::string& fingerprint) const {
+ModelPtr Models::FindServed(const PinnedName& pinned) const {
+  const auto rank = [&pinned](const ServedModel& model) {
+    return std::pair(CanCompute(model), model.name == pinned.name);
+  };
   const absl::ReaderMutexLock lock(mutex_);
-  for (const auto& [name, model] : by_name_) {
-    if (model->description.fingerprint == fingerprint) return model;
+  ModelPtr best;
+  for (const ModelPtr& model : std::views::values(by_view_name_)) {
+    if (model->description.fingerprint == pinned.fingerprint &&
+        (best == nullptr || rank(*model) > rank(*best)))
+      best = model;
   }
-  return nullptr;
+  return best;
 }
 
 absl::StatusOr<ModelPtr> Models::FindEarlier(const PinnedName& pinned,
                                              const std::string& fingerprint_now) const {
   const absl::StatusOr<ModelRecord> earlier = store_.FindModel(pinned.fingerprint);
-  if (earlier.ok() && earlier->names.contains(pinned.name))
+  if (earlier.ok() && WasNamed(*earlier, pinned.name))
     return MakeModel({.name = pinned.name, .description = earlier->description});
   return absl::FailedPreconditionError(absl::StrCat("model ", Quote(pinned.name),
                                                     " has the fingerprint ", fingerprint_now,
@@ -253,41 +307,51 @@ absl::StatusOr<ModelPtr> Models::FindEarlier(const PinnedName& pinned,
 std::vector<std::string> Models::PinnedNames() const {
   const absl::ReaderMutexLock lock(mutex_);
   std::vector<std::string> names;
-  names.reserve(by_name_.size());
-  for (const auto& [name, model] : by_name_) names.push_back(model->PinnedName());
+  names.reserve(view_names_.size());
+  for (const std::string& view_name : std::views::values(view_names_))
+    names.push_back(by_view_name_.at(view_name)->PinnedName());
   return names;
+}
+
+std::optional<fs::path> Models::FindIntactCopy(const ServedModel& model) const {
+  const std::string& fingerprint = model.description.fingerprint;
+  std::set<std::string> folders;
+  {
+    const absl::ReaderMutexLock lock(mutex_);
+    for (const ModelPtr& each : std::views::values(by_view_name_)) {
+      if (each->description.fingerprint == fingerprint && IsFolderSource(each->source))
+        folders.insert(each->source);
+    }
+  }
+  if (folders == std::set{model.source}) return std::nullopt;  // The worker checks what it loads.
+  for (const std::string& folder : folders) {
+    const absl::StatusOr<ModelSpec> spec = InspectFolder(folder);
+    if (spec.ok() && spec->description.fingerprint == fingerprint) return folder;
+  }
+  return std::nullopt;
 }
 
 absl::StatusOr<fs::path> Models::Locate(const ServedModel& model,
                                         const std::function<bool()>& wanted) const {
+  if (std::optional<fs::path> copy = FindIntactCopy(model)) return *std::move(copy);
   if (model.source.empty()) return ModelHasChanged(model);
-  if (IsPython(model.source)) {
+  if (IsPythonSource(model.source)) {
     return absl::FailedPreconditionError(
         absl::StrCat("only what is stored can be served, because code that a store remembers is "
                      "never run. To compute more, start with --model ",
                      Quote(model.name + "=" + model.source), "."));
   }
-  if (IsFolder(model.source)) {
+  if (IsFolderSource(model.source)) {
     if (IsDirectory(model.source)) return model.source;
     return absl::NotFoundError(absl::StrCat("its folder ", model.source,
                                             " is gone, so only what is stored can be served."));
   }
-  const HubName name = SplitRevision(model.source);
-  absl::StatusOr<HubModel> found = FindInHubCache(name);
-  if (!found.ok() || found->spec.description.fingerprint != model.description.fingerprint) {
-    found = FetchFromHub(name, [&](std::string_view file, uint64_t done, uint64_t total) {
-      return wanted() && observer_(file, done, total);
-    });
-  }
-  EMBANK_RETURN_IF_ERROR(found.status());
-  return found->folder;
+  return opener_.Download(SplitRevision(model.source), model.description.fingerprint, wanted);
 }
 
 absl::Status Models::ForgetUnlessServed(const std::string& fingerprint) {
-  const absl::ReaderMutexLock lock(mutex_);
-  for (const auto& [name, model] : by_name_) {
-    if (model->description.fingerprint == fingerprint) return absl::OkStatus();
-  }
+  const absl::MutexLock naming(naming_mutex_);
+  if (FindServed({.fingerprint = fingerprint}) != nullptr) return absl::OkStatus();
   return store_.ForgetModel(fingerprint);
 }
 
@@ -297,12 +361,17 @@ absl::StatusOr<int> CurrentRevision(const ModelDescription& model) {
   return architecture->revision;
 }
 
+std::string NameIn(const std::string& view_name) {
+  const std::string name = SplitFingerprint(view_name).name;
+  return IsFolderSource(name) || IsPythonSource(name) ? name : name.substr(0, name.find('='));
+}
+
 absl::Status ModelHasChanged(const ServedModel& model) {
   if (model.python) {
     return absl::FailedPreconditionError(
         "its factory now gives other weights than when it was added, so only what is stored can be "
-        "served. Restart the daemon, or add the model again, to use the new ones. They must not be "
-        "random.");
+        "served. To use the new ones, name the factory again, to `launch` or with --model. They "
+        "must not be random.");
   }
   return absl::FailedPreconditionError(
       "its files have changed, or its name has been given to others, since this view was made, so "

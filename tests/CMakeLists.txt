@@ -15,6 +15,11 @@ add_executable(embank-on-faulty-disk support/faulty_disk.cc)
 target_link_libraries(embank-on-faulty-disk PRIVATE embank_commands RocksDB::rocksdb-shared)
 add_dependencies(test-programs embank-on-faulty-disk)
 
+add_library(fake-cuda-driver MODULE support/fake_cuda_driver.cc)
+set_target_properties(fake-cuda-driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake-cuda)
+add_dependencies(test-programs fake-cuda-driver)
+
 if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   target_sources(embank_commands PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/sanitizers/abseil_locks.cc)
 endif()

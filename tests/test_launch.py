@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 
 import embank
 from support import models
-from support.programs import is_running, wait_until
+from support.programs import BUILD, ROOT, fail, is_running, succeed, wait_until
 
 RANK = """
 import embank, json, sys
@@ -99,3 +100,50 @@ def test_it_joins_a_daemon_that_an_operator_started(daemon, tiny):
 def test_a_failed_start_is_explained(tiny, tmp_path, options, message):
     with pytest.raises(embank.Error, match=message):
         embank.launch(**{"models": tiny, "store": tmp_path / "store", **options})
+
+
+def test_a_gpu_is_refused_where_the_daemon_computes_on_the_cpu(serve, tiny, tiny_copy):
+    daemon = serve(f"enc={tiny}")
+    refusal = f"cannot use the device cuda: process {daemon.process.pid} .* computes on the CPU"
+    for named in ([], [f"other={tiny_copy}"]):
+        with pytest.raises(embank.Error, match=refusal):
+            embank.launch(named, daemon.store, device="cuda")
+    with pytest.raises(embank.Error, match="is not a device"):
+        embank.launch([], daemon.store, device="gpu")
+    flags = [f"--model=other={tiny_copy}", f"--store={daemon.store}", "--device=cuda"]
+    assert re.search(refusal, fail("encode", "-", *flags, input="Rain"))
+    succeed("encode", "-", *flags, "--dry-run", input="Rain")
+    for device in ("cpu", "auto"):
+        with embank.launch([], daemon.store, device=device) as bank:
+            assert (len(bank.status().models), bank.status().worker_starts) == (1, 0)
+
+
+def test_a_gpu_is_refused_where_there_is_none(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    store = tmp_path / "store"
+    with pytest.raises(embank.Error, match="cannot use the device cuda: CUDA shows 0 GPUs"):
+        embank.launch(tiny, store, device="cuda")
+    # The refused daemon is gone, or this would join it.
+    with embank.launch(tiny, store) as bank:
+        assert len(bank.view().get(["Rain"])) == 1
+        with pytest.raises(embank.Error, match=r"CUDA shows 0 GPUs .* --device auto"):
+            embank.launch(tiny, store, device="cuda")
+        pid = bank.status().pid
+    os.kill(pid, signal.SIGTERM)
+    wait_until(lambda: not is_running(pid))
+    # A command that opens the store itself needs its device only for a miss.
+    assert '"hit":true' in succeed(
+        "get", "Rain", "--model", tiny, "--store", store, "--device=cuda"
+    )
+
+
+def test_ranks_that_name_different_gpus_share_a_daemon(tmp_path, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests/fake-cuda"))
+    monkeypatch.chdir(ROOT / "tests/support")
+    model, store = f"m=python:{sys.executable}:factories:lengths", tmp_path / "store"
+    with (
+        embank.launch(model, store, device="cuda:1") as first,
+        embank.launch("m", store, device="cuda:0") as second,
+    ):
+        assert first.status().pid == second.status().pid
+        assert second.status().worker_starts == 1  # To learn the fingerprint.

@@ -18,7 +18,7 @@ bool Never() { return false; }
 
 void Get(const v1::GetRequest& request) {
   Api& api = Replica::Instance();
-  const absl::StatusOr<Bank::Request> accepted = api.Accept(request);
+  const absl::StatusOr<Bank::Request> accepted = api.Accept(request, Access::kClient);
   if (!CheckUtf8(accepted.status().message()).ok()) std::abort();
   if (!accepted.ok()) return;
   std::vector<int> answered(request.views_size());

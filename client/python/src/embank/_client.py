@@ -218,9 +218,11 @@ def launch(
     logs to daemon.log in the store.
 
     Args:
-        models: As for `embank serve --model`. A running daemon adds them.
+        models: As for `embank serve --model`. A running daemon adds them. For this client, each
+            name keeps its model, whatever other jobs give that name to.
         store: The store's folder, made if it is missing.
-        device: Like the next seven, a flag of `embank serve`; a running daemon keeps its own.
+        device: Like the next seven, a flag of `embank serve`; a running daemon keeps its own. A
+            GPU is an error if there is none, or if that daemon computes on the CPU.
         threads: Each worker's CPU threads.
         cache_size: Bytes, or a size such as "4GB".
         idle_timeout: Seconds without a miss, after which the worker stops.
@@ -253,6 +255,7 @@ def launch(
             os.fspath(model)
             for model in ([models] if isinstance(models, (str, os.PathLike)) else models)
         ],
+        "" if device is None else str(device),
         [f"--{flag}={value}" for flag, value in settings.items() if value is not None],
     )
     client = Client.__new__(Client)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import os
 
 from embank import _errors
 from embank._client import Client, launch
 
 _in_use: Client | None = None
+# By store and name. These never connect, so they keep no daemon running.
+_launched: dict[tuple[str, str], Client] = {}
 
 
 def use(bank: Client | None) -> None:
@@ -29,8 +32,19 @@ def default_bank(model: str) -> Client:
     if os.environ.get("EMBANK_SERVER"):
         return Client(os.environ["EMBANK_SERVER"])
     if os.environ.get("EMBANK_STORE"):
-        return launch([model], os.environ["EMBANK_STORE"])
+        return _launch(model, os.path.abspath(os.environ["EMBANK_STORE"]))
     raise _errors.Error(
         f"there is no daemon to ask for {model}. Set EMBANK_STORE to a folder or EMBANK_SERVER to "
         "an address, or first call embank.use(bank)."
     )
+
+
+def _launch(model: str, store: str) -> Client:
+    """All adapters of a process mean one model by a name, though another job takes it meanwhile."""
+    if (store, model) in _launched:
+        return copy.deepcopy(_launched[store, model])
+    bank = launch([model], store)
+    name = model.partition("=")[0]
+    if not (os.path.isdir(model) or "/" in name or name.startswith("python:")):
+        _launched[store, name] = copy.deepcopy(bank)
+    return bank

@@ -10,56 +10,53 @@ import sys
 import tempfile
 import threading
 import time
-from typing import IO, Sequence
+from typing import IO, Callable, Sequence
 
 from embank import _errors, _local
 from embank._credentials import Credentials
-from embank._link import PACKED, STATUS_PATIENCE, Dialer, open_grpc
+from embank._job_models import JobModels
+from embank._link import STATUS_PATIENCE, Dialer, open_grpc
 from embank._transport import Transport
-from embank.v1 import local_pb2
 
 # Long enough to bridge the gap between one script's end and the next one's start.
 _LINGER = "3s"
 _POLL_SECONDS = 0.02
 _PATIENCE_WITH_UNREACHABLE = 20.0
+_PEER_BYTES = 12  # A process, a user and a group.
 
 
 class Launcher(Dialer):
     """The store's lock decides who starts the daemon: whoever loses joins the winner."""
 
     def __init__(
-        self, program: str, store: str, models: Sequence[str], flags: Sequence[str]
+        self, program: str, store: str, models: Sequence[str], device: str, flags: Sequence[str]
     ) -> None:
         self.address = f"the store {store}"
         self._store = store
-        self._models = list(models)
-        self._names: dict[str, str] = {}
         self._instance = ""
         self._directory = os.getcwd()
+        self._models = JobModels(models, self._directory, device)
         self._command = [
             program,
             "serve",
             f"--store={store}",
             f"--log-file={os.path.join(store, 'daemon.log')}",
             f"--exit-when-unused={_LINGER}",
-            *(f"--model={model}" for model in models),
             *flags,
         ]
 
     def model_name(self, name: str) -> str:
-        # The daemon may also serve the models of other scripts.
-        if not name and len(self._models) == 1:
-            name = self._models[0]
-        return self._names.get(name, name)
+        return self._models.view_name(name)
 
     def dial(self, shared_memory: bool, deadline: float) -> Transport:
         give_up = time.monotonic() + _PATIENCE_WITH_UNREACHABLE
+        started = None
         while time.monotonic() < deadline:
             owner = self._read_owner()
             try:
                 local = self._join(owner, deadline)
             except _errors.Unavailable as error:
-                self._start(deadline)
+                started = self._start(deadline)
                 if not owner or owner != self._read_owner():
                     give_up = time.monotonic() + _PATIENCE_WITH_UNREACHABLE
                 elif time.monotonic() > give_up:
@@ -67,6 +64,12 @@ class Launcher(Dialer):
                         f"process {owner.get('pid')} has the store {self._store} open, "
                         f"and does not answer ({error})"
                     ) from None
+            except _errors.Error as error:
+                # Otherwise it would linger with the refused device, for the next launch to join.
+                if started and not isinstance(error, (_errors.Busy, _errors.Timeout)):
+                    started.terminate()
+                    started.wait()
+                raise
             else:
                 return local if shared_memory else open_grpc(self.address, Credentials())
         raise _errors.Timeout(f"no daemon came up on the store {self._store} in time")
@@ -83,28 +86,25 @@ class Launcher(Dialer):
         path = _local.socket_path(address)
         if path is None:
             raise _errors.Unavailable("nothing has the store open")
-        local = _local.open_path(path)
-        local.hold()
-        instance = local.status(STATUS_PATIENCE).instance
-        # Only once for each daemon, and not again in each forked worker: it may load a model.
-        for model in self._models if instance != self._instance else ():
-            request = local_pb2.LocalRequest()
-            request.add_model.model = model
-            request.add_model.working_directory = self._directory
-            name, _, fingerprint = local.call(
-                request, PACKED, deadline
-            ).last.add_model.model.rpartition("@")
-            self._names[model] = f"{name}@{fingerprint}" if model.endswith(fingerprint) else name
-        self.address, self._instance = address, instance
+        local = _local.LocalTransport(_connect_to_one_daemon(path))
+        try:
+            local.hold()
+            status = local.status(STATUS_PATIENCE)
+            if status.instance != self._instance:
+                self._models.add_to(local, status.models, deadline)
+        except BaseException:
+            local.close()  # The traceback would keep it open, and the daemon running.
+            raise
+        self.address, self._instance = address, status.instance
         return local
 
-    def _start(self, deadline: float) -> None:
-        """Returns once a new daemon is up, or has found the store taken."""
+    def _start(self, deadline: float) -> subprocess.Popen[bytes] | None:
+        """Returns a new daemon once it is up, or None if it has found the store taken."""
         with tempfile.TemporaryFile() as output:
             try:
                 # In a session of its own, so that it outlives this process and its group.
                 daemon = subprocess.Popen(
-                    self._command,
+                    [*self._command, *self._models.serve_flags()],
                     cwd=self._directory,
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
@@ -117,7 +117,7 @@ class Launcher(Dialer):
             shown = 0
             while daemon.returncode is None and time.monotonic() < deadline:
                 if self._read_owner().get("pid") == daemon.pid:
-                    return
+                    return daemon
                 shown = _show_downloads(output, shown)
                 time.sleep(_POLL_SECONDS)
             message = " ".join(
@@ -129,6 +129,7 @@ class Launcher(Dialer):
             raise _errors.Error(f"the daemon did not start: {message}")
         elif daemon.returncode:
             raise _errors.Unavailable(f"the daemon was ended by signal {-daemon.returncode}")
+        return None
 
     def _await_other_owner(self, refusal: str) -> None:
         owner = self._read_owner()
@@ -141,6 +142,23 @@ class Launcher(Dialer):
             time.sleep(_POLL_SECONDS)
             if self._read_owner() not in ({}, owner):
                 return
+
+
+def _connect_to_one_daemon(path: str) -> Callable[[], socket.socket]:
+    """A later daemon at the same path lacks the job's models until it is dialed afresh."""
+    first: bytes | None = None
+
+    def connect() -> socket.socket:
+        nonlocal first
+        sock = _local.connect(path)
+        process = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER_BYTES)
+        first = first or process
+        if process != first:
+            sock.close()
+            raise _errors.Unavailable("the daemon has restarted")
+        return sock
+
+    return connect
 
 
 def _read_lines(output: IO[bytes]) -> list[str]:

@@ -67,4 +67,6 @@ def torch_device(name: str) -> Any:
 
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    elif name == "cuda" and not torch.cuda.is_available():
+        raise RuntimeError(f"cannot use the device cuda: torch {torch.__version__} sees no GPU.")
     return torch.device(name)
