@@ -134,8 +134,9 @@ class AdminService final : public v1::AdminService::Service {
     const auto in_use = api_.usage().Hold();
     if (const absl::Status known = CheckKnownFields(request); !known.ok()) return ToGrpc(known);
     absl::StatusOr<Response> result = (api_.admin().*method)(request, rest...);
-    if (result.ok()) *response = *std::move(result);
-    return ToGrpc(result.status());
+    if (!result.ok()) return ToGrpc(result.status());
+    *response = *std::move(result);
+    return grpc::Status::OK;
   }
 
   Api& api_;
