@@ -1,7 +1,8 @@
 """`view.batches` and `view.warm`."""
 
 import random
-import threading
+import sys
+import traceback
 
 import numpy as np
 import pytest
@@ -129,13 +130,18 @@ def test_errors_name_the_position_in_the_data_set(view):
         view.batches(SENTENCES, rank=2, world_size=2)
 
 
+def count_prefetching_threads():
+    stacks = map(traceback.extract_stack, sys._current_frames().values())
+    return sum(stack[0].filename.endswith("embank/_background.py") for stack in stacks)
+
+
 def test_it_fetches_ahead_and_stops_when_left(serve, tiny, way):
     daemon = serve(tiny)
-    threads = threading.active_count()
     for _ in daemon.client(way).view(level="word").batches(SENTENCES, 10):
         wait_until(lambda: daemon.status().computed == 40)
+        assert count_prefetching_threads()
         break
-    wait_until(lambda: threading.active_count() <= threads)
+    wait_until(lambda: not count_prefetching_threads())
     assert daemon.status().computed == 40
 
 

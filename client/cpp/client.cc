@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <random>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -12,6 +11,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "client/cpp/batch_builder.h"
+#include "client/cpp/retries.h"
 #include "client/cpp/transport.h"
 #include "proto/address.h"
 #include "proto/convert.h"
@@ -20,20 +20,21 @@
 namespace embank {
 namespace {
 
-absl::StatusOr<v1::GetStatusResponse> AskStatus(Transport& transport, absl::Duration timeout) {
+constexpr absl::Duration kStatusPatience = absl::Seconds(5);
+
+v1::LocalRequest StatusRequest() {
   v1::LocalRequest request;
   request.mutable_get_status();
+  return request;
+}
+
+absl::StatusOr<v1::GetStatusResponse> AskStatus(Transport& transport, absl::Time deadline) {
+  v1::LocalRequest request = StatusRequest();
   absl::StatusOr<Reply> reply =
-      transport.Call(request, absl::Now() + std::max(timeout, absl::Seconds(5)));
+      transport.Call(request, std::min(deadline, absl::Now() + kStatusPatience));
   if (absl::IsDeadlineExceeded(reply.status())) return absl::UnavailableError("it does not answer");
   EMBANK_RETURN_IF_ERROR(reply.status());
   return reply->last.get_status();
-}
-
-// So that clients that were refused together don't come back together.
-double Jitter() {
-  std::random_device random;
-  return std::uniform_real_distribution(0.5, 1.5)(random);
 }
 
 bool IsUnix(const std::string& address) { return UnixSocketPath(address).has_value(); }
@@ -60,82 +61,91 @@ class Client::Link {
         credentials_(std::move(credentials)) {}
 
   absl::StatusOr<Reply> Call(v1::LocalRequest& request) {
+    return Call(request, options_.reconnect_timeout.value_or(options_.connect_timeout));
+  }
+
+  // Tries again while the daemon is busy, and for `patience` while none answers.
+  absl::StatusOr<Reply> Call(v1::LocalRequest& request, absl::Duration patience) {
     const absl::Time deadline = absl::Now() + options_.timeout;
-    std::optional<absl::Time> give_up;
-    for (absl::Duration pause = absl::Milliseconds(5);;
-         pause = std::min(2 * pause, absl::Milliseconds(200))) {
-      const absl::StatusOr<std::shared_ptr<Transport>> transport = CurrentTransport();
+    Retries retries(deadline, patience);
+    while (true) {
+      const absl::StatusOr<Route> route = CurrentRoute(deadline);
       const absl::Time start = absl::Now();
       absl::StatusOr<Reply> reply =
-          transport.ok() ? (*transport)->Call(request, deadline) : transport.status();
-      if (IsBusy(reply.status()) && absl::Now() + 2 * pause < deadline) {
-        give_up.reset();
-        absl::SleepFor(pause * Jitter());
+          route.ok() ? route->transport->Call(request, deadline) : route.status();
+      if (reply.ok()) return reply;
+      if (IsBusy(reply.status())) {
+        EMBANK_RETURN_IF_ERROR(retries.AfterBusy(reply.status()));
         continue;
       }
-      if (!absl::IsUnavailable(reply.status())) return reply;
-      if (transport.ok()) Forget(*transport);
-      // A daemon that worked on the call for a while has come back since the last time.
-      if (!give_up || absl::Now() - start > absl::Seconds(1))
-        give_up = std::min(deadline, absl::Now() + options_.connect_timeout);
-      if (absl::Now() >= *give_up) {
-        return absl::UnavailableError(absl::StrCat(
-            "no embank daemon answers at ", absl::StrJoin(addresses_, " or "),
-            ". Start one with `embank serve`.", TlsHint(), " (", reply.status().message(), ")"));
+      if (!absl::IsUnavailable(reply.status())) return retries.Explain(reply.status());
+      if (route.ok()) {
+        Forget(*route);
+        retries.NoteLoss(route->instance, absl::Now() - start);
       }
-      absl::SleepFor(pause);
+      EMBANK_RETURN_IF_ERROR(
+          retries.AfterUnavailable(reply.status(), absl::StrJoin(addresses_, " or "), TlsHint()));
     }
   }
 
  private:
+  struct Route {
+    std::shared_ptr<Transport> transport;
+    std::string instance;  // The run of the daemon that answered on it.
+  };
+
   std::string_view TlsHint() const {
     if (std::ranges::all_of(addresses_, IsUnix)) return "";
     return credentials_.ca.empty() ? " If it uses TLS, give its CA, as with --tls-ca."
                                    : " Check that it uses TLS, and whether it wants a --tls-cert.";
   }
 
-  absl::StatusOr<std::shared_ptr<Transport>> CurrentTransport() {
+  absl::StatusOr<Route> CurrentRoute(absl::Time deadline) {
     const absl::MutexLock lock(mutex_);
-    if (transport_ != nullptr) return transport_;
-    absl::Status failure;
+    if (route_.transport != nullptr) return route_;
+    absl::Status refusal;
+    std::vector<std::string> causes;
     for (const std::string& address : addresses_) {
-      absl::StatusOr<std::unique_ptr<Transport>> picked = Pick(address);
-      if (picked.ok()) return transport_ = *std::move(picked);
-      failure.Update(picked.status());
+      const absl::StatusOr<Route> picked = Pick(address, deadline);
+      if (picked.ok()) return route_ = *picked;
+      if (absl::IsUnavailable(picked.status())) {
+        causes.emplace_back(picked.status().message());
+      } else if (refusal.ok() || IsBusy(picked.status())) {
+        refusal = picked.status();  // A busy one is worth waiting for, whatever the others say.
+      }
     }
-    return failure;
+    return refusal.ok() ? absl::UnavailableError(absl::StrJoin(causes, "; ")) : refusal;
   }
 
-  void Forget(const std::shared_ptr<Transport>& transport) {
+  void Forget(const Route& route) {
     const absl::MutexLock lock(mutex_);
-    if (transport_ == transport) transport_ = nullptr;
+    if (route_.transport == route.transport) route_ = {};
   }
 
-  absl::StatusOr<std::unique_ptr<Transport>> Pick(const std::string& address) const {
+  absl::StatusOr<Route> Pick(const std::string& address, absl::Time deadline) const {
     if (const std::optional<std::string> path = UnixSocketPath(address);
         path && options_.shared_memory) {
-      std::unique_ptr<Transport> local =
+      const std::shared_ptr<Transport> local =
           MakeLocalTransport(absl::StrCat(*path, kLocalSocketSuffix));
-      if (AskStatus(*local, options_.connect_timeout).ok()) return local;
+      if (const auto status = AskStatus(*local, deadline); status.ok())
+        return Route{local, status->instance()};
     }
-    std::unique_ptr<Transport> grpc =
-        MakeGrpcTransport(address, options_.connect_timeout, credentials_);
-    EMBANK_ASSIGN_OR_RETURN(const v1::GetStatusResponse status,
-                            AskStatus(*grpc, options_.connect_timeout));
-    if (!options_.shared_memory) return grpc;
+    const std::shared_ptr<Transport> grpc =
+        MakeGrpcTransport(address, kStatusPatience, credentials_);
+    EMBANK_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, AskStatus(*grpc, deadline));
+    if (!options_.shared_memory) return Route{grpc, status.instance()};
     // On another host, another daemon may have a socket of the same path.
-    std::unique_ptr<Transport> local = MakeLocalTransport(status.local_socket());
-    const absl::StatusOr<v1::GetStatusResponse> nearby =
-        AskStatus(*local, options_.connect_timeout);
-    return nearby.ok() && nearby->instance() == status.instance() ? std::move(local)
-                                                                  : std::move(grpc);
+    const std::shared_ptr<Transport> local = MakeLocalTransport(status.local_socket());
+    const absl::StatusOr<v1::GetStatusResponse> nearby = AskStatus(*local, deadline);
+    const bool is_nearby = nearby.ok() && nearby->instance() == status.instance();
+    return Route{is_nearby ? local : grpc, status.instance()};
   }
 
   const std::vector<std::string> addresses_;
   const ClientOptions options_;
   const Credentials credentials_;
   absl::Mutex mutex_;
-  std::shared_ptr<Transport> transport_ ABSL_GUARDED_BY(mutex_);
+  Route route_ ABSL_GUARDED_BY(mutex_);
 };
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, const ClientOptions& options) {
@@ -151,7 +161,8 @@ absl::StatusOr<Client> Client::ConnectToAny(std::vector<std::string> addresses,
     EMBANK_ASSIGN_OR_RETURN(credentials, Credentials::Load(options.security));
   }
   Client client(std::make_shared<Link>(std::move(addresses), options, std::move(credentials)));
-  EMBANK_RETURN_IF_ERROR(client.GetStatus().status());
+  v1::LocalRequest request = StatusRequest();
+  EMBANK_RETURN_IF_ERROR(client.link_->Call(request, options.connect_timeout).status());
   return client;
 }
 
@@ -218,8 +229,7 @@ absl::StatusOr<std::vector<Batch>> Client::GetEach(std::span<const RemoteView> v
 }
 
 absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
-  v1::LocalRequest request;
-  request.mutable_get_status();
+  v1::LocalRequest request = StatusRequest();
   EMBANK_ASSIGN_OR_RETURN(const Reply reply, link_->Call(request));
   return reply.last.get_status();
 }

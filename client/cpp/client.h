@@ -8,6 +8,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,6 +33,8 @@ struct ClientOptions {
   // On the daemon's host, take values through shared memory rather than gRPC.
   bool shared_memory = true;
   SecurityOptions security;
+  // If set, later calls wait this long for a restart, and `connect_timeout` is for Connect alone.
+  std::optional<absl::Duration> reconnect_timeout;
 };
 
 // A view, pinned to the contents that its model had when it was made. It outlives any daemon.
@@ -40,7 +43,8 @@ struct RemoteView {
   ViewInfo info;
 };
 
-// What it refers to stays valid and unchanged for as long as it, or any entry of it, lives.
+// What it refers to stays valid and unchanged for as long as it, or any entry of it, lives,
+// on both sides of a fork.
 struct Batch {
   std::vector<Outcome> outcomes;  // One for each input: an input that fails, fails alone.
   std::string_view values;        // Every entry's values, packed.
@@ -56,7 +60,7 @@ struct GetOptions {
 class Client {
  public:
   // `address` is unix:PATH or HOST:PORT. Here and in every call, UNAVAILABLE means that no daemon
-  // answered within `connect_timeout`.
+  // answered within the options' time, or that five daemons in a row went away during the call.
   static absl::StatusOr<Client> Connect(const std::string& address,
                                         const ClientOptions& options = {});
   // Uses the first that answers, and another when that one goes away.

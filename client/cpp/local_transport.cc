@@ -1,4 +1,6 @@
 #include <poll.h>
+#include <pthread.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -16,10 +18,25 @@
 namespace embank {
 namespace {
 
+// Each is a mapping, and vm.max_map_count allows a process 65,530 by default.
+constexpr int kMostLeasedSlots = 8192;
+std::atomic<int> leased_slots = 0;
+
+// Rises on both sides of every fork of this process.
+uint64_t ForkCount() {
+  static std::atomic<uint64_t> count = 0;
+  [[maybe_unused]] static const int kRegistered =
+      pthread_atfork([] { ++count; }, [] { ++count; }, nullptr);
+  return count;
+}
+
 struct Slot {
   SharedMemory memory;
   std::atomic<bool> leased = false;
+  uint64_t forks_before_lease = 0;
 };
+
+absl::Status TimedOut() { return absl::DeadlineExceededError("the daemon did not answer in time"); }
 
 // Carries one call at a time.
 class Connection {
@@ -32,22 +49,20 @@ class Connection {
     auto* slot = std::ranges::find_if(
         slots_, [](const auto& each) { return each == nullptr || !each->leased; });
     request.clear_slot();
-    if (request.has_get() && can_map_ && slot != slots_.end())
+    if (request.has_get() && can_map_ && slot != slots_.end() && leased_slots < kMostLeasedSlots) {
+      // After a fork, another process may hold a batch in it.
+      if (*slot != nullptr && (*slot)->forks_before_lease != ForkCount()) *slot = nullptr;
       request.mutable_slot()->set_slot(slot - slots_.begin());
-    EMBANK_RETURN_IF_ERROR(SendFrame(socket_.get(), request));
-
-    Reply reply;
-    Fd new_memory;
-    while (!reply.last.last()) {
-      EMBANK_RETURN_IF_ERROR(AwaitReadable(deadline));
-      EMBANK_ASSIGN_OR_RETURN(new_memory, ReceiveFrame(socket_.get(), reply.last));
-      if (reply.last.has_get()) reply.parts.push_back(std::move(*reply.last.mutable_get()));
+      request.mutable_slot()->set_replace(*slot == nullptr);
     }
+    Reply reply;
+    absl::StatusOr<Fd> new_memory = Exchange(request, deadline, reply);
+    if (!new_memory.ok()) return absl::Now() < deadline ? new_memory.status() : TimedOut();
     if (reply.last.placements().empty() || slot == slots_.end()) return reply;
 
     if (reply.last.new_slot_bytes() > 0) {
       absl::StatusOr<SharedMemory> memory =
-          SharedMemory::Map(new_memory, reply.last.new_slot_bytes());
+          SharedMemory::Map(*new_memory, reply.last.new_slot_bytes());
       if (!memory.ok()) {
         can_map_ = false;
         return Call(request, deadline);
@@ -59,12 +74,34 @@ class Connection {
     const std::span<char> bytes = (*slot)->memory.bytes();
     reply.placed_values = {bytes.data(), bytes.size()};
     (*slot)->leased = true;
-    reply.slot = std::shared_ptr<const void>(bytes.data(),
-                                             [held = *slot](const void*) { held->leased = false; });
+    (*slot)->forks_before_lease = ForkCount();
+    ++leased_slots;
+    reply.slot = std::shared_ptr<const void>(bytes.data(), [held = *slot](const void*) {
+      held->leased = false;
+      --leased_slots;
+    });
     return reply;
   }
 
  private:
+  // Returns the descriptor that came with the last message.
+  absl::StatusOr<Fd> Exchange(const v1::LocalRequest& request, absl::Time deadline,
+                              Reply& reply) const {
+    // For a daemon that stops within a message. Zero would mean no limit.
+    const timeval left = absl::ToTimeval(std::max(deadline - absl::Now(), absl::ZeroDuration()) +
+                                         absl::Milliseconds(10));
+    for (const int timeout : {SO_SNDTIMEO, SO_RCVTIMEO})
+      setsockopt(socket_.get(), SOL_SOCKET, timeout, &left, sizeof(left));
+    EMBANK_RETURN_IF_ERROR(SendFrame(socket_.get(), request));
+    Fd attached;
+    while (!reply.last.last()) {
+      EMBANK_RETURN_IF_ERROR(AwaitReadable(deadline));
+      EMBANK_ASSIGN_OR_RETURN(attached, ReceiveFrame(socket_.get(), reply.last));
+      if (reply.last.has_get()) reply.parts.push_back(std::move(*reply.last.mutable_get()));
+    }
+    return attached;
+  }
+
   absl::Status AwaitReadable(absl::Time deadline) const {
     for (absl::Duration left; (left = deadline - absl::Now()) > absl::ZeroDuration();) {
       pollfd watched{.fd = socket_.get(), .events = POLLIN};
@@ -72,7 +109,7 @@ class Connection {
                static_cast<int>(absl::ToInt64Milliseconds(std::min(left, absl::Hours(1)))) + 1) > 0)
         return absl::OkStatus();
     }
-    return absl::DeadlineExceededError("the daemon did not answer in time");
+    return TimedOut();
   }
 
   Fd socket_;

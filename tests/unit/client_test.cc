@@ -1,8 +1,18 @@
 #include "client/cpp/client.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+#include <thread>
+
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/log.h"
 #include "client/cpp/admin_client.h"
+#include "client/cpp/transport.h"
+#include "proto/frames.h"
 #include "server/daemon.h"
 #include "server/models.h"
 #include "tests/unit/support.h"
@@ -12,16 +22,31 @@ namespace {
 
 using ::testing::HasSubstr;
 
+template <typename Condition>
+bool Eventually(Condition condition) {
+  for (const absl::Time deadline = absl::Now() + absl::Minutes(1); absl::Now() < deadline;) {
+    if (condition()) return true;
+    absl::SleepFor(absl::Milliseconds(10));
+  }
+  return false;
+}
+
+fs::path WorkerProgram() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "bin/embank-worker";
+}
+
+ptrdiff_t CountFiles(const fs::path& folder) {
+  return std::distance(fs::directory_iterator(folder), fs::directory_iterator());
+}
+
 // The parameter is whether to use shared memory.
 class ClientTest : public ::testing::TestWithParam<bool> {
  protected:
   void StartDaemon() {
     SetLogLevel(LogLevel::kWarning);
     daemon.reset();
-    const fs::path build = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-    daemon = Must(Daemon::Start({.store = folder / "store",
-                                 .models = {kMiniLm},
-                                 .worker = {.program = build / "bin/embank-worker"}}));
+    daemon = Must(Daemon::Start(
+        {.store = folder / "store", .models = {kMiniLm}, .worker = {.program = WorkerProgram()}}));
   }
 
   Client Connect(bool shared_memory) {
@@ -85,6 +110,78 @@ TEST_P(ClientTest, KeptBatchesStayRight) {
   for (const auto& [batch, copy] : kept) EXPECT_TRUE(batch.values == copy);
 }
 
+TEST_P(ClientTest, ABatchThatAChildInheritsIsNeverOverwritten) {
+  StartDaemon();
+  const Client bank = Connect(GetParam());
+  const RemoteView view = Must(bank.MakeView({}));
+  Batch batch = Must(bank.Get(view, {{"Rain"}}));
+  const std::string expected(batch.values);
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const Fd wait(ends[0]);
+  Fd go(ends[1]);
+  const pid_t child = fork();
+  if (child == 0) {
+    go = Fd();
+    char ignored = 0;
+    _exit(read(wait.get(), &ignored, 1) == 1 && batch.values == expected ? 0 : 1);
+  }
+  batch = {};
+  EXPECT_TRUE(Must(bank.Get(view, {{"Snow"}})).values != expected);
+  Must(WriteAll(go.get(), "x"));
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_P(ClientTest, KeptBatchesHoldNoDescriptorOrThread) {
+  constexpr int kClients = 100;
+  StartDaemon();
+  const RemoteView view = Must(Connect(GetParam()).MakeView({}));
+  std::vector<Batch> kept = {Must(Connect(GetParam()).Get(view, {{"Rain"}}))};
+  const auto count = [] { return CountFiles("/proc/self/fd") + CountFiles("/proc/self/task"); };
+  const ptrdiff_t before = count();
+  for (int i = 0; i < kClients; ++i)
+    kept.push_back(Must(Connect(GetParam()).Get(view, {{"Rain"}})));
+  // The daemon is in this process too, and its pools vary.
+  EXPECT_TRUE(Eventually([&] { return count() < before + kClients / 4; }));
+  for (const Batch& batch : kept) EXPECT_TRUE(batch.values == kept[0].values);
+}
+
+TEST_P(ClientTest, TimesOutOnABusyDaemonAndNamesTheLimit) {
+  const fs::path worker = folder / "worker";
+  std::ofstream(worker) << "#!/bin/sh\nwhile [ ! -e \"$0.go\" ]; do sleep 0.02; done\nexec "
+                        << WorkerProgram() << " \"$@\"\n";
+  fs::permissions(worker, fs::perms::owner_all);
+  DaemonOptions options{
+      .store = folder / "store", .models = {kMiniLm}, .worker = {.program = worker}};
+  options.limits.max_queue = 1;
+  daemon = Must(Daemon::Start(options));
+  const std::string address = daemon->Addresses().back();
+  const Client bank = Connect(GetParam());
+  const RemoteView view = Must(bank.MakeView({}));
+  const Client impatient =
+      Must(Client::Connect(address, {.timeout = absl::Seconds(1), .shared_memory = GetParam()}));
+  const std::jthread waiting([&] { EXPECT_TRUE(bank.Get(view, {{"first"}}).ok()); });
+  EXPECT_TRUE(Eventually([&] { return Must(bank.GetStatus()).queued() == 1; }));
+  const absl::StatusOr<Batch> refused = impatient.Get(view, {{"second"}});
+  EXPECT_TRUE(absl::IsDeadlineExceeded(refused.status()));
+  EXPECT_THAT(ErrorOf(refused), HasSubstr("--max-queue"));
+  std::ofstream(folder / "worker.go").flush();
+  EXPECT_TRUE(bank.Get(view, {{"second"}}).ok());
+}
+
+TEST_P(ClientTest, WaitsForARestartForItsOwnTimeout) {
+  StartDaemon();
+  const Client bank =
+      Must(Client::Connect(daemon->Addresses().back(), {.connect_timeout = absl::ZeroDuration(),
+                                                        .shared_memory = GetParam(),
+                                                        .reconnect_timeout = absl::Minutes(1)}));
+  daemon.reset();
+  const std::jthread starter([this] { StartDaemon(); });
+  EXPECT_EQ(Must(bank.GetStatus()).models_size(), 1);
+}
+
 TEST_P(ClientTest, PassesOverAnAddressThatIsDown) {
   StartDaemon();
   const Client bank =
@@ -111,6 +208,16 @@ TEST(Admin, MarksAViewOfAnEarlierRevision) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Transports, ClientTest, ::testing::Bool());
+
+TEST(Client, TimesOutOnADaemonThatStopsReading) {
+  const Scratch folder;
+  const Fd deaf = Must(ListenUnix(folder / "socket"));
+  v1::LocalRequest request;
+  request.mutable_get()->add_inputs()->set_text(std::string(8 << 20, 'a'));
+  EXPECT_TRUE(absl::IsDeadlineExceeded(MakeLocalTransport(folder / "socket")
+                                           ->Call(request, absl::Now() + absl::Milliseconds(50))
+                                           .status()));
+}
 
 TEST(Client, SaysThatNoDaemonAnswers) {
   const Scratch folder;

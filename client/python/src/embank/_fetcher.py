@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import operator
 from typing import Any, Generator, Iterable, Iterator, NamedTuple, Sequence
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from embank import _background, _errors, _replies, _requests
 from embank._batch import Batch
+from embank._cancellation import Cancellation
 from embank._inputs import Input
 from embank._link import PACKED, Link, Prefetch
 from embank._stacked_batch import StackedBatch
@@ -60,9 +62,18 @@ class Fetcher:
         self, inputs: Sequence[Input], groups: Iterable[Sequence[int]], layout: Layout, ahead: int
     ) -> Generator[Batch, None, None]:
         """A batch for each group of positions, with `ahead` more under way."""
-        pipeline = self._pipeline(inputs, groups, layout, max(ahead - 1, 0), omit_columns=False)
-        batches = (self._batch(replies, positions, layout) for positions, replies in pipeline)
-        return _background.iterate(batches) if ahead else batches
+        cancellation = Cancellation()
+        pipeline = self._pipeline(
+            inputs, groups, layout, max(ahead - 1, 0), cancellation, omit_columns=False
+        )
+
+        def batches() -> Generator[Batch, None, None]:
+            # Not left to the collector: the traceback of an error refers to this frame.
+            with contextlib.closing(pipeline):
+                for positions, replies in pipeline:
+                    yield self._batch(replies, positions, layout)
+
+        return _background.iterate(batches(), cancellation.cancel) if ahead else batches()
 
     def summaries(
         self, inputs: Sequence[Input]
@@ -73,7 +84,7 @@ class Fetcher:
             range(first, min(first + step, len(inputs))) for first in range(0, len(inputs), step)
         )
         for positions, replies in self._pipeline(
-            inputs, groups, PACKED, ahead=2, omit_columns=True
+            inputs, groups, PACKED, ahead=2, cancellation=Cancellation(), omit_columns=True
         ):
             yield (
                 positions,
@@ -124,12 +135,13 @@ class Fetcher:
         groups: Iterable[Sequence[int]],
         layout: Layout,
         ahead: int,
+        cancellation: Cancellation,
         omit_columns: bool,
-    ) -> Iterator[tuple[Sequence[int], list[Reply]]]:
+    ) -> Generator[tuple[Sequence[int], list[Reply]], None, None]:
         started: collections.deque[tuple[Sequence[int], list[Prefetch]]] = collections.deque()
 
         def finish() -> tuple[Sequence[int], list[Reply]]:
-            replies = [call.result() for call in started[0][1]]
+            replies = [call.result(cancellation) for call in started[0][1]]
             return started.popleft()[0], replies
 
         try:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import abc
+import contextlib
+import functools
 import os
+import threading
 from typing import Any, Callable
 from urllib.parse import quote
 
-from embank import _errors, _forks
+from embank import _background, _errors, _forks
 from embank._credentials import Credentials
 from embank._transport import Call, Layout, Reply, Transport, seconds_until
 from embank.v1 import local_pb2
@@ -57,7 +61,13 @@ def _tls_hint(details: str, credentials: Credentials) -> str:
     return f"{hint}. If it has --tls-client-ca, pass tls_cert= and tls_key="
 
 
+def _is_main_thread() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
+
+
 class GrpcTransport(Transport):
+    """Ctrl-C within grpcio can leave a channel locked by the main thread, so that has its own."""
+
     name = "grpc"
 
     def __init__(self, address: str, credentials: Credentials) -> None:
@@ -67,20 +77,26 @@ class GrpcTransport(Transport):
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
         if self._credentials and credentials.tls_ca:
             tls = grpc.ssl_channel_credentials(*credentials.read_pems())
-            self._channel = grpc.secure_channel(address, tls, _OPTIONS)
+            open_channel = functools.partial(grpc.secure_channel, address, tls)
         else:
-            self._channel = grpc.insecure_channel(_target(address), _OPTIONS)
+            open_channel = functools.partial(grpc.insecure_channel, _target(address))
+        # By whether it is the main thread's. Each connects when it is first used.
+        self._channels = {is_main: open_channel(_OPTIONS) for is_main in (True, False)}
         _forks.untouchables.add(self)
-        self._get: Any = self._channel.unary_stream("/embank.v1.BankService/Get")
+        self._gets: dict[bool, Any] = {
+            is_main: channel.unary_stream("/embank.v1.BankService/Get")
+            for is_main, channel in self._channels.items()
+        }
 
     def start(self, request: local_pb2.LocalRequest, layout: Layout, deadline: float) -> GrpcCall:
         kind = request.WhichOneof("call") or "get_status"
         message = getattr(request, kind).SerializeToString()
-        method: Any = (
-            self._get if kind == "get" else self._channel.unary_unary(_METHODS[kind]).future
-        )
-        rpc = method(message, timeout=seconds_until(deadline), metadata=self._metadata)
-        return GrpcCall(kind, rpc, self._translate)
+        is_main = _is_main_thread()
+        options = {"timeout": seconds_until(deadline), "metadata": self._metadata}
+        if kind == "get":
+            return _GetCall(self._gets[is_main](message, **options), is_main, self._translate)
+        method: Any = self._channels[is_main].unary_unary(_METHODS[kind])
+        return _UnaryCall(kind, lambda: method(message, **options), self._translate)
 
     def _translate(self, error: grpc.RpcError) -> _errors.Error:
         code, details = error.code(), error.details() or ""
@@ -96,39 +112,88 @@ class GrpcTransport(Transport):
         return _errors.from_status(code.value[0], details)
 
     def close(self) -> None:
-        """The channel closes when the last call on it has let go."""
+        """The channels close when the last call on them has let go."""
 
 
 class GrpcCall(Call):
     """Its deadline is the one that it started with."""
 
-    def __init__(
-        self, kind: str, rpc: Any, translate: Callable[[grpc.RpcError], _errors.Error]
-    ) -> None:
-        self._kind = kind
-        self._rpc = rpc
+    def __init__(self, translate: Callable[[grpc.RpcError], _errors.Error]) -> None:
         self._translate = translate
         _forks.untouchables.add(self)
 
+    @abc.abstractmethod
     def read(self, on_part: Callable[[bytes], None]) -> local_pb2.LocalResponse:
         """Passes on each serialized GetResponse, and returns the rest of the reply."""
-        response = local_pb2.LocalResponse(last=True)
-        try:
-            if self._kind == "get":
-                for part in self._rpc:
-                    on_part(part)
-            else:
-                getattr(response, self._kind).MergeFromString(self._rpc.result())
-        except grpc.RpcError as error:
-            raise self._translate(error) from None
-        finally:
-            self.cancel()
-        return response
 
     def result(self, deadline: float) -> Reply:
         reply = Reply()
         reply.last = self.read(reply.add_serialized)
         return reply
 
+
+class _UnaryCall(GrpcCall):
+    """It is made only when it is read, because a future of grpcio would need a thread."""
+
+    def __init__(
+        self,
+        kind: str,
+        make: Callable[[], bytes],
+        translate: Callable[[grpc.RpcError], _errors.Error],
+    ) -> None:
+        super().__init__(translate)
+        self._kind = kind
+        self._make = make
+
+    def read(self, on_part: Callable[[bytes], None]) -> local_pb2.LocalResponse:
+        response = local_pb2.LocalResponse(last=True)
+        try:
+            getattr(response, self._kind).MergeFromString(self._make())
+        except grpc.RpcError as error:
+            raise self._translate(error) from None
+        return response
+
     def cancel(self) -> None:
+        """Once it is made, it runs to its end."""
+
+
+class _GetCall(GrpcCall):
+    def __init__(
+        self, rpc: Any, is_main: bool, translate: Callable[[grpc.RpcError], _errors.Error]
+    ) -> None:
+        self._rpc = rpc
+        self._is_main = is_main
+        self._reading = threading.Lock()  # Taken for good by the thread that reads its events.
+        self._has_ended = False
+        super().__init__(translate)
+
+    def read(self, on_part: Callable[[bytes], None]) -> local_pb2.LocalResponse:
+        if not self._reading.acquire(blocking=False):
+            raise _errors.Unavailable("the call was cancelled")
+        try:
+            for part in self._rpc:
+                on_part(part)
+        except grpc.RpcError as error:
+            self._drain()
+            raise self._translate(error) from None
+        finally:
+            self._rpc.cancel()
+            self._has_ended = True
+        return local_pb2.LocalResponse(last=True)
+
+    def cancel(self) -> None:
+        if self._has_ended:
+            return
+        if _is_main_thread() and not self._is_main:
+            with contextlib.suppress(RuntimeError):  # No thread can be had.
+                _background.start_thread(self.cancel)
+                return
         self._rpc.cancel()
+        if self._reading.acquire(blocking=False):
+            self._drain()
+
+    def _drain(self) -> None:
+        """grpcio frees a call only when its last event is read, and has no public way to do so."""
+        with contextlib.suppress(AttributeError):
+            while self._rpc._state.due:
+                self._rpc._consume_next_event()

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import abc
-import random
 import threading
 import time
 import weakref
 from typing import Any, Sequence
 
 from embank import _errors, _forks, _local
+from embank._cancellation import Cancellation
 from embank._credentials import Credentials
+from embank._retries import Retries
 from embank._transport import Call, Layout, Reply, Transport
 from embank.v1 import local_pb2
 
-STATUS_PATIENCE = 10.0
+STATUS_PATIENCE = 5.0
 PACKED = Layout()
-# It has no state: a trainer's seeded sequence is left alone, and forked workers draw apart.
-_JITTER = random.SystemRandom()
 
 
 class Dialer(abc.ABC):
@@ -57,15 +56,15 @@ class AddressDialer(Dialer):
         path = _local.socket_path(self.address)
         if path is not None:
             local = _local.open_path(path)
-            if shared_memory and _instance(local) is not None:
+            if shared_memory and _instance(local, deadline) is not None:
                 return local
             # While a daemon starts, this spares the process grpcio.
             _local.connect(path[: -len(".local")]).close()
         remote = open_grpc(self.address, self._credentials)
-        status = remote.status(STATUS_PATIENCE)
+        status = remote.status(_status_patience(deadline))
         # On another host, another daemon may have a socket of the same path.
         local = _local.open_path(status.local_socket)
-        return local if shared_memory and _instance(local) == status.instance else remote
+        return local if shared_memory and _instance(local, deadline) == status.instance else remote
 
 
 class AnyDialer(Dialer):
@@ -76,20 +75,30 @@ class AnyDialer(Dialer):
         self._dialers = [AddressDialer(address, credentials) for address in addresses]
 
     def dial(self, shared_memory: bool, deadline: float) -> Transport:
-        causes, busy = [], []
+        causes: list[str] = []
+        refusals: list[_errors.Error] = []
         for dialer in self._dialers:
             try:
                 return dialer.dial(shared_memory, deadline)
             except _errors.Unavailable as error:
                 causes.append(str(error))
             except _errors.Busy as error:
-                busy.append(str(error))
-        raise _errors.Busy(busy[0]) if busy else _errors.Unavailable("; ".join(causes))
+                refusals.insert(0, error)  # It is worth waiting for, whatever the others say.
+            except _errors.Error as error:
+                refusals.append(error)
+        try:
+            raise refusals[0] if refusals else _errors.Unavailable("; ".join(causes))
+        finally:
+            refusals.clear()  # Their tracebacks refer to this frame, and hold connections.
 
 
-def _instance(transport: Transport) -> str | None:
+def _status_patience(deadline: float) -> float:
+    return min(STATUS_PATIENCE, deadline - time.monotonic())
+
+
+def _instance(transport: Transport, deadline: float) -> str | None:
     try:
-        return transport.status(STATUS_PATIENCE).instance
+        return transport.status(_status_patience(deadline)).instance
     except _errors.Unavailable:
         return None
 
@@ -157,44 +166,36 @@ class Link:
         request: local_pb2.LocalRequest,
         layout: Layout = PACKED,
         patience: float | None = None,
+        cancellation: Cancellation | None = None,
     ) -> Reply:
         """Tries again while the daemon is busy, and for `patience` seconds while none answers."""
         deadline = self.deadline()
-        give_up = busy = None
-        pause = 0.005
+        retries = Retries(deadline, self._reconnect_timeout if patience is None else patience)
+        cancellation = cancellation or Cancellation()
         while True:
+            cancellation.check()
             transport = None
             try:
                 transport = self.transport(deadline)
-                return transport.call(request, layout, deadline)
+                started = time.monotonic()
+                call = transport.start(request, layout, deadline)
+                return cancellation.cover(call).result(deadline)
             except _errors.Busy as error:
                 self._shed_prefetches()
-                give_up, busy = None, str(error)
-                if time.monotonic() + pause >= deadline:
-                    raise _errors.stayed_busy(busy) from None
+                retries.after_busy(error)
             except _errors.Timeout:
-                if busy:
-                    raise _errors.stayed_busy(busy) from None
+                if retries.refusal:
+                    raise _errors.stayed_busy(retries.refusal) from None
                 raise
             except _errors.Unauthenticated:
                 self.forget(transport)  # So that the next call reads the token again.
                 raise
             except _errors.Unavailable as error:
-                self.forget(transport)
-                busy = None
-                if isinstance(error, _local.SharedMemoryError):
-                    self._shared_memory = False
-                now = time.monotonic()
-                give_up = give_up or min(
-                    deadline, now + (self._reconnect_timeout if patience is None else patience)
-                )
-                if now >= give_up:
-                    raise _errors.Unavailable(
-                        f"no embank daemon answers at {self.dialer.address}. "
-                        f"Start one with `embank serve`, or use embank.launch. ({error})"
-                    ) from None
-            time.sleep(pause * _JITTER.uniform(0.5, 1))
-            pause = min(2 * pause, 1.0 if busy else 0.25)
+                cancellation.check()
+                if transport is not None:
+                    self.forget(transport)
+                    retries.note_loss(transport.instance, time.monotonic() - started)
+                retries.after_unavailable(error, self.dialer.address)
 
 
 class Prefetch:
@@ -220,13 +221,14 @@ class Prefetch:
         except IndexError:
             return None
 
-    def result(self) -> Reply:
+    def result(self, cancellation: Cancellation) -> Reply:
         call = self._take()
         if call is not None:
             deadline = self._link.deadline()
             try:
-                return call.result(deadline)
+                return cancellation.cover(call).result(deadline)
             except (_errors.Unavailable, _errors.Unauthenticated):
+                cancellation.check()
                 self._link.forget(self._transport)
             except _errors.Busy:
                 pass
@@ -234,7 +236,7 @@ class Prefetch:
                 # It may have run out while nobody was waiting for it.
                 if time.monotonic() >= deadline:
                     raise
-        return self._link.call(self._request, self._layout)
+        return self._link.call(self._request, self._layout, cancellation=cancellation)
 
     def cancel(self) -> None:
         """Any thread may. A later `result` makes the call afresh."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import os
+import io
 import socket
+import threading
 from typing import Callable
 
 from embank import _errors, _forks, _frames
-from embank._slot import Slot
+from embank._slot import Slot, are_too_many_kept
 from embank._transport import Call, Layout, Reply, Transport, seconds_until, split_payload
 from embank.v1 import local_pb2
 
@@ -43,49 +44,64 @@ class _Connection:
         self._slots: list[Slot | None] = [None] * _SLOTS
         self._offered = 0
         self._must_copy = False
+        self._can_map = True
 
     def __del__(self) -> None:
-        self.close()
+        with contextlib.suppress(AttributeError):  # Ctrl-C may have cut __init__ short.
+            self.close()
 
     def close(self) -> None:
         self._socket.close()
+        for index in range(_SLOTS):
+            self._drop_slot(index)
+
+    def hang_up(self) -> None:
+        """Unlike `close`, it is safe while another thread receives, and wakes that thread."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def _drop_slot(self, index: int) -> None:
+        slot = self._slots[index]
+        if slot is not None:
+            slot.detach()
+            self._slots[index] = None
 
     def send(self, request: local_pb2.LocalRequest, layout: Layout, deadline: float) -> None:
-        if request.HasField("get"):
+        if not self._can_map:
+            request.ClearField("slot")
+        elif request.HasField("get"):
             free = [i for i, slot in enumerate(self._slots) if slot is None or slot.is_free]
             # The last free slot is never leased, so there always is one.
-            self._offered, self._must_copy = free[0], len(free) == 1
+            self._offered, self._must_copy = free[0], len(free) == 1 or are_too_many_kept()
             slot = self._slots[self._offered]
             offer = request.slot
             offer.slot = self._offered
             offer.replace = slot is None or slot.is_retired
             offer.padded, offer.pad_to = layout
             if offer.replace:
-                self._slots[self._offered] = None
+                self._drop_slot(self._offered)
         self._socket.settimeout(seconds_until(deadline))
         _frames.send(self._socket, request.SerializeToString())
 
-    def receive(self, deadline: float) -> Reply:
+    def receive(self, request: local_pb2.LocalRequest, deadline: float) -> Reply:
         reply = Reply()
         while True:
             self._socket.settimeout(seconds_until(deadline))
-            message, descriptor = _frames.receive(self._socket)
-            try:
-                head, part = (
-                    (message, None) if len(message) < _SMALL_MESSAGE else split_payload(message)
-                )
-                reply.last = response = local_pb2.LocalResponse.FromString(bytes(head))
-                if response.new_slot_bytes:
-                    self._map(descriptor, response.new_slot_bytes)
-            finally:
-                if descriptor is not None:
-                    os.close(descriptor)
+            message, file = _frames.receive(self._socket)
+            head, part = (
+                (message, None) if len(message) < _SMALL_MESSAGE else split_payload(message)
+            )
+            reply.last = response = local_pb2.LocalResponse.FromString(bytes(head))
             if part is not None:
                 reply.add_serialized(part)
             elif response.HasField("get"):
                 reply.add(response.get)
             if response.last:
                 break
+        if response.new_slot_bytes and not self._map(file, response.new_slot_bytes):
+            self._can_map = False  # The values come in the messages from now on.
+            self.send(request, Layout(), deadline)
+            return self.receive(request, deadline)
         slot = self._slots[self._offered]
         if response.placements and slot is not None:
             memory = slot.lease()
@@ -95,45 +111,68 @@ class _Connection:
                 reply.views[view].padded_rows = place.padded_rows
         return reply
 
-    def _map(self, descriptor: int | None, size: int) -> None:
+    def _map(self, file: io.FileIO | None, size: int) -> bool:
+        """False if this process has run out of descriptors or mappings."""
+        self._drop_slot(self._offered)
+        if file is None:
+            return False
         try:
-            if descriptor is None:
-                raise OSError("this process has too many open files")
-            self._slots[self._offered] = Slot.open(descriptor, size)
-        except OSError as error:
-            raise SharedMemoryError(f"cannot map shared memory: {error}") from None
-
-
-class SharedMemoryError(_errors.Unavailable):
-    """The daemon is there, but its memory can't be mapped."""
+            self._slots[self._offered] = Slot.open(file, size)
+        except OSError:
+            file.close()
+            return False
+        return True
 
 
 class _LocalCall(Call):
-    def __init__(self, connection: _Connection, idle: list[_Connection]) -> None:
+    def __init__(
+        self, connection: _Connection, request: local_pb2.LocalRequest, idle: list[_Connection]
+    ) -> None:
         self._connection: _Connection | None = connection
+        self._request = request
         self._idle = idle
+        # Reentrant, because the collector may end an abandoned loop at any point.
+        self._lock = threading.RLock()
+        self._is_awaited = self._is_cancelled = False
 
     def result(self, deadline: float) -> Reply:
-        connection, self._connection = self._connection, None
-        assert connection is not None
+        is_reusable = False
         try:
-            reply = connection.receive(deadline)
-        except BaseException as error:
-            connection.close()  # Which cancels the call.
+            with self._lock:
+                self._is_awaited = True
+                connection = self._connection
+            if connection is None:
+                raise _errors.Unavailable("the call was cancelled")
+            reply = connection.receive(self._request, deadline)
+            if not reply.last.HasField("error"):
+                is_reusable = True
+                return reply
+            code, message = reply.last.error.code, reply.last.error.message
+            # A daemon that has too many connections has closed this one.
+            is_reusable = not isinstance(_errors.from_status(code, message), _errors.Busy)
+            raise _errors.from_status(code, message)
+        except OSError as error:
             raise _translate(error) from None
-        if not reply.last.HasField("error"):
-            self._idle.append(connection)
-            return reply
-        refusal = _errors.from_status(reply.last.error.code, reply.last.error.message)
-        if isinstance(refusal, _errors.Busy):
-            connection.close()  # As the daemon has, if it has too many.
-        else:
-            self._idle.append(connection)
-        raise refusal
+        finally:
+            self._release(is_reusable)
 
     def cancel(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
+        with self._lock:
+            self._is_cancelled = True
+            if not self._is_awaited:
+                self._release(is_reusable=False)
+            elif self._connection is not None:
+                self._connection.hang_up()
+
+    def _release(self, is_reusable: bool) -> None:
+        with self._lock:
+            connection, self._connection = self._connection, None
+        if connection is None:
+            return
+        if is_reusable and not self._is_cancelled:
+            self._idle.append(connection)
+        else:
+            connection.close()  # Which cancels the call.
 
 
 def _translate(error: BaseException) -> BaseException:
@@ -169,7 +208,7 @@ class LocalTransport(Transport):
             if connection is not None:
                 connection.close()
             raise _translate(error) from None
-        return _LocalCall(connection, self._idle)
+        return _LocalCall(connection, request, self._idle)
 
     def close(self) -> None:
         # Not left to the collector: the traceback of an error may still refer to a connection.

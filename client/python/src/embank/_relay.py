@@ -1,7 +1,7 @@
 """gRPC for a forked process, in which grpcio would hang: a fresh process makes the calls.
 
 The relay takes connections as descriptors on its standard input, speaks local.proto on each, and
-exits when standard input ends.
+exits when standard input ends. Closing a connection cancels its call.
 """
 
 from __future__ import annotations
@@ -9,13 +9,15 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
 import socket
 import subprocess
 import sys
 import threading
 from typing import TYPE_CHECKING
 
-from embank import _errors, _forks, _frames
+from embank import _background, _errors, _forks, _frames
+from embank._cancellation import Cancellation
 from embank._credentials import Credentials
 from embank._local import LocalTransport
 from embank._transport import PAYLOAD_TAG, Layout
@@ -42,9 +44,13 @@ class RelayTransport(LocalTransport):
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        threading.Thread(target=relay.wait, daemon=True).start()
+        _background.start_thread(relay.wait)
         self._control = control
         super().__init__(lambda: _connect(control))
+
+    def close(self) -> None:
+        super().close()
+        self._control.close()
 
     def __del__(self) -> None:
         self._control.close()
@@ -66,7 +72,7 @@ def _payload_header(size: int) -> bytes:
     return bytes([*header, size])
 
 
-def _serve(client: socket.socket, transport: GrpcTransport) -> None:
+def _serve(client: socket.socket, transport: GrpcTransport, cancellation: Cancellation) -> None:
     def forward(part: bytes) -> None:
         _frames.send(client, _payload_header(len(part)), part)
 
@@ -74,7 +80,9 @@ def _serve(client: socket.socket, transport: GrpcTransport) -> None:
         while True:
             request = local_pb2.LocalRequest.FromString(bytes(_frames.receive(client)[0]))
             try:
-                response = transport.start(request, Layout(), float("inf")).read(forward)
+                call = transport.start(request, Layout(), float("inf"))
+                cancellation.cover(call)
+                response = call.read(forward)
             except _errors.Error as error:
                 response = local_pb2.LocalResponse(last=True)
                 response.error.code = _errors.to_status(error)
@@ -87,9 +95,23 @@ def main(address: str, credentials: str) -> None:
 
     transport = GrpcTransport(address, Credentials(*json.loads(credentials)))
     control = socket.socket(fileno=sys.stdin.fileno())
+    events = select.epoll()
+    events.register(control, select.EPOLLIN)
+    cancellations: dict[int, Cancellation] = {}
     with contextlib.suppress(OSError):
         while True:
-            descriptor = _frames.receive(control)[1]
-            client = socket.socket(fileno=descriptor)
-            threading.Thread(target=_serve, args=(client, transport), daemon=True).start()
+            # One at a time: a later one could be about a descriptor that has been reused since.
+            ((ready, _),) = events.poll(maxevents=1)
+            if ready != control.fileno():
+                cancellations.pop(ready).cancel()
+                continue
+            file = _frames.receive(control)[1]
+            if file is None:
+                continue
+            with file:
+                client = socket.socket(fileno=os.dup(file.fileno()))
+            cancellation = cancellations[client.fileno()] = Cancellation()
+            events.register(client, select.EPOLLHUP | select.EPOLLONESHOT)
+            arguments = (client, transport, cancellation)
+            threading.Thread(target=_serve, args=arguments, daemon=True).start()
     os._exit(0)

@@ -96,13 +96,15 @@ class Call(abc.ABC):
         """Waits for the reply until `deadline`, a time.monotonic(). Call it once."""
 
     @abc.abstractmethod
-    def cancel(self) -> None: ...
+    def cancel(self) -> None:
+        """Any thread may, at any time. A `result` that is cut short raises Unavailable."""
 
 
 class Transport(abc.ABC):
     """Thread-safe. It raises Unavailable if the daemon can't be reached, or goes away."""
 
     name: str
+    instance = ""  # The run of the daemon that answered `status`.
 
     @abc.abstractmethod
     def start(self, request: local_pb2.LocalRequest, layout: Layout, deadline: float) -> Call:
@@ -114,9 +116,11 @@ class Transport(abc.ABC):
     def status(self, patience: float) -> embank_pb2.GetStatusResponse:
         request = local_pb2.LocalRequest(get_status=embank_pb2.GetStatusRequest())
         try:
-            return self.call(request, Layout(), time.monotonic() + patience).last.get_status
+            status = self.call(request, Layout(), time.monotonic() + patience).last.get_status
         except _errors.Timeout:
             raise _errors.Unavailable("it does not answer") from None
+        self.instance = status.instance
+        return status
 
     @abc.abstractmethod
     def close(self) -> None: ...
