@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from embank import _padding
+
 if TYPE_CHECKING:
     import torch
     from numpy.typing import NDArray
@@ -90,9 +92,12 @@ class Batch:
         """Values [inputs, rows, width] with zeros after each input, and a mask [inputs, rows].
 
         The mask is True at real rows. `rows` is `pad_to`, or else the longest input's. If the batch
-        was fetched with `padded=True`, this copies nothing but what it widens.
+        was fetched with `padded=True`, this copies nothing but what it widens. If the result
+        would not fit in memory, it raises an InputError about the longest input.
         """
         stored, mask = self._pad(pad_to)
+        if self._scales is not None or stored.dtype == np.uint16:
+            _padding.check_fits(self, mask.shape[1], written=4 * stored.size)
         return _widen(stored, self._pad_scales(mask)), mask
 
     def to_torch(
@@ -119,11 +124,20 @@ class Batch:
             values = torch.from_numpy(stored.view(np.int16)).view(torch.bfloat16)
         else:
             values = torch.from_numpy(stored)
+        dtype = dtype or torch.get_default_dtype()
+        kind = "cpu" if device is None else torch.device(device).type
+        copies = [values.dtype] if kind == "cuda" else []  # In the host's memory.
+        if kind == "cpu":
+            widened = values.dtype if self._scales is None else torch.float32
+            copies = list({widened, dtype} - {values.dtype})
+        if copies:
+            value_bytes = sum(torch.empty(0, dtype=each).element_size() for each in copies)
+            _padding.check_fits(self, mask.shape[1], written=value_bytes * stored.size)
         values = move(values)
         scales = self._pad_scales(mask)
         if scales is not None:
             values = values.float().mul_(move(torch.from_numpy(scales))[..., None])
-        return values.to(dtype or torch.get_default_dtype()), move(torch.from_numpy(mask))
+        return values.to(dtype), move(torch.from_numpy(mask))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
@@ -148,6 +162,8 @@ class Batch:
         return scales
 
     def _mask(self, rows: int) -> NDArray[np.bool_]:
+        if not len(self):
+            return np.empty((0, rows), bool)
         return np.arange(rows) < self.lengths[:, None]
 
     def _pad(self, pad_to: int | None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
@@ -166,7 +182,15 @@ class Batch:
         shape = (len(lengths), rows, stored.shape[-1])
         if stored.shape == shape or (stored.ndim == 2 and len(stored) == len(lengths) * rows):
             return stored.reshape(shape), self._mask(rows)
-        padded = np.zeros(shape, stored.dtype)
+        row_bytes = shape[2] * stored.itemsize
+        size = len(lengths) * rows * row_bytes
+        written = sum(lengths) * row_bytes
+        mask_bytes = (len(lengths) + 8) * rows  # With the range that it is made from.
+        _padding.check_fits(self, rows, written + mask_bytes, zeros=size - written)
+        try:
+            padded = np.zeros(shape, stored.dtype)
+        except MemoryError:
+            raise _padding.too_large(self, rows, size, "was refused that much") from None
         if stored.ndim == 3:
             padded[:, :longest] = stored[:, :longest]
         else:

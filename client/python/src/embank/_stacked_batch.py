@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
 
+from embank import _padding
 from embank._batch import Batch
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class StackedBatch(Batch):
 
     def padded(self, pad_to: int | None = None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         values, masks = zip(*(part.padded(pad_to) for part in self._lined_up()))
+        written = sum(each.size for each in values) * np.result_type(*values).itemsize
+        _padding.check_fits(self, masks[0].shape[1], written)
         return np.concatenate(values, -1), masks[0]
 
     def to_torch(
@@ -62,4 +65,7 @@ class StackedBatch(Batch):
         import torch
 
         values, masks = zip(*(part.to_torch(device, dtype, pad_to) for part in self._lined_up()))
+        if values[0].device.type == "cpu":
+            written = sum(each.numel() * each.element_size() for each in values)
+            _padding.check_fits(self, masks[0].shape[1], written)
         return torch.cat(values, -1), masks[0]
