@@ -14,6 +14,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
+#include "base/log.h"
 #include "base/status.h"
 #include "proto/frames.h"
 
@@ -100,9 +101,12 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(WorkerComman
       new WorkerProcess(pid, std::move(input.read), std::move(input.write)));
   output.write = Fd();
 
-  EMBANK_ASSIGN_OR_RETURN(const bool listening,
-                          AwaitFirstLine(output.read.get(), patience, cancelled));
-  if (!listening) {
+  const absl::StatusOr<bool> listening = AwaitFirstLine(output.read.get(), patience, cancelled);
+  if (!listening.ok()) {
+    process->End(absl::ZeroDuration());  // It does not watch its input yet.
+    return listening.status();
+  }
+  if (!*listening) {
     return absl::UnavailableError(
         absl::StrCat("the worker ", process->End(kWorkerExitTime),
                      " while starting. The daemon's log has its output."));
@@ -138,10 +142,22 @@ bool WorkerProcess::IsRunning() const { return ExitOf(pid_, WNOHANG).si_pid == 0
 std::string WorkerProcess::End(absl::Duration patience) const {
   const absl::Time deadline = absl::Now() + patience;
   while (IsRunning() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(2));
+  const bool was_running = IsRunning();
+  const bool is_first = !is_end_explained_.exchange(true);
   kill(-pid_, SIGKILL);
   const siginfo_t end = ExitOf(pid_, 0);
-  if (end.si_code == CLD_EXITED) return absl::StrCat("exited with status ", end.si_status);
-  return absl::StrCat("was ended by signal ", end.si_status, " (", strsignal(end.si_status), ")");
+  const bool has_exited = end.si_code == CLD_EXITED;
+  std::string fate = has_exited ? absl::StrCat("exited with status ", end.si_status)
+                                : absl::StrCat("was ended by signal ", end.si_status, " (",
+                                               strsignal(end.si_status), ")");
+  if (!is_first || end.si_status == 0) return fate;
+  if (!was_running || has_exited || end.si_status != SIGKILL) {
+    LogWarning("worker ", pid_, " ", fate);
+  } else if (patience > absl::ZeroDuration()) {
+    LogWarning("worker ", pid_, " did not exit within ", absl::FormatDuration(patience),
+               ", and was killed");
+  }
+  return fate;
 }
 
 }  // namespace embank

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -36,6 +37,7 @@ class WorkerProcess final : public Worker {
 
   bool IsRunning() const;
 
+  // Logs a worker that has failed by itself, or has let `patience` run out.
   std::string End(absl::Duration patience) const override;
 
  private:
@@ -45,6 +47,7 @@ class WorkerProcess final : public Worker {
   // The two ends of its standard input.
   Fd input_;
   Fd lifeline_;
+  mutable std::atomic<bool> is_end_explained_ = false;  // So it is logged once at most.
 };
 
 }  // namespace embank

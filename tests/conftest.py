@@ -1,3 +1,4 @@
+import contextlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -6,10 +7,38 @@ import pytest
 import transformers
 
 from support import models
+from support.crashes import CrashWatch
+from support.journal import sitecustomize as journal
 from support.programs import WAYS, Daemon
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+
+
+def pytest_runtest_logreport(report):
+    journal.record_output(report.capstderr)  # Of the programs that share the test's own.
+
+
+@pytest.fixture(scope="session")
+def crash_watch(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        yield CrashWatch(tmp_path_factory.mktemp("journal") / "journal", monkeypatch)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def module_has_no_crash(crash_watch):
+    yield
+    crash_watch.stop_launched()
+    crash_watch.check()
+
+
+@pytest.fixture(autouse=True)
+def has_no_crash(crash_watch, request):
+    """Fails a test in which a program crashes or hangs at exit, unless it is marked `crashes`."""
+    earlier = crash_watch.running()
+    yield
+    crash_watch.stop_launched(spared=earlier)
+    crash_watch.check([each for mark in request.node.iter_markers("crashes") for each in mark.args])
 
 
 @pytest.fixture(scope="session")
@@ -31,17 +60,15 @@ def target(tiny, tmp_path, monkeypatch):
 
 
 def daemon_starter():
-    started = []
     # pytest's own folders can be too deep for a socket.
-    with tempfile.TemporaryDirectory() as root:
+    with tempfile.TemporaryDirectory() as root, contextlib.ExitStack() as stops:
 
         def start(*models, **options):
-            started.append(Daemon(Path(tempfile.mkdtemp(dir=root)), *models, **options))
-            return started[-1]
+            daemon = Daemon(Path(tempfile.mkdtemp(dir=root)), *models, **options)
+            stops.callback(daemon.stop)
+            return daemon
 
         yield start
-        codes = [daemon.stop() for daemon in started if daemon.process.poll() is None]
-    assert not any(codes)
 
 
 @pytest.fixture

@@ -132,6 +132,7 @@ def test_what_the_model_refuses_is_skipped_too(served):
     assert np.load("x.lengths.npy").tolist() == [3, 0, 3]
 
 
+@pytest.mark.crashes(r"worker \d+ exited with status 1")
 def test_a_broken_model_is_no_bad_record(target):
     Path("a.txt").write_text("one")
     assert "worker" in fail("encode", "a.txt", *target, "--on-error=skip", "--worker-program=false")

@@ -211,6 +211,7 @@ def test_sigterm_lets_a_call_finish(stalled, way):
         ("--device=cuda:99", "cannot use the device cuda:99"),
     ],
 )
+@pytest.mark.crashes(r"worker \d+ exited with status 1")
 def test_a_worker_that_cannot_start_fails_the_miss(tiny, tmp_path, flag, message):
     assert message in fail("get", "Rain", "--model", tiny, "--store", tmp_path / "store", flag)
 

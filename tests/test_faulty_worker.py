@@ -14,6 +14,8 @@ from support import models
 from support.programs import ROOT, is_running, suspend, wait_until
 
 WORKERS = "embank.worker.v1.WorkerService"
+POISONED = pytest.mark.crashes("exited with status 9")
+BAD_START = pytest.mark.crashes("exited with status 3")
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,7 @@ def faulty(serve_faulty):
     return serve_faulty()
 
 
+@POISONED
 @pytest.mark.parametrize(
     ("bad", "message"),
     [("poison", "exited with status 9"), ("nan", "NaN"), ("short", "wrong size")],
@@ -78,12 +81,14 @@ def test_a_failed_device_fails_its_waiters_and_shows_in_health(faulty):
     assert faulty.is_serving(WORKERS)
 
 
+@POISONED
 def test_several_such_inputs_in_a_row_spare_the_others(faulty):
     with pytest.raises(embank.InputError) as raised:
         faulty.client().view().get(["poison 1", "poison 2", "poison 3", "poison 4", "a"])
     assert list(raised.value.failures) == [0, 1, 2, 3]
 
 
+@POISONED
 def test_such_an_input_spares_those_of_another_model(serve_faulty, tiny, other):
     bank = serve_faulty(f"--model={other}").client()
     with ThreadPoolExecutor(1) as pool:
@@ -93,6 +98,7 @@ def test_such_an_input_spares_those_of_another_model(serve_faulty, tiny, other):
         assert slow.result().values[0, 0] == len("takes 2 s")
 
 
+@POISONED
 def test_such_an_input_fails_alone_on_two_devices(serve_faulty):
     view = serve_faulty("--device=cpu,cpu").client().view()
     with pytest.raises(embank.InputError, match="exited with status 9") as raised:
@@ -121,6 +127,7 @@ def test_a_frozen_worker_is_replaced(serve_faulty, idle_timeout):
     assert not is_running(worker)
 
 
+@BAD_START
 def test_a_start_that_fails_is_tried_again_ever_more_slowly(serve_faulty, tmp_path):
     starts, broken = tmp_path / "starts", tmp_path / "broken"
     broken.touch()
@@ -140,6 +147,7 @@ def test_a_start_that_fails_is_tried_again_ever_more_slowly(serve_faulty, tmp_pa
     assert (daemon.is_serving(WORKERS), daemon.fetch("/healthz")[0]) == (True, 200)
 
 
+@BAD_START
 @pytest.mark.parametrize("fault", ["exit 3", "sleep 100"])
 def test_a_miss_does_not_notice_one_bad_start(serve_faulty, tmp_path, fault):
     daemon = serve_faulty("--worker-timeout=4", first=f"mkdir {tmp_path}/tried && {fault}")

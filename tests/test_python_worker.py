@@ -187,6 +187,7 @@ def test_a_function_of_sentences(serve):
         ("die", "exited with status 3"),
     ],
 )
+@pytest.mark.crashes(r"worker \d+ exited with status 3")
 def test_an_input_that_breaks_a_function_fails_alone(serve, letters, word, message):
     view = serve(letters, env=ENV).client().view(level="word")
     with pytest.raises(embank.InputError, match=message) as raised:
@@ -294,5 +295,6 @@ def test_launch_finds_a_module_in_its_folder(monkeypatch, tmp_path):
     ],
     ids=["form", "module", "result", "path", "interpreter", "package"],
 )
+@pytest.mark.crashes(r"worker \d+ exited with status 1")
 def test_a_bad_factory_is_explained(tmp_path, model, message):
     assert message in fail("serve", "--model", model, "--store", tmp_path / "store", env=ENV)

@@ -64,6 +64,7 @@ def test_a_wrong_vector_fails_it(run, reference):
         run(changed)
 
 
+@pytest.mark.crashes(r"worker \d+ exited with status 1")
 def test_a_failed_epoch_fails_it(run):
     with pytest.raises(soak.Failure, match=r"(?s)an epoch of client .* failed: .*InputError"):
         run(flags=["--worker-program=/bin/false"])

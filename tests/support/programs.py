@@ -15,6 +15,8 @@ import psutil
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import embank
+from support.crashes import EXIT_SECONDS
+from support.journal import sitecustomize as journal
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EMBANK_BUILD_DIR", ROOT / "build"))
@@ -131,11 +133,17 @@ class Daemon:
             )
         wait_until(lambda: self.log.count("listening on") == 3 or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
+        journal.record("serving", self.process.pid)
         self.tcp_address = self.log.split("listening on ")[1].split()[0]
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
-        return self.process.wait(30)
+        try:
+            return self.process.wait(EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+            raise AssertionError(f"the daemon hung at exit:\n{self.log}") from None
 
     def restart(self, how=signal.SIGTERM):
         self.stop(how)
