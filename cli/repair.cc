@@ -3,15 +3,16 @@
 #include <iostream>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
+#include "server/models.h"
 
 namespace embank {
 namespace {
@@ -30,6 +31,13 @@ int64_t Sum(const RepairReport& report, int64_t RepairedView::* count) {
   return sum;
 }
 
+// A model that has lost its name to another is stored under a longer form of that name.
+std::set<std::string> PlainNames(const RepairReport& report) {
+  std::set<std::string> names;
+  for (const std::string& name : report.names) names.insert(NameIn(name));
+  return names;
+}
+
 std::string ToJson(const RepairReport& report) {
   Json views = Json::array();
   for (const RepairedView& view : report.views)
@@ -40,7 +48,7 @@ std::string ToJson(const RepairReport& report) {
       {"lost", Sum(report, &RepairedView::lost)},
       {"may_have_lost_more", report.may_have_lost_more},
       {"views", views},
-      {"names", report.names},
+      {"names", PlainNames(report)},
       {"damaged_files", report.damaged_files},
       {"missing_files", report.missing_files},
       {"set_aside_in", report.set_aside_in.empty() ? Json() : Json(report.set_aside_in.string())}};
@@ -53,7 +61,7 @@ std::string Describe(const RepairReport& report, bool is_dry_run) {
     absl::StrAppend(&text, "missing  ", name, "\n");
   for (const std::string& name : report.damaged_files)
     absl::StrAppend(&text, "damaged  ", name, "\n");
-  for (const std::string& name : report.names)
+  for (const std::string& name : PlainNames(report))
     absl::StrAppend(&text, "model    ", Quote(name), "\n");
   for (const RepairedView& view : report.views) {
     absl::StrAppendFormat(
@@ -70,7 +78,7 @@ std::string Describe(const RepairReport& report, bool is_dry_run) {
   if (is_dry_run) return text + "Nothing was changed. To repair the store, leave out --dry-run.\n";
   if (report.set_aside_in.empty()) return text + "The store is repaired.\n";
   return absl::StrCat(text, "The store is repaired. The damaged files are in ",
-                      Quote(report.set_aside_in.string()), ", which it does not need.\n");
+                      Printable(report.set_aside_in.string()), ", which it does not need.\n");
 }
 
 absl::Status Repair(const RepairFlags& flags) {

@@ -15,12 +15,7 @@ namespace embank {
 namespace {
 
 // ABORTED while the store's holder is starting, and UNAVAILABLE if it does not answer.
-absl::StatusOr<StoreLink> OpenOrJoin(DaemonOptions options, bool is_dry_run) {
-  const std::vector<std::string> wanted = options.models;
-  if (is_dry_run) {
-    options.models.clear();
-    options.serves_remembered = false;
-  }
+absl::StatusOr<StoreLink> OpenOrJoin(const DaemonOptions& options) {
   absl::StatusOr<std::unique_ptr<Daemon>> daemon = Daemon::Start(options);
   if (absl::IsUnavailable(daemon.status()))
     return absl::FailedPreconditionError(daemon.status().message());
@@ -39,8 +34,7 @@ absl::StatusOr<StoreLink> OpenOrJoin(DaemonOptions options, bool is_dry_run) {
     }
     if (owner->address.empty()) {
       return absl::UnavailableError(absl::StrCat(daemon.status().message(),
-                                                 " That process opened it at another path, before ",
-                                                 "it was moved or linked here. Stop the process."));
+                                                 " That process opened it at another path, before it was moved or linked here. Stop the process."));
     }
     address = owner->address;
     context = absl::StrCat("the store is in use by ", owner->Describe());
@@ -49,24 +43,19 @@ absl::StatusOr<StoreLink> OpenOrJoin(DaemonOptions options, bool is_dry_run) {
       Client client,
       Within(context, Client::Connect(address, {.connect_timeout = absl::ZeroDuration(),
                                                 .timeout = absl::InfiniteDuration()})));
-  std::vector<std::string> models;
-  for (const std::string& model : wanted) {
-    EMBANK_ASSIGN_OR_RETURN(models.emplace_back(), client.AddModel(model, is_dry_run));
-  }
-  return StoreLink{daemon.ok() ? *std::move(daemon) : nullptr, address, std::move(client),
-                   std::move(models)};
+  return StoreLink{daemon.ok() ? *std::move(daemon) : nullptr, address, std::move(client)};
 }
 
 }  // namespace
 
-absl::StatusOr<StoreLink> LinkToStore(const DaemonOptions& options, bool is_dry_run) {
+absl::StatusOr<StoreLink> LinkToStore(const DaemonOptions& options) {
   SetLogLevel(LogLevel::kWarning);
   // The holder of the lock may be starting, perhaps with a download, or may be stopping.
   constexpr absl::Duration kPatienceWithUnreachable = absl::Seconds(20);
   const absl::Time start = absl::Now();
   absl::Time give_up = start + kPatienceWithUnreachable;
   for (bool told = false;; absl::SleepFor(absl::Milliseconds(50))) {
-    absl::StatusOr<StoreLink> link = OpenOrJoin(options, is_dry_run);
+    absl::StatusOr<StoreLink> link = OpenOrJoin(options);
     if (absl::IsAborted(link.status())) {
       give_up = absl::Now() + kPatienceWithUnreachable;
     } else if (!absl::IsUnavailable(link.status()) || absl::Now() > give_up) {

@@ -21,8 +21,8 @@ struct StoreLink {
   std::vector<std::string> models;  // What the daemon calls each of the models.
 };
 
-// Waits for a holder that is starting or stopping. A dry run leaves no trace of its models.
-absl::StatusOr<StoreLink> LinkToStore(const DaemonOptions& options, bool is_dry_run = false);
+// Waits for a holder that is starting or stopping.
+absl::StatusOr<StoreLink> LinkToStore(const DaemonOptions& options);
 
 enum class StoreUse {
   kRead,  // It may be one that can't be written, such as a base.

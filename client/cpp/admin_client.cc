@@ -38,6 +38,10 @@ absl::StatusOr<Request> RequestFor(const std::string& path) {
 AdminClient::AdminClient(const std::string& address)
     : channel_(OpenChannel(address, absl::Seconds(20)).grpc) {}
 
+absl::StatusOr<v1::AddModelResponse> AdminClient::AddModel(const v1::AddModelRequest& request) const {
+  return Call(channel_, &Stub::AddModel, request);
+}
+
 absl::StatusOr<v1::ListResponse> AdminClient::List(bool count_entries) const {
   v1::ListRequest request;
   request.set_omit_entries(!count_entries);

@@ -19,6 +19,7 @@ class AdminClient {
   // `address` is that of a store's own socket.
   explicit AdminClient(const std::string& address);
 
+  absl::StatusOr<v1::AddModelResponse> AddModel(const v1::AddModelRequest& request) const;
   absl::StatusOr<v1::ListResponse> List(bool count_entries) const;
   absl::Status Remove(const v1::RemoveRequest& request) const;
   absl::StatusOr<v1::VerifyResponse> Verify(bool drop) const;

@@ -81,11 +81,21 @@ class Launcher(Dialer):
         except (OSError, ValueError):
             return {}
 
+    def _is_for_this_folder(self, owner: dict[str, object]) -> bool:
+        """After a copy or a move, the record's address may lead to another store's daemon."""
+        try:
+            is_same_folder = os.stat(self._store).st_ino == owner.get("inode")
+            return is_same_folder and os.path.samefile(str(owner.get("store")), self._store)
+        except OSError:
+            return False
+
     def _join(self, owner: dict[str, object], deadline: float) -> Transport:
         address = str(owner.get("address"))
         path = _local.socket_path(address)
         if path is None:
             raise _errors.Unavailable("nothing has the store open")
+        if not self._is_for_this_folder(owner):
+            raise _errors.Unavailable("it opened the store at another path. Stop that process")
         local = _local.LocalTransport(_connect_to_one_daemon(path))
         try:
             local.hold()
