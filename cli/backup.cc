@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "base/status.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 
@@ -19,7 +20,7 @@ Command DefineBackup(CLI::App& app) {
   return [options, destination](const ConfigFile& /*config*/) {
     return Administer(*options, StoreUse::kChange, [&](const AdminClient& admin) {
       EMBANK_RETURN_IF_ERROR(admin.Backup(*destination));
-      std::cout << "wrote " << *destination << '\n';
+      std::cout << "wrote " << Printable(*destination) << '\n';
       return absl::OkStatus();
     });
   };

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 
@@ -39,8 +40,8 @@ std::string Describe(const std::string& source, const v1::MergeResponse& counts,
                                   {"damaged", counts.damaged()}}
         .dump();
   }
-  return absl::StrFormat("%s: %d added, %d equal, %d conflicts, %d damaged", source, counts.added(),
-                         counts.equal(), counts.conflicts(), counts.damaged());
+  return absl::StrFormat("%s: %d added, %d equal, %d conflicts, %d damaged", Printable(source),
+                         counts.added(), counts.equal(), counts.conflicts(), counts.damaged());
 }
 
 absl::Status Merge(const MergeOptions& options) {

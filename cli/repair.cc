@@ -51,6 +51,7 @@ std::string ToJson(const RepairReport& report) {
       {"names", PlainNames(report)},
       {"damaged_files", report.damaged_files},
       {"missing_files", report.missing_files},
+      {"replaced_files", report.replaced_files},
       {"set_aside_in", report.set_aside_in.empty() ? Json() : Json(report.set_aside_in.string())}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -61,6 +62,8 @@ std::string Describe(const RepairReport& report, bool is_dry_run) {
     absl::StrAppend(&text, "missing  ", name, "\n");
   for (const std::string& name : report.damaged_files)
     absl::StrAppend(&text, "damaged  ", name, "\n");
+  for (const std::string& name : report.replaced_files)
+    absl::StrAppend(&text, "replaced ", name, "\n");
   for (const std::string& name : PlainNames(report))
     absl::StrAppend(&text, "model    ", Quote(name), "\n");
   for (const RepairedView& view : report.views) {
@@ -77,8 +80,9 @@ std::string Describe(const RepairReport& report, bool is_dry_run) {
   if (report.was_whole) return text + "The store is whole, and was left as it is.\n";
   if (is_dry_run) return text + "Nothing was changed. To repair the store, leave out --dry-run.\n";
   if (report.set_aside_in.empty()) return text + "The store is repaired.\n";
-  return absl::StrCat(text, "The store is repaired. The damaged files are in ",
-                      Printable(report.set_aside_in.string()), ", which it does not need.\n");
+  return absl::StrCat(text, "The store is repaired. What was damaged or replaced is in ",
+                      Printable(report.set_aside_in.string()),
+                      ", which the store does not need.\n");
 }
 
 absl::Status Repair(const RepairFlags& flags) {

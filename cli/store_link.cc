@@ -34,7 +34,8 @@ absl::StatusOr<StoreLink> OpenOrJoin(const DaemonOptions& options) {
     }
     if (owner->address.empty()) {
       return absl::UnavailableError(absl::StrCat(daemon.status().message(),
-                                                 " That process opened it at another path, before it was moved or linked here. Stop the process."));
+                                                 " That process opened it at another path, before "
+                                                 "it was moved or linked here. Stop the process."));
     }
     address = owner->address;
     context = absl::StrCat("the store is in use by ", owner->Describe());

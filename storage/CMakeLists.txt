@@ -6,7 +6,8 @@ add_library(embank_storage
   database_recovery.cc disk_faults.cc disk_space.cc entry_cache.cc held_folder.cc keys.cc mending.cc
   record.cc rocksdb_options.cc size_limit.cc store.cc store_folder.cc store_format.cc store_merge.cc
   store_owner.cc store_upkeep.cc write_pacer.cc
-  repair/new_index.cc repair/repair.cc repair/salvage.cc repair/survey.cc repair/swap.cc
+  repair/new_index.cc repair/place_writer.cc repair/repair.cc repair/salvage.cc repair/survey.cc
+  repair/swap.cc
   rocks/blob_file.cc rocks/file_window.cc rocks/files.cc rocks/guarded_disk.cc rocks/inspection.cc
   rocks/log_file.cc rocks/manifest.cc rocks/record_search.cc rocks/state_file.cc rocks/status.cc
   rocks/table_file.cc)

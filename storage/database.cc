@@ -13,6 +13,12 @@
 namespace embank {
 namespace {
 
+class NoDiagnostics final : public rocksdb::Logger {
+ public:
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
 FamilyPtr MakeFamily(const Key& view, rocksdb::ColumnFamilyHandle* handle) {
   static std::atomic<uint64_t> made = 0;
   const uint64_t serial = ++made;
@@ -48,7 +54,7 @@ absl::Status Database::Start() {
   rocksdb::DBOptions attempt = options_.database;
   attempt.env = env_.get();
   if (!folder_.is_read_only()) {
-    space_.ReleaseReserve();
+    if (!space_.MakeRoomToOpen()) attempt.info_log = std::make_shared<NoDiagnostics>();
     EMBANK_RETURN_IF_ERROR(state_->MarkOpen(folder_.database()));
     EMBANK_RETURN_IF_ERROR(folder_.TakeOver());
     for (const DatabaseFile& file : folder_.inspection().leftovers)

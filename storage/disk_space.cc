@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <string>
+#include <system_error>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -52,6 +54,7 @@ absl::Status DiskSpace::Admit(size_t record_bytes) {
   const auto needed = static_cast<int64_t>(2 * record_bytes);  // The log has it too, for a while.
   const absl::MutexLock lock(mutex_);
   if (needed > credit_ || absl::Now() > credit_expires_) {
+    EMBANK_RETURN_IF_ERROR(database_.CheckInPlace());  // Too slow to ask for every record.
     credit_ = FreeAfterFlush() - kMargin;
     const bool is_log_worth_emptying = database_.BytesInWriteBuffers() > 256 * kKiB;
     if (needed > credit_ && credit_ > -kMargin && is_log_worth_emptying) {
@@ -83,6 +86,19 @@ void DiskSpace::ReleaseReserve() {
   const StoreFolder& folder = database_.folder();
   if (folder.HoldsItsFiles()) unlink((folder.held() / kReserveFile).c_str());
   reserved_ = 0;
+}
+
+bool DiskSpace::MakeRoomToOpen() {
+  ReleaseReserve();
+  if (Free() >= kMargin / 2) return true;
+  // There was no reserve. Nothing reads RocksDB's diagnostics and its notes of its options.
+  std::error_code error;
+  for (fs::directory_iterator it(database_.folder().database(), error), end; !error && it != end;
+       it.increment(error)) {
+    const std::string name = it->path().filename();
+    if (name.starts_with("LOG") || name.starts_with("OPTIONS-")) unlink(it->path().c_str());
+  }
+  return false;
 }
 
 void DiskSpace::RefillReserve(bool is_closing) {

@@ -29,6 +29,8 @@ class DiskSpace {
   // Whether the write buffers could be flushed now.
   bool CanFlush() const;
 
+  // Returns whether that has left room to spare.
+  bool MakeRoomToOpen();
   void ReleaseReserve();
   // While the store is open, only if that leaves room to work in. At its close, as much as fits.
   void RefillReserve(bool is_closing);

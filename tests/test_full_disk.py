@@ -28,13 +28,10 @@ def serve_on(disk, tiny):
 
 def fill(view):
     """Returns how many rounds it has stored whole."""
-    for round in itertools.count():
-        try:
+    with pytest.raises(embank.InputError, match="disk is full"):  # noqa: PT012
+        for round in itertools.count():
             view.warm(sentences(f"round{round}", 20, 400), progress=False)
-        except embank.InputError as error:
-            assert "disk is full" in str(error)  # noqa: PT017
-            return round
-    return None
+    return round
 
 
 def remove(disk, view):
@@ -62,15 +59,25 @@ def test_rm_frees_space_on_a_full_disk(make_disk, tiny, is_served, is_topped_up)
                 assert large.get(sentences("later", 10)).hits == 0
                 assert bank.status().store_error is None
         if not is_served:
-            if is_topped_up:
-                disk.take("other")
-            for _ in range(2):
+            for number in range(2 if is_topped_up else 0):
+                disk.take(f"before{number}")
                 assert "entries" in succeed("ls", f"--store={disk.folder}/store", **disk.options)
-                disk.take(f"other{_}") if is_topped_up else None
+                disk.take(f"after{number}")
             assert remove(disk, large) > 50 * MIB
         with serve_on(disk, tiny) as bank:
             assert bank.view(**SMALL).get(sentences("kept", 10)).hits == 10
             assert bank.view(**LARGE).get(sentences("round0", 20, 400)).hits == 0
+
+
+def test_rm_frees_space_without_a_reserve(make_disk, tiny):
+    """A store of the released version has none."""
+    with make_disk(32 * MIB) as disk:
+        with serve_on(disk, tiny) as bank:
+            view = bank.view(**LARGE)
+            view.warm(sentences("old", 100, 400), progress=False)
+        (disk.folder / "store/reserve").unlink()
+        disk.take("other")
+        assert remove(disk, view) > 10 * MIB
 
 
 def test_rm_frees_space_when_the_write_buffers_have_no_room(make_disk, tiny):

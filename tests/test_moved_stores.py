@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -174,7 +175,7 @@ def test_no_write_goes_through_a_hard_link(daemon, tiny, source):
     if source == "backup":
         original = daemon.store.with_name("backup")
         succeed("backup", f"--store={daemon.store}", original)
-    daemon.stop(9)
+    daemon.stop(signal.SIGKILL)
     linked = daemon.store.with_name("linked")
     shutil.copytree(
         original, linked, copy_function=os.link, ignore=shutil.ignore_patterns("*.sock*")

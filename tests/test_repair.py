@@ -316,6 +316,9 @@ def test_a_released_store_is_refused_and_repaired_too(mishap, tmp_path):
         assert bank.status().misses == 0
 
 
+is_killed = pytest.mark.crashes("embank-on-faulty-disk .* signal 9")
+
+
 def kill_at_each_step(sample, tmp_path, prepare, *command):
     """Yields what is left of a copy of the store, for each step at which the command can be killed."""
     for steps in itertools.count():
@@ -328,6 +331,7 @@ def kill_at_each_step(sample, tmp_path, prepare, *command):
         shutil.rmtree(store)
 
 
+@is_killed
 def test_a_killed_repair_can_be_run_again(samples, tmp_path):
     sample = samples["killed"]
 
@@ -342,6 +346,7 @@ def test_a_killed_repair_can_be_run_again(samples, tmp_path):
 
 
 @pytest.mark.parametrize("command", [["ls"], ["verify", "--drop"], ["rm", "--view"]], ids=" ".join)
+@is_killed
 def test_what_a_kill_leaves_opens_by_itself(samples, command, tmp_path):
     sample = samples["killed"]
     kept = sample.entries
@@ -358,6 +363,7 @@ def test_what_a_kill_leaves_opens_by_itself(samples, command, tmp_path):
         assert sample.find_hits(store) >= kept
 
 
+@is_killed
 def test_a_kill_while_a_store_is_made_leaves_a_folder_that_opens(tiny, tmp_path):
     command = ["get", "Rain", f"--model={tiny}", SYNTHETIC, "--store=store"]
     for steps in range(8):

@@ -38,7 +38,8 @@ absl::StatusOr<Request> RequestFor(const std::string& path) {
 AdminClient::AdminClient(const std::string& address)
     : channel_(OpenChannel(address, absl::Seconds(20)).grpc) {}
 
-absl::StatusOr<v1::AddModelResponse> AdminClient::AddModel(const v1::AddModelRequest& request) const {
+absl::StatusOr<v1::AddModelResponse> AdminClient::AddModel(
+    const v1::AddModelRequest& request) const {
   return Call(channel_, &Stub::AddModel, request);
 }
 

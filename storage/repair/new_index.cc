@@ -1,7 +1,5 @@
 #include "storage/repair/new_index.h"
 
-#include <rocksdb/write_batch.h>
-
 #include <algorithm>
 #include <string>
 
@@ -16,22 +14,6 @@ namespace embank {
 namespace {
 
 constexpr size_t kCacheBytes = size_t{512} << 20;
-
-// WriteBatch has no call for the place of a blob, but takes one in its serialized form: a sequence
-// number, a count, and then each key and value after a tag and a family.
-rocksdb::WriteBatch BatchOfPlaces(uint32_t family, std::span<const NewIndex::PlacedKey> records) {
-  constexpr char kBlobPlaceTag = 0x10;
-  std::string bytes;
-  AppendFixed(bytes, uint64_t{0});
-  AppendFixed(bytes, static_cast<uint32_t>(records.size()));
-  for (const auto& [input, place] : records) {
-    bytes.push_back(kBlobPlaceTag);
-    AppendVarint(bytes, family);
-    AppendWithLength(bytes, Bytes(input));
-    AppendWithLength(bytes, SerializeBlobPlace(place));
-  }
-  return rocksdb::WriteBatch(std::move(bytes));
-}
 
 absl::StatusOr<uint64_t> NextFileNumber(const fs::path& folder) {
   EMBANK_ASSIGN_OR_RETURN(const std::vector<DatabaseFile> files, ListDatabaseFiles(folder));
@@ -61,6 +43,8 @@ absl::Status NewIndex::Open() {
   options.database.avoid_flush_during_shutdown = true;
   // A compaction would look for the blob files, which this database does not have.
   options.view.disable_auto_compactions = true;
+  // So that each sorted group of a PlaceWriter starts an empty buffer.
+  options.view.write_buffer_size = 24 << 20;
 
   // Only a manifest of our own can choose the families' ids and the files' numbers.
   Manifest empty;
@@ -79,12 +63,14 @@ absl::Status NewIndex::Open() {
   EMBANK_RETURN_IF_ERROR(
       FromRocksDb(rocks_->CreateColumnFamily(options.view, "unreadable", &unreadable_)));
   handles_.push_back(unreadable_);
+  places_.emplace(*rocks_);
   for (const auto& [key, value] : survey_.catalog)
     EMBANK_RETURN_IF_ERROR(FromRocksDb(rocks_->Put(unlogged_, key, value)));
   return absl::OkStatus();
 }
 
 NewIndex::~NewIndex() {
+  places_.reset();
   for (rocksdb::ColumnFamilyHandle* handle : handles_) delete handle;
 }
 
@@ -95,18 +81,21 @@ absl::Status NewIndex::AddBlobFile(const Key& view, const DatabaseFile& file,
       {.number = file.number,
        .records = records.size(),
        .record_bytes = file.bytes - kBlobHeaderBytes - kBlobFooterBytes});
-  family.has_unflushed_places = true;
-  rocksdb::WriteBatch batch = BatchOfPlaces(family.handle->GetID(), records);
-  return FromRocksDb(rocks_->Write(unlogged_, &batch));
+  for (const auto& [input, place] : records)
+    EMBANK_RETURN_IF_ERROR(places_->Add(family.handle->GetID(), input, place));
+  return absl::OkStatus();
+}
+
+absl::Status NewIndex::EndBlobFiles() {
+  EMBANK_RETURN_IF_ERROR(places_->Finish());
+  // Copies get tables of their own. RocksDB would delete the blob files that it writes for them if
+  // their table also led into an older blob file, which it does not know.
+  return FromRocksDb(rocks_->Flush({}, handles_));
 }
 
 absl::Status NewIndex::Add(const EntryKey& key, std::string_view record) {
-  Family& family = families_.at(key.view);
-  // RocksDB keeps a blob file only for tables whose oldest blob file it knows.
-  if (std::exchange(family.has_unflushed_places, false))
-    EMBANK_RETURN_IF_ERROR(FromRocksDb(rocks_->Flush({}, family.handle)));
-  return FromRocksDb(
-      rocks_->Put(unlogged_, family.handle, Bytes(key.input), only_counts_ ? "" : record));
+  return FromRocksDb(rocks_->Put(unlogged_, families_.at(key.view).handle, Bytes(key.input),
+                                 only_counts_ ? "" : record));
 }
 
 bool NewIndex::Has(const EntryKey& key) const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "base/file.h"
 #include "storage/keys.h"
+#include "storage/repair/place_writer.h"
 #include "storage/repair/repair.h"
 #include "storage/repair/survey.h"
 #include "storage/rocks/blob_file.h"
@@ -34,7 +36,10 @@ class NewIndex {
   // Has the keys lead into one of the store's whole blob files, which stays where it is.
   absl::Status AddBlobFile(const Key& view, const DatabaseFile& file,
                            std::span<const PlacedKey> records);
-  // Copies a record. Call it only once all blob files are added.
+  // Call it once, after those and before the calls below.
+  absl::Status EndBlobFiles();
+
+  // Copies a record.
   absl::Status Add(const EntryKey& key, std::string_view record);
   bool Has(const EntryKey& key) const;
   // Notes a key whose record is damaged or gone. It counts as lost unless it is added.
@@ -51,7 +56,6 @@ class NewIndex {
   struct Family {
     rocksdb::ColumnFamilyHandle* handle = nullptr;
     std::vector<ListedBlobFile> added_blob_files;
-    bool has_unflushed_places = false;
   };
 
   NewIndex(fs::path scratch, const Survey& survey, bool only_counts);
@@ -70,6 +74,7 @@ class NewIndex {
   std::vector<rocksdb::ColumnFamilyHandle*> handles_;
   std::map<Key, Family> families_;
   rocksdb::ColumnFamilyHandle* unreadable_ = nullptr;
+  std::optional<PlaceWriter> places_;
 };
 
 }  // namespace embank

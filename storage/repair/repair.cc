@@ -53,8 +53,7 @@ bool GivesAll(const Database& database, const Survey& survey,
          });
 }
 
-// CURRENT and the manifests, where they are the reason that the store does not open.
-std::vector<std::string> UnusableLists(const Survey& survey) {
+std::vector<std::string> ListsOfFiles(const Survey& survey) {
   std::vector<std::string> names;
   if (IsFile(survey.folder / kCurrentFile)) names.push_back(InDatabase(kCurrentFile));
   for (const DatabaseFile& file : survey.files) {
@@ -73,7 +72,7 @@ absl::StatusOr<RepairReport> Diagnose(const StoreFolder& folder, const Survey& s
 
   std::set<std::string> missing = salvaged.missing_files;
   if (old == nullptr) {
-    report.damaged_files = UnusableLists(survey);
+    report.replaced_files = ListsOfFiles(survey);
     if (!IsFile(survey.folder / kCurrentFile)) missing.emplace(kCurrentFile);
   } else {
     for (const DatabaseFile& file : old->MismatchedFiles()) {
@@ -123,9 +122,10 @@ absl::StatusOr<RepairReport> Repair(StoreFolder& folder, const fs::path& scratch
   if (report.was_whole || options.is_dry_run) return report;
 
   if (!folder.HoldsItsFiles()) return StoreIsGone(folder.path());
-  EMBANK_ASSIGN_OR_RETURN(
-      const fs::path set_aside,
-      SwapInIndex(folder.held(), survey, scratch, built.manifest, report.damaged_files));
+  std::vector<std::string> unusable = report.damaged_files;
+  std::ranges::copy(report.replaced_files, std::back_inserter(unusable));
+  EMBANK_ASSIGN_OR_RETURN(const fs::path set_aside,
+                          SwapInIndex(folder.held(), survey, scratch, built.manifest, unusable));
   if (!set_aside.empty()) report.set_aside_in = folder.path() / set_aside;
   EMBANK_RETURN_IF_ERROR(OpenAndCompact(std::move(folder), built.manifest));
   return report;

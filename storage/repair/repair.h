@@ -34,7 +34,8 @@ struct RepairReport {
   // As paths within the store.
   std::vector<std::string> damaged_files;
   std::vector<std::string> missing_files;
-  fs::path set_aside_in;  // Where the damaged files are now. Empty if they have not been moved.
+  std::vector<std::string> replaced_files;  // CURRENT and the manifest, if the store did not open.
+  fs::path set_aside_in;  // Where the damaged and replaced files are. Empty if none was moved.
 };
 
 // Whole blob files stay where they are, so it needs room only for new tables and for the records of

@@ -30,6 +30,7 @@ class Salvager {
   absl::StatusOr<Salvaged> Run() {
     // Whole blob files come first, since a record that is in one need not be copied.
     EMBANK_RETURN_IF_ERROR(ForEachFile(FileKind::kBlob, &Salvager::UseBlobFile));
+    EMBANK_RETURN_IF_ERROR(index_.EndBlobFiles());
     for (const DatabaseFile& file : survey_.files) {
       if (file.kind == FileKind::kBlob && !found_.blob_files_in_use.contains(file.number))
         EMBANK_RETURN_IF_ERROR(CopyWholeRecords(file));

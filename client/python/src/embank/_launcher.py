@@ -8,14 +8,12 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from typing import IO, Callable, Sequence
 
-from embank import _errors, _local
-from embank._credentials import Credentials
+from embank import _background, _errors, _local
 from embank._job_models import JobModels
-from embank._link import STATUS_PATIENCE, Dialer, open_grpc
+from embank._link import STATUS_PATIENCE, Dialer
 from embank._transport import Transport
 
 # Long enough to bridge the gap between one script's end and the next one's start.
@@ -71,7 +69,7 @@ class Launcher(Dialer):
                     started.wait()
                 raise
             else:
-                return local if shared_memory else open_grpc(self.address, Credentials())
+                return local
         raise _errors.Timeout(f"no daemon came up on the store {self._store} in time")
 
     def _read_owner(self) -> dict[str, object]:
@@ -123,7 +121,7 @@ class Launcher(Dialer):
                 )
             except OSError as error:
                 raise _errors.Error(f"cannot run {self._command[0]}: {error.strerror}") from None
-            threading.Thread(target=daemon.wait, daemon=True).start()
+            _background.start_thread(daemon.wait)
             shown = 0
             while daemon.returncode is None and time.monotonic() < deadline:
                 if self._read_owner().get("pid") == daemon.pid:
