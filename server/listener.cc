@@ -11,7 +11,6 @@
 #include <mutex>
 #include <utility>
 
-#include "absl/random/random.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "embank/v1/embank.grpc.pb.h"
@@ -79,9 +78,9 @@ absl::Status CheckTcpAddress(const std::string& address) {
 }
 
 // No longer than the path of the local protocol's socket.
-std::string RandomPathBeside(const std::string& path) {
+std::string PassingPathBeside(const std::string& path) {
   constexpr uint32_t kNames = 1 << (4 * (kLocalSocketSuffix.size() - 1));
-  return absl::StrCat(path, ".", absl::Hex(absl::Uniform(absl::BitGen(), 0U, kNames)));
+  return absl::StrCat(path, ".", absl::Hex(absl::GetCurrentTimeNanos() % kNames));
 }
 
 }  // namespace
@@ -121,7 +120,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
   int port = 0;
   // When gRPC stops, it removes whatever socket is at its path by then, which may be another
   // daemon's. So it gets a path that nothing will have again.
-  const std::string first_path = path ? RandomPathBeside(*path) : "";
+  const std::string first_path = path ? PassingPathBeside(*path) : "";
   AddTarget(builder, GrpcTarget(path ? "unix:" + first_path : address), rules.credentials, &port);
   // A connection without a call holds no thread, and can't be told why it is refused.
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,

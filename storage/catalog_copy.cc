@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "storage/checksum.h"
 #include "storage/held_folder.h"
+#include "storage/rocks/file_window.h"
 
 namespace embank {
 namespace {
@@ -36,8 +37,12 @@ uint64_t GenerationOf(const CatalogEntries& entries) {
   return found != entries.end() && absl::SimpleAtoi(found->second, &generation) ? generation : 0;
 }
 
-CatalogEntries ReadCatalogCopy(const fs::path& store, bool* is_damaged) {
-  const std::string text = ReadFile(store / kCatalogCopyFile, kMostBytes).value_or("");
+absl::StatusOr<CatalogEntries> ReadCatalogCopy(const fs::path& store, bool* is_damaged) {
+  absl::StatusOr<FileWindow> file = FileWindow::Open(store / kCatalogCopyFile);
+  if (absl::IsNotFound(file.status())) return CatalogEntries();
+  EMBANK_RETURN_IF_ERROR(file.status());
+  const std::string_view text = file->Read(0, kMostBytes);
+  EMBANK_RETURN_IF_ERROR(file->status());
   CatalogEntries entries;
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
     const std::vector<std::string_view> fields = absl::StrSplit(line, '\t');

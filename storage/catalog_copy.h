@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/file.h"
 
 namespace embank {
@@ -27,7 +27,7 @@ inline constexpr std::string_view kGenerationKey = "generation";
 uint64_t GenerationOf(const CatalogEntries& entries);
 
 // Each line has its own checksum, and this passes over those that fail. A missing file is empty.
-CatalogEntries ReadCatalogCopy(const fs::path& store, bool* is_damaged = nullptr);
+absl::StatusOr<CatalogEntries> ReadCatalogCopy(const fs::path& store, bool* is_damaged = nullptr);
 absl::Status WriteCatalogCopy(const fs::path& store, const CatalogEntries& entries);
 
 // All that either has. Where they differ, the newer wins. If they are of one generation, RocksDB's

@@ -20,7 +20,7 @@ absl::Status CatalogTable::Load() {
   if (!is_damaged_) EMBANK_RETURN_IF_ERROR(status);
 
   const StoreFolder& folder = database_.folder();
-  const CatalogEntries copy = ReadCatalogCopy(folder.held());
+  EMBANK_ASSIGN_OR_RETURN(const CatalogEntries copy, ReadCatalogCopy(folder.held()));
   const absl::MutexLock write_lock(write_mutex_);
   const absl::MutexLock lock(mutex_);
   entries_ = JoinCatalogs(in_rocksdb, copy, is_damaged_ || folder.inspection().was_left_open);

@@ -58,7 +58,10 @@ class Merger {
       return absl::OkStatus();
     });
     if (!absl::IsDataLoss(status)) EMBANK_RETURN_IF_ERROR(status);
-    return is_whole && status.ok();
+    // Keys are listed unchecked, and damage can hide one without any error.
+    const absl::Status tables = source_.CheckTables(family);
+    if (!absl::IsDataLoss(tables)) EMBANK_RETURN_IF_ERROR(tables);
+    return is_whole && status.ok() && tables.ok();
   }
 
   // The whole records that damage or a crash keeps the source from giving.

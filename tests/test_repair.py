@@ -19,6 +19,7 @@ from support.stores import (
     SYNTHETIC,
     Sample,
     contents,
+    copy_store,
     cut,
     flip,
     input_key,
@@ -235,11 +236,7 @@ def test_a_name_keeps_its_newest_meaning_whichever_copy_is_old(serve, tiny, tiny
         "copy": lambda store: (store / "catalog").write_bytes(old_copy),
         "log": lambda store: cut(largest(store, "db/*.log"), 0),
     }.items():
-        store = shutil.copytree(
-            daemon.store,
-            daemon.store.with_name(name + "-lost"),
-            ignore=lambda *_: ["embank.sock", "embank.sock.local"],
-        )
+        store = copy_store(daemon.store, daemon.store.with_name(f"{name}-lost"))
         lose(store)
         with serving(store) as bank:
             assert bank.status().models == expected
@@ -396,6 +393,31 @@ def test_a_released_store_that_once_crashed_opens_by_itself(closed, tmp_path):
     (store / "db/000003.blob").write_bytes(largest(store, "db/*.blob").read_bytes()[:5000])
     assert closed.find_hits(store) == closed.entries
     assert not (store / "db/000003.blob").exists()
+
+
+def test_a_killed_store_of_the_released_version_survives_any_cut_of_its_manifest(serve, tiny):
+    daemon = serve(f"enc={tiny}", flags=[SYNTHETIC])
+    daemon.client().view(**LARGE).get(sentences("stored", 30))
+    listed = list_views(daemon.store)
+    daemon.stop(ENDINGS["killed"])
+    for name in ("db/embank.state", "catalog", "reserve"):
+        (daemon.store / name).unlink()
+    size = manifest(daemon.store).stat().st_size
+    for length in range(0, size, size // 16):
+        store = copy_store(daemon.store, daemon.store.with_name(f"cut{length}"))
+        cut(manifest(store), length)
+        run("ls", f"--store={store}")
+        report = repair(store)
+        assert (report["names"], report["kept"]) == (["enc"], 30), length
+        assert list_views(store)[0]["options"] == listed[0]["options"]
+
+
+def test_a_merge_finds_a_key_that_damage_hides_without_an_error(closed, tmp_path):
+    table = first_table(closed.copy(tmp_path / "store"), closed.ids["large"])
+    data = bytearray(table.read_bytes())
+    data[24] ^= 1  # Its first key's sequence number is then in the future.
+    table.write_bytes(data)
+    assert "180 added" in succeed("merge", "store", "--store=merged")
 
 
 def add_newer_records(sample, store):

@@ -1,5 +1,7 @@
 #include "storage/repair/salvage.h"
 
+#include <fcntl.h>
+
 #include <optional>
 #include <utility>
 #include <vector>
@@ -126,10 +128,11 @@ class Salvager {
       found_.missing_files.insert(name);
       return index_.NoteUnreadable(key);
     }
-    EMBANK_ASSIGN_OR_RETURN(FileWindow file, FileWindow::Open(survey_.folder / name));
-    const std::string_view record = file.Read(place->offset, place->bytes);
-    EMBANK_RETURN_IF_ERROR(file.status());
-    return IsWholeRecord(key, record) ? index_.Add(key, record) : index_.NoteUnreadable(key);
+    EMBANK_ASSIGN_OR_RETURN(const Fd file, OpenFile(survey_.folder / name, O_RDONLY));
+    std::string record(IsRecordLength(place->bytes) ? place->bytes : 0, '\0');
+    const bool is_whole =
+        ReadAt(file.get(), place->offset, record).ok() && IsWholeRecord(key, record);
+    return is_whole ? index_.Add(key, record) : index_.NoteUnreadable(key);
   }
 
   const Survey& survey_;

@@ -14,6 +14,7 @@
 #include "storage/rocks/file_window.h"
 #include "storage/rocks/log_file.h"
 #include "storage/rocks/record_search.h"
+#include "storage/rocks/state_file.h"
 #include "storage/rocks/table_file.h"
 #include "storage/store_format.h"
 
@@ -95,6 +96,15 @@ absl::StatusOr<bool> SurveyTable(const fs::path& path, CatalogHistory& history,
   });
 }
 
+// Such a version writes a new manifest, but neither the state file nor the catalog's copy.
+bool WasLastOpenedByEarlierVersion(const Survey& survey) {
+  const std::optional<DatabaseState> state = StateFile::Read(survey.folder);
+  return state && !state->is_open &&
+         std::ranges::any_of(survey.files, [&](const DatabaseFile& file) {
+           return file.kind == FileKind::kManifest && file.number > state->manifest.number;
+         });
+}
+
 using ViewAndId = std::pair<Key, uint32_t>;
 
 absl::StatusOr<std::optional<ViewAndId>> FamilyOfBlobFile(const fs::path& path,
@@ -161,9 +171,10 @@ absl::StatusOr<Survey> SurveyStore(const fs::path& store) {
     if (!*is_whole) survey.damaged_files.insert(file.name);
   }
   if (history.has_unknown_keys()) return NeedsNewerVersion();
-  survey.catalog =
-      JoinCatalogs(history.Latest(), ReadCatalogCopy(store, &survey.is_catalog_copy_damaged),
-                   /*may_have_gaps=*/true);
+  EMBANK_ASSIGN_OR_RETURN(CatalogEntries copy,
+                          ReadCatalogCopy(store, &survey.is_catalog_copy_damaged));
+  survey.catalog = JoinCatalogs(history.Latest(), std::move(copy),
+                                /*may_have_gaps=*/!WasLastOpenedByEarlierVersion(survey));
   for (const auto& [key, value] : survey.catalog) {
     if (!key.starts_with(kViewPrefix)) continue;
     if (const auto view = KeyFromHex(key.substr(kViewPrefix.size()))) views.insert(*view);

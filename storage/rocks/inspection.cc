@@ -16,6 +16,7 @@
 #include "storage/rocks/blob_file.h"
 #include "storage/rocks/state_file.h"
 #include "storage/rocks/status.h"
+#include "storage/rocks/table_file.h"
 
 namespace embank {
 namespace {
@@ -44,12 +45,39 @@ absl::StatusOr<std::set<uint64_t>> ListedNumbers(const fs::path& folder, const s
 }
 
 // Stricter than listing its files. With only the catalog's family, it reads no view's tables.
-absl::Status CheckManifestOpens(const fs::path& folder, const std::string& name) {
+absl::StatusOr<std::unique_ptr<rocksdb::DB>> OpenCatalog(const fs::path& folder,
+                                                         const std::string& manifest) {
   rocksdb::Options options;
   options.paranoid_checks = false;
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
   std::unique_ptr<rocksdb::DB> rocks;
-  return FromManifest(rocksdb::DB::OpenForReadOnly(options, folder, &rocks), name);
+  EMBANK_RETURN_IF_ERROR(
+      FromManifest(rocksdb::DB::OpenForReadOnly(options, folder, &rocks), manifest));
+  return rocks;
+}
+
+// The records of a crash's leftovers are recovered, but only for views that the store knows. So a
+// table must be of a listed family, or repeat what the catalog has.
+absl::StatusOr<bool> MayBeLeftover(const fs::path& path, const std::vector<std::string>& families,
+                                   rocksdb::DB& catalog) {
+  const absl::StatusOr<TableFile> table = TableFile::Open(path);
+  if (absl::IsDataLoss(table.status())) return true;  // It was never finished.
+  EMBANK_RETURN_IF_ERROR(table.status());
+  if (table->family_name() != rocksdb::kDefaultColumnFamilyName)
+    return std::ranges::count(families, table->family_name()) > 0;
+  bool is_repeat = true;
+  const auto compare = [&](const rocksdb::ParsedEntryInfo& entry, std::string_view value) {
+    std::string known;
+    is_repeat &= entry.type != rocksdb::kEntryPut ||
+                 (catalog.Get({}, entry.user_key, &known).ok() && known == value);
+    return absl::OkStatus();
+  };
+  EMBANK_RETURN_IF_ERROR(table->ForEachEntry(compare).status());
+  return is_repeat;
+}
+
+absl::Status Unlisted(const std::string& manifest, const DatabaseFile& file) {
+  return Mismatch("db/", manifest, ", the list of its files, does not know db/", file.name);
 }
 
 }  // namespace
@@ -92,9 +120,22 @@ absl::StatusOr<Inspection> InspectDatabase(const fs::path& folder, bool had_owne
       unlisted = &file;
     }
   }
-  if (unlisted != nullptr && !has_crashed)
-    return Mismatch("db/", name, ", the list of its files, does not know db/", unlisted->name);
-  if (!state || !found.leftovers.empty()) EMBANK_RETURN_IF_ERROR(CheckManifestOpens(folder, name));
+  if (unlisted != nullptr && !has_crashed) return Unlisted(name, *unlisted);
+  if (!is_of_earlier_version && found.leftovers.empty()) return found;
+  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr catalog, OpenCatalog(folder, name));
+  if (!is_of_earlier_version) return found;
+
+  // Nothing vouches for the manifest's length, so the leftovers themselves must look like a
+  // crash's.
+  std::vector<std::string> families;
+  EMBANK_RETURN_IF_ERROR(
+      FromManifest(rocksdb::DB::ListColumnFamilies({}, folder, &families), name));
+  for (const DatabaseFile& file : found.leftovers) {
+    if (file.kind != FileKind::kTable) continue;
+    EMBANK_ASSIGN_OR_RETURN(const bool is_plausible,
+                            MayBeLeftover(folder / file.name, families, *catalog));
+    if (!is_plausible) return Unlisted(name, file);
+  }
   return found;
 }
 
