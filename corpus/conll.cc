@@ -36,8 +36,8 @@ struct Columns {
   }
 };
 
-Columns LearnColumns(std::string_view sample) {
-  std::vector<std::string_view> lines = absl::StrSplit(sample, '\n', absl::SkipWhitespace());
+Columns LearnColumns(std::vector<std::string_view> lines) {
+  const bool begins_document = !lines.empty() && lines.front().starts_with("#begin document");
   std::erase_if(lines, [](std::string_view line) {
     return line.starts_with('#') || line.starts_with("-DOCSTART-");
   });
@@ -57,11 +57,19 @@ Columns LearnColumns(std::string_view sample) {
   columns.is_numbered = only_counts && rises && columns.count > 1;
   if (columns.is_numbered) columns.word = 1;
   // CoNLL-2012, whose sentences differ in their number of columns.
-  if (sample.starts_with("#begin document") && columns.count > 3) {
+  if (begins_document && columns.count > 3) {
     columns.word = 3;
     columns.is_word_stated = true;
   }
   return columns;
+}
+
+// A CR within the first of several columns is part of a word. Any other might end a line.
+bool MayBeSeveralLines(std::string_view line) {
+  const size_t last_cr = line.rfind('\r');
+  const size_t first_gap = line.find_first_of(" \t");
+  return last_cr != std::string_view::npos && !IsBlank(line) &&
+         (first_gap < last_cr || first_gap == std::string_view::npos);
 }
 
 class ConllReader final : public TextRecordReader {
@@ -77,6 +85,11 @@ class ConllReader final : public TextRecordReader {
       const int64_t number = text_.line();
       EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> read, text_.NextLine());
       const std::string_view line = read.value_or("");
+      if (MayBeSeveralLines(line)) {
+        return Invalid(Location(number),
+                       ": the line has a CR within it. Remove that, or make it an LF if it ends a "
+                       "line.");
+      }
       const bool is_border = line.starts_with("-DOCSTART-") ||
                              line.starts_with("#begin document") ||
                              line.starts_with("#end document");
@@ -129,11 +142,11 @@ class ConllReader final : public TextRecordReader {
 }  // namespace
 
 OpenedReader OpenConll(TextStream text, const ReadOptions& options) {
-  EMBANK_ASSIGN_OR_RETURN(const std::string_view sample, text.PeekLines(kSampleBytes));
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string_view> sample,
+                          text.SampleLines(kSampleBytes));
   Columns columns = LearnColumns(sample);
   if (options.columns.empty()) {
-    const std::vector<std::string_view> lines = absl::StrSplit(sample, '\n');
-    if (std::ranges::any_of(lines, StartsConlluSentence)) return OpenConllu(std::move(text));
+    if (std::ranges::any_of(sample, StartsConlluSentence)) return OpenConllu(std::move(text));
   } else {
     size_t number = 0;
     if (options.columns.size() > 1 || !absl::SimpleAtoi(options.columns[0], &number) || number == 0)

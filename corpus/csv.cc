@@ -3,7 +3,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "corpus/columns.h"
@@ -25,7 +24,10 @@ struct Table {
 struct Sample {
   Sample(std::string_view text, const CsvDialect& dialect) {
     bool has_ended = true;
-    for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    for (std::string_view rest = text; !rest.empty();) {
+      const std::string_view line =
+          rest.substr(0, std::min(rest.find(dialect.line_end), rest.size()) + 1);
+      rest.remove_prefix(line.size());
       if (has_ended) rows.emplace_back(dialect);
       has_ended = rows.back().AddLine(line);
       has_stray_quote |= rows.back().has_stray_quote();
@@ -79,12 +81,12 @@ bool AreNumbers(std::span<const std::string> columns) {
 
 // Of `separators`, the one under which the header is found and is widest, or else the one that cuts
 // most rows alike.
-CsvDialect ChooseDialect(std::string_view text, std::string_view separators,
+CsvDialect ChooseDialect(std::string_view text, char line_end, std::string_view separators,
                          const ReadOptions& options) {
-  CsvDialect best{.separator = separators.front(), .quotes = options.quotes};
+  CsvDialect best{.separator = separators.front(), .line_end = line_end, .quotes = options.quotes};
   std::optional<std::pair<size_t, size_t>> best_score;
   for (const char separator : separators) {
-    CsvDialect dialect{.separator = separator, .quotes = options.quotes};
+    CsvDialect dialect{.separator = separator, .line_end = line_end, .quotes = options.quotes};
     // Many TSV files, such as GLUE's, know no quoting.
     if (separator == '\t' && Sample(text, dialect).has_stray_quote) dialect.quotes = false;
     const Sample sample(text, dialect);
@@ -99,7 +101,7 @@ CsvDialect ChooseDialect(std::string_view text, std::string_view separators,
                            std::ranges::all_of(first.subspan(1), [](const std::string& name) {
                              return name.starts_with(' ');
                            });
-    if (first.size() == 1) dialect.separator = '\n';
+    if (first.size() == 1) dialect.separator = kNoSeparator;
     if (const std::pair score(header ? first.size() : 0, alike); score > best_score) {
       best = dialect;
       best_score = score;
@@ -108,9 +110,9 @@ CsvDialect ChooseDialect(std::string_view text, std::string_view separators,
   return best;
 }
 
-absl::StatusOr<Table> LearnTable(std::string_view text, std::string_view separators,
+absl::StatusOr<Table> LearnTable(std::string_view text, char line_end, std::string_view separators,
                                  const ReadOptions& options) {
-  Table table{.dialect = ChooseDialect(text, separators, options)};
+  Table table{.dialect = ChooseDialect(text, line_end, separators, options)};
   const Sample sample(text, table.dialect);
   if (sample.rows.empty()) return table;
   if (!options.header) {
@@ -137,11 +139,12 @@ absl::StatusOr<Table> LearnTable(std::string_view text, std::string_view separat
 
 class CsvReader final : public TextRecordReader {
  public:
-  CsvReader(TextStream text, Table table, bool has_header)
+  CsvReader(TextStream text, Table table, const ReadOptions& options)
       : TextRecordReader(std::move(text)),
         table_(std::move(table)),
-        has_header_(has_header),
-        rows_before_data_(has_header ? table_.title_rows + 1 : 0) {}
+        has_header_(options.header),
+        cr_is_text_(!options.quotes && text_.line_end() == '\n'),
+        rows_before_data_(has_header_ ? table_.title_rows + 1 : 0) {}
 
   absl::StatusOr<std::optional<Record>> Next() override {
     for (int64_t empty_rows = 0;;) {
@@ -154,8 +157,7 @@ class CsvReader final : public TextRecordReader {
       } else if (rows_before_data_ > 0) {
         --rows_before_data_;
       } else if (!RepeatsHeader(*row)) {
-        if (empty_rows > 0 && empty_rows_ == 0) first_empty_row_ = record.line - empty_rows;
-        empty_rows_ += empty_rows;
+        empty_rows_.Add(record.line - empty_rows, empty_rows);
         record.input = TakeInput(*row);
         if (text_.line() > record.line + 1) {
           // It may be many rows after a quote that is not closed, so skipping it would shift the
@@ -164,8 +166,7 @@ class CsvReader final : public TextRecordReader {
           if (first_tall_row_ == 0) first_tall_row_ = record.line;
         }
         if (!status.ok()) record.input = status;
-        if (record.input.ok() && OwnBytes(*record.input) == 0 && empty_texts_++ == 0)
-          first_empty_text_ = record.line;
+        if (record.input.ok() && OwnBytes(*record.input) == 0) empty_texts_.Add(record.line);
         return record;
       }
     }
@@ -177,15 +178,8 @@ class CsvReader final : public TextRecordReader {
       warnings.push_back(absl::StrCat(text_.name(), ": passed over ", table_.title_rows,
                                       " rows above the header."));
     }
-    if (empty_rows_ > 0) {
-      warnings.push_back(absl::StrCat("empty rows are no inputs. There are ", empty_rows_,
-                                      ", the first at ", Location(first_empty_row_), "."));
-    }
-    if (empty_texts_ > 0) {
-      warnings.push_back(absl::StrCat("rows with an empty text count as inputs. There are ",
-                                      empty_texts_, ", the first at ", Location(first_empty_text_),
-                                      "."));
-    }
+    Warn(empty_rows_, "empty rows are no inputs.", warnings);
+    Warn(empty_texts_, "rows with an empty text count as inputs.", warnings);
     if (first_tall_row_ > 0 && table_.dialect.separator == '\t') {
       warnings.push_back(absl::StrCat(
           Location(first_tall_row_),
@@ -205,12 +199,20 @@ class CsvReader final : public TextRecordReader {
     CsvRow row(table_.dialect);
     const int64_t first_line = text_.line();
     for (size_t bytes = 0; bytes <= kMaxRecordBytes;) {
-      EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, text_.NextLine());
+      EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, text_.NextLineWithEnd());
       if (!line && bytes == 0) return std::nullopt;
       if (!line) break;
       status.Update(text_.CheckText(*line));
-      if (row.AddLine(*line)) return row;
-      bytes += line->size() + 1;
+      const bool has_ended = row.AddLine(*line);
+      // Python's csv and pandas would end the row there, and wc -l would not.
+      if (row.has_stray_break() && !row.IsEmpty() && !cr_is_text_) {
+        return Invalid(Location(first_line),
+                       ": the row has a line break outside quotes that is unlike the file's line "
+                       "ends, such as a lone CR. Put its field in quotes, or save the file with "
+                       "one kind of line end.");
+      }
+      if (has_ended) return row;
+      bytes += line->size();
     }
     return Invalid(Location(first_line), ": a quote opens in this row, and is not closed. ",
                    kQuoteHint);
@@ -241,13 +243,18 @@ class CsvReader final : public TextRecordReader {
 
   const Table table_;
   const bool has_header_;
+  const bool cr_is_text_;
   size_t rows_before_data_;
   int64_t first_tall_row_ = 0;
-  int64_t empty_rows_ = 0;  // Those at the end don't count.
-  int64_t first_empty_row_ = 0;
-  int64_t empty_texts_ = 0;
-  int64_t first_empty_text_ = 0;
+  Tally empty_rows_;  // Those at the end don't count.
+  Tally empty_texts_;
 };
+
+// Excel for Mac ends rows at CR, and breaks the lines within a field at LF.
+bool EndsRowsAtCr(std::string_view first_line) {
+  const size_t cr = WithoutLineEnd(first_line).find('\r');
+  return cr != std::string_view::npos && std::ranges::count(first_line.substr(0, cr), '"') % 2 == 0;
+}
 
 }  // namespace
 
@@ -255,21 +262,24 @@ OpenedReader OpenCsv(TextStream text, const ReadOptions& options, char usual_sep
   std::string separators = {usual_separator};
   // Without a header, commas in a TSV file's texts could pass for separators.
   if (usual_separator == ',' || options.header) separators += "\t;,|";
-  // Excel's way of stating it.
-  EMBANK_ASSIGN_OR_RETURN(const std::string_view first, text.PeekLines(1));
-  if (absl::StartsWithIgnoreCase(first, "sep=") && first.size() == 6) {
+  EMBANK_ASSIGN_OR_RETURN(std::string_view first, text.PeekLines(1));
+  if (options.quotes && EndsRowsAtCr(first)) {
+    text.EndLinesAtCr();
+    EMBANK_ASSIGN_OR_RETURN(first, text.PeekLines(1));
+  }
+  // Excel's way of stating the separator.
+  if (absl::StartsWithIgnoreCase(first, "sep=") && WithoutLineEnd(first).size() == 5) {
     separators = first.substr(4, 1);
     text.Skip(first.size());
   }
   EMBANK_ASSIGN_OR_RETURN(const std::string_view sample, text.PeekLines(kSampleBytes));
-  absl::StatusOr<Table> table = LearnTable(sample, separators, options);
+  absl::StatusOr<Table> table = LearnTable(sample, text.line_end(), separators, options);
   if (table.ok() && table->columns.empty() && sample.size() >= kSampleBytes)
     table = Invalid("starts with nothing but empty rows.");
-  if (table.ok())
-    return std::make_unique<CsvReader>(std::move(text), *std::move(table), options.header);
+  if (table.ok()) return std::make_unique<CsvReader>(std::move(text), *std::move(table), options);
   // A column's name may not have been decoded.
-  EMBANK_RETURN_IF_ERROR(
-      Within(text.Location(text.line()), text.CheckText(sample.substr(0, sample.find('\n')))));
+  EMBANK_RETURN_IF_ERROR(Within(text.Location(text.line()),
+                                text.CheckText(sample.substr(0, sample.find(text.line_end())))));
   return Invalid(text.name(), " ", table.status().message());
 }
 

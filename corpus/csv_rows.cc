@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "corpus/text_stream.h"
 
@@ -14,14 +15,14 @@ bool CsvRow::TakeQuoted(std::string_view& rest) {
     const std::string_view part = rest.substr(0, rest.find('"'));
     field.append(part);
     rest.remove_prefix(part.size());
-    const bool is_closed = absl::ConsumePrefix(&rest, "\"");
-    if (is_closed && !absl::ConsumePrefix(&rest, "\"")) return true;
-    field.push_back(is_closed ? '"' : '\n');
-    if (!is_closed) return false;
+    if (!absl::ConsumePrefix(&rest, "\"")) return false;
+    if (!absl::ConsumePrefix(&rest, "\"")) return true;
+    field.push_back('"');
   }
 }
 
 bool CsvRow::AddLine(std::string_view line) {
+  if (fields_.empty()) line = WithoutByteOrderMark(line);
   for (std::string_view rest = line;; rest.remove_prefix(1)) {
     if (!is_in_quotes_) {
       if (dialect_.skips_spaces && !fields_.empty()) absl::ConsumePrefix(&rest, " ");
@@ -33,14 +34,17 @@ bool CsvRow::AddLine(std::string_view line) {
     if (is_quoted && !TakeQuoted(rest)) return false;
     is_in_quotes_ = false;
 
-    const std::string_view bare = rest.substr(0, rest.find(dialect_.separator));
+    const size_t end = rest.find(dialect_.separator);
+    const bool is_last = end == std::string_view::npos;
+    const std::string_view bare = is_last ? WithoutLineEnd(rest) : rest.substr(0, end);
+    has_stray_break_ |= absl::StrContains(bare, '\r') || absl::StrContains(bare, '\n');
     if (is_quoted) {
       has_stray_quote_ |= !IsBlank(bare);
     } else {
       fields_.back() = bare;
     }
-    rest.remove_prefix(bare.size());
-    if (rest.empty()) return true;
+    if (is_last) return true;
+    rest.remove_prefix(end);
   }
 }
 

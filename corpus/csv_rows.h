@@ -7,8 +7,12 @@
 
 namespace embank {
 
+// The separator of a table with one column.
+inline constexpr char kNoSeparator = '\0';
+
 struct CsvDialect {
-  char separator = ',';  // '\n' if there is only one column.
+  char separator = ',';
+  char line_end = '\n';
   bool quotes = true;
   bool skips_spaces = false;  // After each separator.
 };
@@ -18,7 +22,7 @@ class CsvRow {
  public:
   explicit CsvRow(const CsvDialect& dialect) : dialect_(dialect) {}
 
-  // Returns whether the row has ended.
+  // Takes a line with its end, which a quoted field keeps. Returns whether the row has ended.
   bool AddLine(std::string_view line);
 
   std::vector<std::string>& fields() { return fields_; }
@@ -29,6 +33,8 @@ class CsvRow {
   bool IsEmpty() const { return !has_quotes_ && FilledFields() == 0; }
   // Something follows a field's closing quote.
   bool has_stray_quote() const { return has_stray_quote_; }
+  // A CR or an LF stands outside quotes, and is not the end of a line.
+  bool has_stray_break() const { return has_stray_break_; }
 
  private:
   // Returns whether the closing quote was in `rest`.
@@ -39,6 +45,7 @@ class CsvRow {
   bool is_in_quotes_ = false;
   bool has_quotes_ = false;
   bool has_stray_quote_ = false;
+  bool has_stray_break_ = false;
 };
 
 }  // namespace embank

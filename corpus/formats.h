@@ -13,9 +13,6 @@ namespace embank {
 
 using OpenedReader = absl::StatusOr<std::unique_ptr<RecordReader>>;
 
-// What is read of a file to learn how it is laid out.
-inline constexpr size_t kSampleBytes = 64 << 10;
-
 // Each takes `options.format` as what the user has stated, if anything.
 OpenedReader OpenPlainText(TextStream text, const ReadOptions& options);
 OpenedReader OpenConll(TextStream text, const ReadOptions& options);

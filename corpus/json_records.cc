@@ -160,7 +160,7 @@ class JsonReader final : public TextRecordReader {
       if (text.empty()) return std::nullopt;
       const bool is_last = text.size() == size;
       const auto has_ended = [&] {
-        return size > 0 && nesting.IsOutside() && absl::StrContains(",]{[\" \t\n", text[size]);
+        return size > 0 && nesting.IsOutside() && absl::StrContains(",]{[\" \t\r\n", text[size]);
       };
       while (size < text.size() && !has_ended()) nesting.Add(text[size++]);
       if (size == text.size() && !is_last) continue;
@@ -209,10 +209,11 @@ class JsonReader final : public TextRecordReader {
 };
 
 // CLUE's train.json has lines, and jq writes values that span several.
-JsonReader::Layout LearnLayout(std::string_view sample, bool usually_lines) {
+JsonReader::Layout LearnLayout(std::string_view sample, char line_end, bool usually_lines) {
   using enum JsonReader::Layout;
   sample = absl::StripAsciiWhitespace(sample);
-  const std::string_view first = absl::StripAsciiWhitespace(sample.substr(0, sample.find('\n')));
+  const std::string_view first =
+      absl::StripAsciiWhitespace(sample.substr(0, sample.find(line_end)));
   Nesting nesting;
   for (const char byte : first) nesting.Add(byte);
   const bool is_array = first.starts_with('[');
@@ -228,10 +229,10 @@ JsonReader::Layout LearnLayout(std::string_view sample, bool usually_lines) {
 OpenedReader OpenJson(TextStream text, const ReadOptions& options, bool usually_lines) {
   EMBANK_ASSIGN_OR_RETURN(const std::string_view first, text.PeekLines(1));
   // A pipe of lines is not kept waiting.
-  const bool is_known = usually_lines && first.size() > 2;
+  const bool is_known = usually_lines && WithoutLineEnd(first).size() > 1;
   EMBANK_ASSIGN_OR_RETURN(const std::string_view sample,
                           text.Peek(is_known ? 1 : first.size() + kSampleBytes));
-  const JsonReader::Layout layout = LearnLayout(sample, usually_lines);
+  const JsonReader::Layout layout = LearnLayout(sample, text.line_end(), usually_lines);
   return std::make_unique<JsonReader>(std::move(text), layout, options.columns);
 }
 

@@ -1,9 +1,9 @@
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "corpus/formats.h"
 
@@ -21,22 +21,24 @@ class PlainTextReader final : public TextRecordReader {
     // A blank line is a document of its own, and so parts the two around it.
     const bool is_blank = IsBlank(*line);
     record.starts_document = std::exchange(follows_blank_line_, is_blank) || is_blank;
-    if (is_blank && blank_lines_++ == 0) first_blank_line_ = record.line;
+    if (is_blank) blank_lines_.Add(record.line);
+    if (absl::StrContains(*line, '\r')) lines_with_cr_.Add(record.line);
     const absl::Status status = text_.CheckText(*line);
     record.input = status.ok() ? absl::StatusOr<Input>(std::string(*line)) : status;
     return record;
   }
 
   std::vector<std::string> Warnings() const override {
-    if (blank_lines_ == 0) return {};
-    return {absl::StrCat("blank lines count as inputs, so that inputs match lines. There are ",
-                         blank_lines_, ", the first at ", Location(first_blank_line_), ".")};
+    std::vector<std::string> warnings;
+    Warn(blank_lines_, "blank lines count as inputs, so that inputs match lines.", warnings);
+    Warn(lines_with_cr_, "lines with a CR within them are one input each, as for wc -l.", warnings);
+    return warnings;
   }
 
  private:
   bool follows_blank_line_ = false;
-  int64_t blank_lines_ = 0;
-  int64_t first_blank_line_ = 0;
+  Tally blank_lines_;
+  Tally lines_with_cr_;
 };
 
 bool IsWordWithTag(std::string_view line) {
@@ -47,8 +49,7 @@ bool IsWordWithTag(std::string_view line) {
 }
 
 // Taggers' corpora are often named train.txt, and standard input has no name.
-std::optional<CorpusFormat> Resemblance(std::string_view sample) {
-  const std::vector<std::string_view> lines = absl::StrSplit(sample, '\n', absl::SkipWhitespace());
+std::optional<CorpusFormat> Resemblance(std::span<const std::string_view> lines) {
   if (lines.empty()) return std::nullopt;
   if (std::ranges::any_of(lines, StartsConlluSentence)) return CorpusFormat::kConllu;
   if (lines[0].starts_with("-DOCSTART-") ||
@@ -63,7 +64,7 @@ std::optional<CorpusFormat> Resemblance(std::string_view sample) {
 
 OpenedReader OpenPlainText(TextStream text, const ReadOptions& options) {
   if (!options.format) {
-    EMBANK_ASSIGN_OR_RETURN(const std::string_view sample, text.Peek());
+    EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string_view> sample, text.SampleLines(1));
     if (const std::optional<CorpusFormat> other = Resemblance(sample)) {
       return Invalid(text.Location(1), ": this looks like ", Name(*other),
                      ". Say which it is with --format ", Name(*other), " or --format text.");

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/status.h"
 #include "corpus/formats.h"
 
@@ -24,6 +25,18 @@ CorpusFormat FormatByName(const fs::path& path) {
       {".jsonl", kJsonLines}, {".ndjson", kJsonLines}, {".parquet", kParquet}, {".pq", kParquet},
       {".tab", kTsv},         {".tsv", kTsv}};
   return formats.contains(extension) ? formats.at(extension) : kText;
+}
+
+// Such a file may be one line, or an old Mac's lines to which an editor has added a last LF.
+absl::Status CheckLoneLine(TextStream& text) {
+  EMBANK_ASSIGN_OR_RETURN(const std::string_view first, text.PeekLines(1));
+  if (!absl::StrContains(WithoutLineEnd(first), '\r')) return absl::OkStatus();
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string_view> lines,
+                          text.SampleLines(first.size() + 1));
+  if (lines.size() > 1) return absl::OkStatus();
+  return Invalid(text.Location(1),
+                 ": the file's only line has CRs within it. If they end lines, save the file with "
+                 "one kind of line end. If it is one text, pass --format text.");
 }
 
 }  // namespace
@@ -45,6 +58,8 @@ OpenedReader OpenCorpus(const fs::path& path, const ReadOptions& options) {
   EMBANK_ASSIGN_OR_RETURN(const std::string_view start, text.Peek());
   if (start.starts_with("PAR1\x15"))
     return Invalid(name, " holds Parquet. Name it as a plain file, with --format parquet.");
+  if (format == kConllu || (format == kText && !options.format))
+    EMBANK_RETURN_IF_ERROR(CheckLoneLine(text));
   switch (format) {
     case kConll:
       return OpenConll(std::move(text), options);

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -45,12 +46,23 @@ std::optional<std::string_view> StatedEncoding(std::string_view start) {
 
 bool IsBlank(std::string_view text) { return absl::StripLeadingAsciiWhitespace(text).empty(); }
 
+std::string_view WithoutLineEnd(std::string_view line) {
+  absl::ConsumeSuffix(&line, "\n");
+  return line.substr(0, line.find_last_not_of('\r') + 1);
+}
+
+std::string_view WithoutByteOrderMark(std::string_view line) {
+  return absl::StripPrefix(line, kUtf8Mark);
+}
+
 absl::StatusOr<TextStream> TextStream::Open(std::string name, Fd file,
                                             const std::string& encoding) {
   TextStream stream(std::move(name), std::move(file));
   EMBANK_RETURN_IF_ERROR(stream.ChooseEncoding(encoding));
   EMBANK_ASSIGN_OR_RETURN(const std::string_view start, stream.Peek(kUtf8Mark.size()));
   if (start.starts_with(kUtf8Mark)) stream.Skip(kUtf8Mark.size());
+  EMBANK_ASSIGN_OR_RETURN(const std::string_view first, stream.PeekLines(1));
+  if (!first.ends_with('\n') && absl::StrContains(first, '\r')) stream.EndLinesAtCr();
   return stream;
 }
 
@@ -105,14 +117,7 @@ absl::Status TextStream::Fill() {
   while (text_.size() == before) {
     const std::string decoded = Decode();
     decoded_bytes_ += decoded.size();
-    for (std::string_view rest = decoded; !rest.empty();) {
-      if (std::exchange(after_carriage_return_, false)) absl::ConsumePrefix(&rest, "\n");
-      const std::string_view part = rest.substr(0, rest.find('\r'));
-      text_.append(part);
-      rest.remove_prefix(part.size());
-      after_carriage_return_ = absl::ConsumePrefix(&rest, "\r");
-      if (after_carriage_return_) text_.push_back('\n');
-    }
+    text_.append(decoded);
     if (at_end_ || text_.size() > before) break;
     EMBANK_RETURN_IF_ERROR(ReadBytes());
   }
@@ -128,34 +133,52 @@ absl::StatusOr<std::string_view> TextStream::Peek(size_t bytes) {
 }
 
 void TextStream::Skip(size_t bytes) {
-  line_ += std::ranges::count(unread().substr(0, bytes), '\n');
+  line_ += std::ranges::count(unread().substr(0, bytes), line_end_);
   next_ += bytes;
 }
 
 absl::StatusOr<std::string_view> TextStream::PeekLines(size_t bytes) {
   for (size_t searched = bytes - 1;;) {
     EMBANK_ASSIGN_OR_RETURN(const std::string_view text, Peek(searched + 1));
-    if (const size_t end = text.find('\n', searched); end != std::string_view::npos)
+    if (const size_t end = text.find(line_end_, searched); end != std::string_view::npos)
       return text.substr(0, end + 1);
     if (text.size() <= searched || text.size() > kMaxRecordBytes) return text;
     searched = text.size();
   }
 }
 
-absl::StatusOr<std::optional<std::string_view>> TextStream::NextLine() {
+absl::StatusOr<std::vector<std::string_view>> TextStream::SampleLines(size_t least_bytes) {
+  EMBANK_ASSIGN_OR_RETURN(const std::string_view least, PeekLines(least_bytes));
+  std::vector<std::string_view> lines = absl::StrSplit(
+      unread().substr(0, std::max(least.size(), kSampleBytes)), line_end_, absl::SkipWhitespace());
+  for (std::string_view& line : lines) line = WithoutLineEnd(line);
+  return lines;
+}
+
+absl::StatusOr<std::optional<std::string_view>> TextStream::NextLineWithEnd() {
   EMBANK_ASSIGN_OR_RETURN(std::string_view line, PeekLines(1));
   if (line.empty()) return std::nullopt;
   Skip(line.size());
-  if (!absl::ConsumeSuffix(&line, "\n") && line.size() > kMaxRecordBytes) {
-    long_line_ = line.substr(0, kMaxRecordBytes + 1);
-    while (!line.empty() && !line.ends_with('\n')) {
-      EMBANK_ASSIGN_OR_RETURN(line, PeekLines(1));
-      Skip(line.size());
-    }
-    return long_line_;
+  if (line.ends_with(line_end_) || line.size() <= kMaxRecordBytes) return line;
+  long_line_ = line.substr(0, kMaxRecordBytes + 1);
+  while (!line.empty() && !line.ends_with(line_end_)) {
+    EMBANK_ASSIGN_OR_RETURN(line, PeekLines(1));
+    Skip(line.size());
   }
-  // Joining files leaves their marks in the middle.
-  return absl::StripPrefix(line, kUtf8Mark);
+  return long_line_;
+}
+
+absl::StatusOr<std::optional<std::string_view>> TextStream::NextLine() {
+  const int64_t number = line_;
+  EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, NextLineWithEnd());
+  // Trimming a line that was cut could hide that it is too long.
+  if (!line || line->size() > kMaxRecordBytes) return line;
+  if (line_end_ == '\r' && absl::StrContains(*line, '\n')) {
+    return Invalid(Location(number),
+                   ": there is an LF here, but the lines above end in CR. Save the file with one "
+                   "kind of line end.");
+  }
+  return WithoutByteOrderMark(WithoutLineEnd(*line));
 }
 
 absl::Status TextStream::CheckText(std::string_view text) const {
@@ -171,5 +194,12 @@ absl::Status TextStream::CheckText(std::string_view text) const {
 }
 
 std::string TextStream::Location(int64_t line) const { return absl::StrCat(name_, ":", line); }
+
+void TextRecordReader::Warn(const Tally& tally, std::string_view rule,
+                            std::vector<std::string>& warnings) const {
+  if (tally.count == 0) return;
+  warnings.push_back(absl::StrCat(rule, " There are ", tally.count, ", the first at ",
+                                  Location(tally.first_line), "."));
+}
 
 }  // namespace embank

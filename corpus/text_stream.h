@@ -15,8 +15,14 @@
 
 namespace embank {
 
-// A text file as UTF-8 whose lines end in LF, however it was saved. What can't be decoded becomes
-// bytes that CheckText refuses, so only its own record is bad.
+// What is read of a file to learn how it is laid out.
+inline constexpr size_t kSampleBytes = 64 << 10;
+
+// A text file as UTF-8, however it was saved. What can't be decoded becomes bytes that CheckText
+// refuses, so only its own record is bad.
+//
+// A line ends at LF, as for `wc -l`, and the CRs just before that belong to its end. Only in a file
+// without LF, as old Macs wrote them, does a line end at CR.
 class TextStream {
  public:
   // `encoding` applies unless the file is UTF-16 or starts with a byte order mark.
@@ -30,8 +36,18 @@ class TextStream {
   // The whole lines in about the next `bytes`, and at least one.
   absl::StatusOr<std::string_view> PeekLines(size_t bytes);
 
+  // The lines that are not blank, without their ends, in about the next kSampleBytes. A pipe is
+  // awaited only for `least_bytes`, so its last line may be cut short.
+  absl::StatusOr<std::vector<std::string_view>> SampleLines(size_t least_bytes);
+
   // Without its end; nothing after the last. One past kMaxRecordBytes is cut just after that.
   absl::StatusOr<std::optional<std::string_view>> NextLine();
+  // The same, but every byte as the file has it.
+  absl::StatusOr<std::optional<std::string_view>> NextLineWithEnd();
+
+  char line_end() const { return line_end_; }
+  // For a format in which LF can be data. Call it before the first line is skipped.
+  void EndLinesAtCr() { line_end_ = '\r'; }
 
   // Refuses a line or a record that is too long, or is not text.
   absl::Status CheckText(std::string_view text) const;
@@ -59,7 +75,7 @@ class TextStream {
   std::string text_;
   std::string long_line_;
   size_t next_ = 0;  // In `text_`.
-  bool after_carriage_return_ = false;
+  char line_end_ = '\n';
   bool at_end_ = false;
   int64_t line_ = 1;
   uint64_t decoded_bytes_ = 0;
@@ -74,9 +90,26 @@ class TextRecordReader : public RecordReader {
   uint64_t position() const override { return text_.position(); }
 
  protected:
+  // Counts the lines of one kind, for a warning.
+  struct Tally {
+    void Add(int64_t line, int64_t lines = 1) {
+      if (count == 0) first_line = line;
+      count += lines;
+    }
+
+    int64_t count = 0;
+    int64_t first_line = 0;
+  };
+
+  // Adds a warning that starts with `rule`, unless `tally` is empty.
+  void Warn(const Tally& tally, std::string_view rule, std::vector<std::string>& warnings) const;
+
   TextStream text_;
 };
 
 bool IsBlank(std::string_view text);
+std::string_view WithoutLineEnd(std::string_view line);
+// Joining files leaves their byte order marks in the middle.
+std::string_view WithoutByteOrderMark(std::string_view line);
 
 }  // namespace embank

@@ -102,7 +102,8 @@ TEST(TextFiles, ReadTheSameHoweverTheyWereSaved) {
   for (size_t i = 0; i < big.size(); i += 2) std::swap(big[i], big[i + 1]);
   for (const std::string& saved :
        {utf8, "\xEF\xBB\xBF" + utf8, absl::StrReplaceAll(utf8, {{"\n", "\r\n"}}),
-        absl::StrReplaceAll(utf8, {{"\n", "\r"}}), little, big}) {
+        absl::StrReplaceAll(utf8, {{"\n", "\r\r\n"}}), absl::StrReplaceAll(utf8, {{"\n", "\r"}}),
+        little, big}) {
     EXPECT_TRUE(Must(Read("a.txt", saved)) == lines);
   }
 }
@@ -125,6 +126,12 @@ TEST(TextFiles, GoOnAfterALinePastTheLimit) {
   ASSERT_EQ(records.size(), 2U);
   EXPECT_THAT(ErrorOf(records[0].input), HasSubstr("a.txt:1: it is longer than the limit"));
   EXPECT_EQ(Must(records[1].input), Input("next"));
+}
+
+TEST(TextFiles, AreRefusedIfTheirLineEndsChangeFarDown) {
+  const std::string line = std::string(kMaxRecordBytes / 2, 'x') + "\r";
+  EXPECT_THAT(ErrorOf(ReadRecords("a.txt", line + line + line + "a\nb\n")),
+              HasSubstr("a.txt:4: there is an LF here"));
 }
 
 TEST(Conll, LosesNoWord) {
@@ -155,7 +162,7 @@ TEST(Conll, LosesNoWord) {
 // Long enough for quotes and line breaks to fall on the edges of the reader's buffer.
 TEST(Csv, GivesBackWhateverWasQuoted) {
   std::mt19937 random(7);
-  const std::vector<std::string> pieces = {"a", "NA", " ", "\"", "\n", ",", ";", "\t", "東"};
+  const std::vector<std::string> pieces = {"a", "NA", " ", "\"", "\n", "\r", ",", ";", "\t", "東"};
   for (const std::string separator : {",", ";", "\t"}) {
     Inputs texts;
     std::string file = absl::StrJoin({"id", "text", "stars\n"}, separator);
@@ -164,7 +171,7 @@ TEST(Csv, GivesBackWhateverWasQuoted) {
       for (size_t length = random() % 6; length > 0; --length)
         text += pieces[random() % pieces.size()];
       const bool is_quoted =
-          text.find_first_of("\"\n" + separator) != std::string::npos || random() % 2 == 0;
+          text.find_first_of("\"\r\n" + separator) != std::string::npos || random() % 2 == 0;
       absl::StrAppend(&file, row, separator,
                       is_quoted ? "\"" + absl::StrReplaceAll(text, {{"\"", "\"\""}}) + "\"" : text,
                       separator, "5\n");
