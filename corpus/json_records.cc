@@ -126,7 +126,8 @@ class JsonReader final : public TextRecordReader {
   absl::Status SkipSpace() {
     while (true) {
       EMBANK_ASSIGN_OR_RETURN(const std::string_view text, text_.Peek());
-      const size_t space = text.size() - absl::StripLeadingAsciiWhitespace(text).size();
+      const size_t space =
+          text.size() - absl::StripLeadingAsciiWhitespace(WithoutByteOrderMark(text)).size();
       if (space == 0) return absl::OkStatus();
       text_.Skip(space);
     }

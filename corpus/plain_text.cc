@@ -21,10 +21,16 @@ class PlainTextReader final : public TextRecordReader {
     // A blank line is a document of its own, and so parts the two around it.
     const bool is_blank = IsBlank(*line);
     record.starts_document = std::exchange(follows_blank_line_, is_blank) || is_blank;
-    if (is_blank) blank_lines_.Add(record.line);
     if (absl::StrContains(*line, '\r')) lines_with_cr_.Add(record.line);
     const absl::Status status = text_.CheckText(*line);
     record.input = status.ok() ? absl::StatusOr<Input>(std::string(*line)) : status;
+    if (!is_blank) return record;
+    EMBANK_ASSIGN_OR_RETURN(const bool is_at_end, text_.HasOnlyBlankLinesLeft());
+    if (is_at_end) {
+      first_trailing_line_ = record.line;
+      return std::nullopt;
+    }
+    blank_lines_.Add(record.line);
     return record;
   }
 
@@ -32,6 +38,10 @@ class PlainTextReader final : public TextRecordReader {
     std::vector<std::string> warnings;
     Warn(blank_lines_, "blank lines count as inputs, so that inputs match lines.", warnings);
     Warn(lines_with_cr_, "lines with a CR within them are one input each, as for wc -l.", warnings);
+    if (first_trailing_line_ > 0) {
+      warnings.push_back(absl::StrCat("blank lines at the end are no inputs. They start at ",
+                                      Location(first_trailing_line_), "."));
+    }
     return warnings;
   }
 
@@ -39,6 +49,7 @@ class PlainTextReader final : public TextRecordReader {
   bool follows_blank_line_ = false;
   Tally blank_lines_;
   Tally lines_with_cr_;
+  int64_t first_trailing_line_ = 0;
 };
 
 bool IsWordWithTag(std::string_view line) {

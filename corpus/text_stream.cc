@@ -181,6 +181,23 @@ absl::StatusOr<std::optional<std::string_view>> TextStream::NextLine() {
   return WithoutByteOrderMark(WithoutLineEnd(*line));
 }
 
+absl::StatusOr<bool> TextStream::HasOnlyBlankLinesLeft() {
+  if (line_ <= filled_line_) return false;
+  for (size_t blank = 0; blank <= kMaxRecordBytes;) {
+    EMBANK_ASSIGN_OR_RETURN(const std::string_view text, Peek(blank + kUtf8Mark.size()));
+    const std::string_view rest = text.substr(blank);
+    if (rest.empty()) return true;
+    const size_t filled = absl::StripLeadingAsciiWhitespace(WithoutByteOrderMark(rest)).size();
+    if (filled == rest.size()) {
+      filled_line_ = line_ + std::ranges::count(text.substr(0, blank), line_end_);
+      return false;
+    }
+    blank = text.size() - filled;
+  }
+  return Invalid(Location(line_), ": more than ", FormatBytes(kMaxRecordBytes),
+                 " of blank lines start here. Remove them.");
+}
+
 absl::Status TextStream::CheckText(std::string_view text) const {
   if (text.size() > kMaxRecordBytes)
     return Invalid("it is longer than the limit of ", FormatBytes(kMaxRecordBytes), ".");

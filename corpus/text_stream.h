@@ -45,6 +45,9 @@ class TextStream {
   // The same, but every byte as the file has it.
   absl::StatusOr<std::optional<std::string_view>> NextLineWithEnd();
 
+  // Looks ahead, and skips nothing.
+  absl::StatusOr<bool> HasOnlyBlankLinesLeft();
+
   char line_end() const { return line_end_; }
   // For a format in which LF can be data. Call it before the first line is skipped.
   void EndLinesAtCr() { line_end_ = '\r'; }
@@ -78,6 +81,7 @@ class TextStream {
   char line_end_ = '\n';
   bool at_end_ = false;
   int64_t line_ = 1;
+  int64_t filled_line_ = 0;  // Known not to be blank, so a run of blank lines is searched once.
   uint64_t decoded_bytes_ = 0;
 };
 

@@ -108,3 +108,19 @@ def test_a_cr_that_may_end_a_record_stops_the_run(refusal, where, contents):
     error = refusal(name)
     assert error.startswith(f"embank: {where}: ")
     assert "CR" in error
+
+
+@pytest.mark.parametrize("tail", ["\n", "\r\n \t\r\n\r\n", "\n\ufeff", "\n" * 200_000], ids=len)
+def test_blank_lines_at_the_end_add_no_rows(assert_reads, tail):
+    files = {
+        "a.txt": "one\n\n \ntwo\n",
+        "a.csv": "id,text\n1,three\n",
+        "a.tsv": "text\nfour\n",
+        "a.jsonl": '"five"\n',
+        "a.conll": CONLL,
+        "a.conllu": conllu("Sun"),
+    }
+    for name, text in files.items():
+        write(name, text + tail)
+    finished = assert_reads(["one", "", " ", *FIVE[1:], *SENTENCES, "Sun"], *files)
+    assert "They start at a.txt:5" in finished.stderr

@@ -97,6 +97,9 @@ TEST(TextFiles, ReadTheSameHoweverTheyWereSaved) {
     utf16 += u"\r\n";
     lines.emplace_back(line);
   }
+  utf8 += "end";
+  utf16 += u"end";
+  lines.emplace_back("end");
   const std::string little(reinterpret_cast<const char*>(utf16.data()), 2 * utf16.size());
   std::string big = little;
   for (size_t i = 0; i < big.size(); i += 2) std::swap(big[i], big[i + 1]);
