@@ -81,6 +81,7 @@ absl::StatusOr<std::optional<Chunk>> ChunkReader::Next(size_t scale) {
   chunk.bytes_read = earlier_bytes_ + file_->position();
   if (has_more.ok() && !*has_more) {
     earlier_bytes_ = chunk.bytes_read;
+    passed_over_ += file_->passed_over();
     for (std::string& warning : file_->Warnings()) warnings_.push_back(std::move(warning));
     file_ = nullptr;
   }

@@ -68,6 +68,7 @@ class ChunkReader {
 
   // About the files that have ended.
   const std::vector<std::string>& warnings() const { return warnings_; }
+  uint64_t passed_over() const { return passed_over_; }
 
  private:
   absl::Status OpenNextFile();
@@ -80,6 +81,7 @@ class ChunkReader {
   std::shared_ptr<RecordReader> file_;
   std::optional<NeighbourReader> neighbours_;
   uint64_t earlier_bytes_ = 0;
+  uint64_t passed_over_ = 0;
   absl::Status failure_;
   std::vector<std::string> warnings_;
 };

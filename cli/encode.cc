@@ -98,8 +98,12 @@ std::string Heading(const Track& track) {
                       " inputs");
 }
 
-std::string Skipped(const Track& track) {
-  return track.skipped == 0 ? "" : absl::StrCat(", ", track.skipped, " skipped");
+std::string LeftOut(const Track& track) {
+  std::string text;
+  if (track.skipped > 0) absl::StrAppend(&text, ", ", track.skipped, " skipped");
+  if (track.passed_over > 0)
+    absl::StrAppend(&text, ", ", track.passed_over, " passed over (titles, headers or empty rows)");
+  return text;
 }
 
 std::string Rows(const Track& track) {
@@ -113,7 +117,7 @@ absl::Status Conclude(std::vector<Track>& tracks, absl::Duration time) {
     std::string summary =
         absl::StrFormat("%s in %.3f s: %d hits, %d misses, %d truncated%s; %s\n", Heading(track),
                         absl::ToDoubleSeconds(time), track.hits, track.misses(), track.truncated,
-                        Skipped(track), Rows(track));
+                        LeftOut(track), Rows(track));
     if (track.out != nullptr) {
       EMBANK_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, track.out->Commit());
       absl::StrAppend(
@@ -142,7 +146,7 @@ void ReportCost(std::span<const Track> tracks, const SessionOptions& session) {
     std::cout << absl::StrFormat("%s: %d stored (%d%%), %d to compute (%d distinct)%s; %s%s\n",
                                  Heading(track), track.hits,
                                  good == 0 ? 100 : 100 * track.hits / good, track.misses(),
-                                 std::min(track.cost->entries(), track.misses()), Skipped(track),
+                                 std::min(track.cost->entries(), track.misses()), LeftOut(track),
                                  is_guess ? "about " : "", Rows(track));
     bytes_by_view[track.view.info.id] += track.cost->bytes();
   }
@@ -202,8 +206,18 @@ void AddReadingFlags(CLI::App& app, EncodeOptions& options) {
       "--no-header", [&reading](int64_t count) { reading.header = count <= 0; },
       "CSV and TSV: the first row is data");
   app.add_flag_function(
-      "--no-quotes", [&reading](int64_t count) { reading.quotes = count <= 0; },
-      "CSV and TSV: a quote is plain text");
+      "--quotes",
+      [&reading](int64_t count) {
+        if (count > 0) reading.quotes = true;
+      },
+      "TSV: quotes enclose fields, as they do in CSV");
+  app.add_flag_function(
+         "--no-quotes",
+         [&reading](int64_t count) {
+           if (count > 0) reading.quotes = false;
+         },
+         "CSV and TSV: a quote is plain text")
+      ->excludes("--quotes");
   app.add_flag("--words", options.as_words,
                "Encode lists of words at any level, as a trainer that has words would ask");
   AddChoice(app, "--on-error", options.on_error,

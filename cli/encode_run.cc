@@ -47,6 +47,7 @@ class Run {
       pending.batches = std::async(std::launch::async, &Run::Fetch, this, std::cref(pending.chunk));
       EMBANK_RETURN_IF_ERROR(Drain(ChunksInFlight() - 1));
     }
+    for (Track* track : tracks_) track->passed_over = reader.passed_over();
     if (options_.is_repeat) return absl::OkStatus();
     for (const std::string& warning : reader.warnings()) progress_.Tell("warning: " + warning);
     if (tracks_.front()->inputs == 0)

@@ -27,6 +27,7 @@ struct Track {
   uint64_t hits = 0;
   uint64_t truncated = 0;
   uint64_t skipped = 0;
+  uint64_t passed_over = 0;  // Rows of the files that are no inputs, such as repeated headers.
   uint64_t rows = 0;
 
   uint64_t misses() const { return inputs - hits - skipped; }

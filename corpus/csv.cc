@@ -19,6 +19,8 @@ struct Table {
   size_t title_rows = 0;            // Above the header, without empty ones.
   std::vector<std::string> header;  // Numbers, if the file has none.
   std::vector<size_t> columns;
+  bool is_header_assumed = false;  // No column was found by its name.
+  bool header_may_be_data = false;
 };
 
 struct Sample {
@@ -79,16 +81,34 @@ bool AreNumbers(std::span<const std::string> columns) {
   });
 }
 
+// Whether a row has a number, or a value that recurs in its column, as labels do.
+bool LooksLikeData(const Sample& sample, size_t row) {
+  const std::vector<std::string>& fields = sample.rows[row].fields();
+  for (size_t column = 0; column < fields.size(); ++column) {
+    if (IsBlank(fields[column])) continue;
+    const auto has_it_too = [&](const CsvRow& other) {
+      return column < other.fields().size() && other.fields()[column] == fields[column] &&
+             other.fields() != fields;
+    };
+    double number = 0;
+    if (absl::SimpleAtod(fields[column], &number) || std::ranges::any_of(sample.rows, has_it_too))
+      return true;
+  }
+  return false;
+}
+
 // Of `separators`, the one under which the header is found and is widest, or else the one that cuts
 // most rows alike.
 CsvDialect ChooseDialect(std::string_view text, char line_end, std::string_view separators,
                          const ReadOptions& options) {
-  CsvDialect best{.separator = separators.front(), .line_end = line_end, .quotes = options.quotes};
+  const bool quotes = options.quotes.value_or(true);
+  CsvDialect best{.separator = separators.front(), .line_end = line_end, .quotes = quotes};
   std::optional<std::pair<size_t, size_t>> best_score;
   for (const char separator : separators) {
-    CsvDialect dialect{.separator = separator, .line_end = line_end, .quotes = options.quotes};
+    CsvDialect dialect{.separator = separator, .line_end = line_end, .quotes = quotes};
     // Many TSV files, such as GLUE's, know no quoting.
-    if (separator == '\t' && Sample(text, dialect).has_stray_quote) dialect.quotes = false;
+    if (separator == '\t' && !options.quotes && Sample(text, dialect).has_stray_quote)
+      dialect.quotes = false;
     const Sample sample(text, dialect);
     if (sample.rows.empty()) continue;
     const std::optional<size_t> header =
@@ -134,16 +154,19 @@ absl::StatusOr<Table> LearnTable(std::string_view text, char line_end, std::stri
   if (absl::IsNotFound(columns.status()))
     return Invalid(columns.status().message(), " If its first row is data, pass --no-header.");
   EMBANK_ASSIGN_OR_RETURN(table.columns, std::move(columns));
+  table.is_header_assumed = by_number;
+  table.header_may_be_data = by_number && LooksLikeData(sample, table.title_rows);
   return table;
 }
 
 class CsvReader final : public TextRecordReader {
  public:
-  CsvReader(TextStream text, Table table, const ReadOptions& options)
+  CsvReader(TextStream text, Table table, const ReadOptions& options, bool is_tsv)
       : TextRecordReader(std::move(text)),
         table_(std::move(table)),
         has_header_(options.header),
-        cr_is_text_(!options.quotes && text_.line_end() == '\n'),
+        cr_is_text_(options.quotes == false && text_.line_end() == '\n'),
+        quotes_may_be_text_(is_tsv && !options.quotes),
         rows_before_data_(has_header_ ? table_.title_rows + 1 : 0) {}
 
   absl::StatusOr<std::optional<Record>> Next() override {
@@ -153,23 +176,32 @@ class CsvReader final : public TextRecordReader {
       EMBANK_ASSIGN_OR_RETURN(std::optional<CsvRow> row, NextRow(status));
       if (!row) return std::nullopt;
       if (row->IsEmpty() && status.ok()) {
-        empty_rows += rows_before_data_ == 0 ? 1 : 0;
+        if (rows_before_data_ > 0) continue;
+        if (table_.header.size() == 1) return BlankLine(record.line);
+        ++empty_rows;
       } else if (rows_before_data_ > 0) {
-        --rows_before_data_;
-      } else if (!RepeatsHeader(*row)) {
+        if (--rows_before_data_ == 0) EMBANK_RETURN_IF_ERROR(TakeHeader(record.line));
+      } else {
         empty_rows_.Add(record.line - empty_rows, empty_rows);
-        record.input = TakeInput(*row);
-        if (text_.line() > record.line + 1) {
-          // It may be many rows after a quote that is not closed, so skipping it would shift the
-          // rest.
-          EMBANK_RETURN_IF_ERROR(Within(Location(record.line), record.input.status()));
-          if (first_tall_row_ == 0) first_tall_row_ = record.line;
+        empty_rows = 0;
+        if (RepeatsHeader(*row)) {
+          repeated_headers_.Add(record.line);
+          continue;
         }
+        record.input = TakeInput(*row);
+        // It may be many rows after a quote that is not closed, so skipping it would shift the
+        // rest.
+        if (row->lines() > 1)
+          EMBANK_RETURN_IF_ERROR(Within(Location(record.line), record.input.status()));
         if (!status.ok()) record.input = status;
         if (record.input.ok() && OwnBytes(*record.input) == 0) empty_texts_.Add(record.line);
         return record;
       }
     }
+  }
+
+  int64_t passed_over() const override {
+    return static_cast<int64_t>(table_.title_rows) + empty_rows_.count + repeated_headers_.count;
   }
 
   std::vector<std::string> Warnings() const override {
@@ -178,13 +210,14 @@ class CsvReader final : public TextRecordReader {
       warnings.push_back(absl::StrCat(text_.name(), ": passed over ", table_.title_rows,
                                       " rows above the header."));
     }
+    if (table_.is_header_assumed) {
+      warnings.push_back(
+          absl::StrCat(Location(header_line_),
+                       ": this row is taken as the header. If it is data, pass --no-header."));
+    }
+    Warn(repeated_headers_, "rows that repeat the header are no inputs.", warnings);
     Warn(empty_rows_, "empty rows are no inputs.", warnings);
     Warn(empty_texts_, "rows with an empty text count as inputs.", warnings);
-    if (first_tall_row_ > 0 && table_.dialect.separator == '\t') {
-      warnings.push_back(absl::StrCat(
-          Location(first_tall_row_),
-          ": a quoted field spans lines. If this file's quotes are plain text, pass --no-quotes."));
-    }
     return warnings;
   }
 
@@ -194,10 +227,35 @@ class CsvReader final : public TextRecordReader {
     return has_header_ && table_.header.size() > 1 && row.fields() == table_.header;
   }
 
+  absl::Status TakeHeader(int64_t line) {
+    header_line_ = line;
+    if (!table_.header_may_be_data) return absl::OkStatus();
+    return Invalid(Location(line),
+                   ": this row looks like data. If it is, pass --no-header. If it is the header, "
+                   "give --column the name in it, ",
+                   Quote(table_.header[table_.columns.front()]), ".");
+  }
+
+  // In a table of one column, Excel writes an empty text so, but pandas reads no row.
+  absl::StatusOr<std::optional<Record>> BlankLine(int64_t line) {
+    EMBANK_ASSIGN_OR_RETURN(const bool is_at_end, text_.HasOnlyBlankLinesLeft());
+    if (is_at_end) return std::nullopt;
+    return Record{
+        .input = Invalid("the line is blank, which in a table of one column may be an "
+                         "empty text or no row. Write \"\" for the text, or remove the line."),
+        .line = line};
+  }
+
+  // Whether `line` would be a whole row of a TSV file that knows no quoting.
+  bool IsRowWithoutQuotes(std::string_view line) const {
+    return IsBlank(line) || std::ranges::count(line, '\t') + 1 >= std::ssize(table_.header);
+  }
+
   // `status` gets what is wrong with the row's text.
   absl::StatusOr<std::optional<CsvRow>> NextRow(absl::Status& status) {
     CsvRow row(table_.dialect);
     const int64_t first_line = text_.line();
+    bool may_be_several_rows = quotes_may_be_text_;
     for (size_t bytes = 0; bytes <= kMaxRecordBytes;) {
       EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> line, text_.NextLineWithEnd());
       if (!line && bytes == 0) return std::nullopt;
@@ -210,6 +268,13 @@ class CsvReader final : public TextRecordReader {
                        ": the row has a line break outside quotes that is unlike the file's line "
                        "ends, such as a lone CR. Put its field in quotes, or save the file with "
                        "one kind of line end.");
+      }
+      if (has_ended && row.lines() == 1) return row;
+      may_be_several_rows = may_be_several_rows && IsRowWithoutQuotes(*line);
+      if (has_ended && may_be_several_rows) {
+        return Invalid(Location(first_line), ": these ", row.lines(),
+                       " lines are one row if quotes enclose fields, and several if quotes are "
+                       "plain text. Say which with --quotes or --no-quotes.");
       }
       if (has_ended) return row;
       bytes += line->size();
@@ -244,8 +309,10 @@ class CsvReader final : public TextRecordReader {
   const Table table_;
   const bool has_header_;
   const bool cr_is_text_;
+  const bool quotes_may_be_text_;
   size_t rows_before_data_;
-  int64_t first_tall_row_ = 0;
+  int64_t header_line_ = 0;
+  Tally repeated_headers_;
   Tally empty_rows_;  // Those at the end don't count.
   Tally empty_texts_;
 };
@@ -263,7 +330,7 @@ OpenedReader OpenCsv(TextStream text, const ReadOptions& options, char usual_sep
   // Without a header, commas in a TSV file's texts could pass for separators.
   if (usual_separator == ',' || options.header) separators += "\t;,|";
   EMBANK_ASSIGN_OR_RETURN(std::string_view first, text.PeekLines(1));
-  if (options.quotes && EndsRowsAtCr(first)) {
+  if (options.quotes != false && EndsRowsAtCr(first)) {
     text.EndLinesAtCr();
     EMBANK_ASSIGN_OR_RETURN(first, text.PeekLines(1));
   }
@@ -276,7 +343,11 @@ OpenedReader OpenCsv(TextStream text, const ReadOptions& options, char usual_sep
   absl::StatusOr<Table> table = LearnTable(sample, text.line_end(), separators, options);
   if (table.ok() && table->columns.empty() && sample.size() >= kSampleBytes)
     table = Invalid("starts with nothing but empty rows.");
-  if (table.ok()) return std::make_unique<CsvReader>(std::move(text), *std::move(table), options);
+  if (table.ok()) {
+    const char separator = table->dialect.separator;
+    const bool is_tsv = (separator == kNoSeparator ? usual_separator : separator) == '\t';
+    return std::make_unique<CsvReader>(std::move(text), *std::move(table), options, is_tsv);
+  }
   // A column's name may not have been decoded.
   EMBANK_RETURN_IF_ERROR(Within(text.Location(text.line()),
                                 text.CheckText(sample.substr(0, sample.find(text.line_end())))));

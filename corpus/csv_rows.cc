@@ -22,7 +22,7 @@ bool CsvRow::TakeQuoted(std::string_view& rest) {
 }
 
 bool CsvRow::AddLine(std::string_view line) {
-  if (fields_.empty()) line = WithoutByteOrderMark(line);
+  if (lines_++ == 0) line = WithoutByteOrderMark(line);
   for (std::string_view rest = line;; rest.remove_prefix(1)) {
     if (!is_in_quotes_) {
       if (dialect_.skips_spaces && !fields_.empty()) absl::ConsumePrefix(&rest, " ");

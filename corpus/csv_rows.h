@@ -28,6 +28,7 @@ class CsvRow {
   std::vector<std::string>& fields() { return fields_; }
   const std::vector<std::string>& fields() const { return fields_; }
   size_t FilledFields() const;
+  size_t lines() const { return lines_; }
 
   // Nothing but separators and spaces.
   bool IsEmpty() const { return !has_quotes_ && FilledFields() == 0; }
@@ -42,6 +43,7 @@ class CsvRow {
 
   CsvDialect dialect_;
   std::vector<std::string> fields_;
+  size_t lines_ = 0;
   bool is_in_quotes_ = false;
   bool has_quotes_ = false;
   bool has_stray_quote_ = false;

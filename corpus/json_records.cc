@@ -94,12 +94,14 @@ class JsonReader final : public TextRecordReader {
       : TextRecordReader(std::move(text)), layout_(layout), columns_(std::move(columns)) {}
 
   absl::StatusOr<std::optional<Record>> Next() override {
+    const int64_t next_line = text_.line();
     EMBANK_RETURN_IF_ERROR(SkipToValue());
     Record record{.line = text_.line()};
     EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> text,
                             layout_ == Layout::kLines ? text_.NextLine() : NextValue());
     if (!text) return std::nullopt;
     ++records_;
+    if (layout_ == Layout::kLines) blank_lines_.Add(next_line, record.line - next_line);
     absl::StatusOr<json> value = Parse(*text);
     if (!value.ok()) {
       record.input = value.status();
@@ -120,6 +122,14 @@ class JsonReader final : public TextRecordReader {
     if (layout_ == Layout::kArray && !record.input.ok())
       record.input = Within(absl::StrCat("record ", records_), record.input.status());
     return record;
+  }
+
+  int64_t passed_over() const override { return blank_lines_.count; }
+
+  std::vector<std::string> Warnings() const override {
+    std::vector<std::string> warnings;
+    Warn(blank_lines_, "blank lines in JSON Lines are no inputs.", warnings);
+    return warnings;
   }
 
  private:
@@ -207,6 +217,7 @@ class JsonReader final : public TextRecordReader {
   std::vector<std::string> columns_;
   bool has_seen_object_ = false;
   int64_t records_ = 0;
+  Tally blank_lines_;  // Those at the end don't count.
 };
 
 // CLUE's train.json has lines, and jq writes values that span several.

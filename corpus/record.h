@@ -35,7 +35,7 @@ struct ReadOptions {
   std::string encoding;                // Of a file that does not state its own. Empty: UTF-8.
   std::vector<std::string> columns;    // One, or two for pairs. None: the obvious ones.
   bool header = true;                  // This and the next: CSV and TSV.
-  bool quotes = true;
+  std::optional<bool> quotes;          // Without it they count, unless a TSV file belies that.
 };
 
 // The most that a line, a row or a JSON record may take, with all its columns.
@@ -66,6 +66,9 @@ class RecordReader {
 
   // About how many of the file's bytes the records so far took.
   virtual uint64_t position() const = 0;
+
+  // The rows that another program would count as records, and that gave none.
+  virtual int64_t passed_over() const { return 0; }
 
   // What has been passed over that might have been meant as input.
   virtual std::vector<std::string> Warnings() const { return {}; }

@@ -124,3 +124,41 @@ def test_blank_lines_at_the_end_add_no_rows(assert_reads, tail):
         write(name, text + tail)
     finished = assert_reads(["one", "", " ", *FIVE[1:], *SENTENCES, "Sun"], *files)
     assert "They start at a.txt:5" in finished.stderr
+
+
+def test_rows_that_are_no_inputs_are_counted_in_the_summary(assert_reads, served):
+    write("a.csv", "Title\nid,text\n1,one\n,\nid,text\n2,two\n,\n")
+    write("a.jsonl", '"three"\n\n"four"\n\n')
+    finished = assert_reads(FIVE[:4], "a.csv", "a.jsonl")
+    assert ", 4 passed over" in finished.stdout
+    assert "repeat the header are no inputs. There are 1, the first at a.csv:5" in finished.stderr
+    assert "the first at a.csv:4" in finished.stderr
+    assert "the first at a.jsonl:2" in finished.stderr
+    assert ", 3 passed over" in run("encode", "a.csv", *served, "--dry-run").stdout
+
+
+def test_a_blank_line_in_a_table_of_one_column_keeps_its_place(served):
+    write("a.csv", "text\none\n\ntwo\n")
+    assert "a.csv:3: the line is blank" in fail("encode", "a.csv", *served)
+    run("encode", "a.csv", *served, "--on-error=skip")
+    assert np.load("x.npy").any(axis=1).tolist() == [True, False, True]
+
+
+def test_quotes_never_join_the_rows_of_a_tsv_file_unasked(assert_reads, refusal):
+    write("a.tsv", 'id\ttext\n1\t"Rain\n2\tis 5"\n')
+    assert "a.tsv:2: these 2 lines are one row if" in refusal("a.tsv")
+    assert_reads(['"Rain', 'is 5"'], "a.tsv", "--no-quotes")
+    assert_reads(["Rain\n2\tis 5"], "a.tsv", "--quotes")
+    write("a.tsv", 'id\ttext\n1\t"Rain\nis 5"\n')
+    assert not assert_reads(["Rain\nis 5"], "a.tsv").stderr
+
+
+@pytest.mark.parametrize("labels", [("1", "0"), ("good", "good")])
+def test_a_first_row_of_data_is_not_lost_as_a_header(assert_reads, refusal, labels):
+    rows = "{},one\n{},two\n".format(*labels)
+    write("a.csv", rows)
+    assert "a.csv:1: this row looks like data" in refusal("a.csv", "--column=2")
+    assert_reads(FIVE[:2], "a.csv", "--column=2", "--no-header")
+    write("a.csv", "label,body\n" + rows)
+    finished = assert_reads(FIVE[:2], "a.csv", "--column=2")
+    assert "a.csv:1: this row is taken as the header" in finished.stderr

@@ -28,7 +28,7 @@ ReadOptions ChooseOptions(uint8_t format, uint8_t bits) {
           .encoding = encodings[bits & 3],
           .columns = columns[(bits >> 2) & 3],
           .header = (bits & 16) == 0,
-          .quotes = (bits & 32) == 0};
+          .quotes = (bits & 32) == 0 ? std::nullopt : std::optional((format & 8) != 0)};
 }
 
 void Read(const std::string& path, const ReadOptions& options, size_t context) {

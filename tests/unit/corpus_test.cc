@@ -180,7 +180,7 @@ TEST(Csv, GivesBackWhateverWasQuoted) {
                       separator, "5\n");
       texts.emplace_back(text);
     }
-    EXPECT_TRUE(Must(Read("a.csv", file)) == texts) << separator;
+    EXPECT_TRUE(Must(Read("a.csv", file, {.quotes = true})) == texts) << separator;
   }
 }
 
