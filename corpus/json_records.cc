@@ -69,6 +69,14 @@ absl::StatusOr<Input> ReadField(json& value, std::string_view column) {
   return words;
 }
 
+// A table that was saved by columns has whole texts where a record would have words.
+bool HoldsTexts(const Input& input) {
+  const Words* words = OwnWords(input);
+  return words != nullptr && std::ranges::any_of(*words, [](const std::string& word) {
+           return absl::StrContains(absl::StripAsciiWhitespace(word), ' ');
+         });
+}
+
 // An object's fields, and under dotted names those of the objects within it.
 struct Fields {
   void Add(json& object, const std::string& prefix) {
@@ -100,7 +108,7 @@ class JsonReader final : public TextRecordReader {
     EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> text,
                             layout_ == Layout::kLines ? text_.NextLine() : NextValue());
     if (!text) return std::nullopt;
-    ++records_;
+    const bool is_first_of_values = ++records_ == 1 && layout_ == Layout::kValues;
     if (layout_ == Layout::kLines) blank_lines_.Add(next_line, record.line - next_line);
     absl::StatusOr<json> value = Parse(*text);
     if (!value.ok()) {
@@ -117,6 +125,15 @@ class JsonReader final : public TextRecordReader {
     } else {
       record.input =
           columns_.empty() ? ReadField(*value, "") : Invalid("the record is not an object.");
+    }
+    if (is_first_of_values && record.input.ok() && HoldsTexts(*record.input)) {
+      EMBANK_ASSIGN_OR_RETURN(const bool is_alone, text_.HasOnlyBlankLinesLeft());
+      if (is_alone) {
+        return Invalid(Location(record.line),
+                       ": the file is one object with a list of texts, which would be the words of "
+                       "one input. Save the list as an array. If it is one input, put the object "
+                       "in [ ].");
+      }
     }
     // An array may be all on one line.
     if (layout_ == Layout::kArray && !record.input.ok())

@@ -162,3 +162,34 @@ def test_a_first_row_of_data_is_not_lost_as_a_header(assert_reads, refusal, labe
     write("a.csv", "label,body\n" + rows)
     finished = assert_reads(FIVE[:2], "a.csv", "--column=2")
     assert "a.csv:1: this row is taken as the header" in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (conllu("Rain") + conllu("Sun"), "a.conllu:2: word 1 comes again"),
+        (conllu("Rain") + "2\tbroken\n" + conllu("Sun"), "a.conllu:3: word 1 comes again"),
+        (conllu("Rain") + "\n" + conllu("hit", start=2), "a.conllu:3: a sentence starts with"),
+    ],
+    ids=["joined", "joined and broken", "cut"],
+)
+def test_sentences_that_are_joined_or_cut_are_not_skipped(refusal, contents, message):
+    write("a.conllu", contents)
+    assert message in refusal("a.conllu")
+
+
+def test_a_sentence_without_words_keeps_its_place(served):
+    write("a.conllu", "# newdoc\n\n# text = Lost\n\n" + conllu("Sun"))
+    assert "a.conllu:3: the sentence has comments, but no words" in fail(
+        "encode", "a.conllu", *served
+    )
+    run("encode", "a.conllu", *served, "--on-error=skip")
+    assert np.load("x.npy").any(axis=1).tolist() == [False, True]
+
+
+def test_a_json_table_by_columns_is_not_one_input(assert_reads, refusal):
+    table = '{"text": ["Rain hit", "Sun"], "label": [0, 1]}'
+    write("a.json", table)
+    assert "a.json:1: the file is one object with a list of texts" in refusal("a.json")
+    write("a.json", f"[{table}]")
+    assert_reads([["Rain hit", "Sun"]], "a.json")

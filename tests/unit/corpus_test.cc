@@ -254,8 +254,8 @@ TEST(Conllu, GivesSyntacticWordsAndTheText) {
 }
 
 TEST(Conllu, IsRefusedWithTheLineAndTheCause) {
-  EXPECT_THAT(ErrorOf(Read("a.conllu", Line("1", "a") + Line("1", "b"))),
-              HasSubstr("a.conllu:2: word 1 stands where word 2 should"));
+  EXPECT_THAT(ErrorOf(Read("a.conllu", Line("1", "a") + Line("3", "b"))),
+              HasSubstr("a.conllu:2: word 3 stands where word 2 should"));
   EXPECT_THAT(ErrorOf(Read("a.conllu", "1 a _ _\n")), HasSubstr("this one has 1"));
   EXPECT_THAT(ErrorOf(Read("a.conllu", Line("x", "a"))),
               HasSubstr("\"x\" is not a CoNLL-U word id"));
