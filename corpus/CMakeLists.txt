@@ -4,8 +4,9 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 add_library(embank_corpus
-  array_writers.cc byte_source.cc columns.cc conll.cc conllu.cc csv.cc csv_rows.cc json_records.cc
-  neighbours.cc parquet_module.cc plain_text.cc reader.cc record.cc text_stream.cc writer.cc)
+  array_writers.cc byte_source.cc columns.cc conll.cc conllu.cc csv.cc csv_rows.cc
+  foreign_formats.cc json_records.cc neighbours.cc parquet_module.cc plain_text.cc reader.cc
+  record.cc text_stream.cc writer.cc)
 target_link_libraries(embank_corpus
   PUBLIC embank_base
   PRIVATE embank_json Iconv::Iconv PkgConfig::zstd ZLIB::ZLIB ${CMAKE_DL_LIBS})

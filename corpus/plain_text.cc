@@ -5,6 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/status.h"
+#include "corpus/columns.h"
+#include "corpus/csv_rows.h"
 #include "corpus/formats.h"
 
 namespace embank {
@@ -59,6 +61,29 @@ bool IsWordWithTag(std::string_view line) {
          (tag == "O" || (tag.size() > 2 && tag[1] == '-' && absl::StrContains("BIEMSLU", tag[0])));
 }
 
+// Whether the first line names columns, one of them an obvious one, and the second has some too.
+bool IsTable(std::span<const std::string_view> lines, char separator) {
+  CsvRow header({.separator = separator});
+  header.AddLine(lines[0]);
+  const auto is_prose = [](const std::string& field) { return field.starts_with(' '); };
+  return lines.size() > 1 && absl::StrContains(lines[1], separator) && header.fields().size() > 1 &&
+         std::ranges::none_of(header.fields(), is_prose) && FindColumns(header.fields(), {}).ok();
+}
+
+std::optional<CorpusFormat> JsonResemblance(std::span<const std::string_view> lines) {
+  std::string start;
+  for (const std::string_view line : lines.first(std::min<size_t>(lines.size(), 3)))
+    std::ranges::remove_copy_if(line, std::back_inserter(start), absl::ascii_isspace);
+  const std::string_view first = absl::StripAsciiWhitespace(lines[0]);
+  if (start.starts_with("{\"") && absl::StrContains(start, "\":"))
+    return first.size() > 1 ? CorpusFormat::kJsonLines : CorpusFormat::kJson;
+  if (start.starts_with("[{\"") || start.starts_with("[[\"")) return CorpusFormat::kJson;
+  if (start.starts_with("[\"") &&
+      (first == "[" || first.ends_with("\",") || first.ends_with("\"]")))
+    return CorpusFormat::kJson;
+  return std::nullopt;
+}
+
 // Taggers' corpora are often named train.txt, and standard input has no name.
 std::optional<CorpusFormat> Resemblance(std::span<const std::string_view> lines) {
   if (lines.empty()) return std::nullopt;
@@ -66,9 +91,9 @@ std::optional<CorpusFormat> Resemblance(std::span<const std::string_view> lines)
   if (lines[0].starts_with("-DOCSTART-") ||
       (lines.size() > 2 && std::ranges::count_if(lines, IsWordWithTag) * 4 > std::ssize(lines) * 3))
     return CorpusFormat::kConll;
-  if (lines[0].starts_with("{\"") && absl::StrContains(lines[0], "\":"))
-    return CorpusFormat::kJsonLines;
-  return std::nullopt;
+  if (IsTable(lines, '\t')) return CorpusFormat::kTsv;
+  if (IsTable(lines, ',') || IsTable(lines, ';')) return CorpusFormat::kCsv;
+  return JsonResemblance(lines);
 }
 
 }  // namespace

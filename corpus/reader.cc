@@ -9,16 +9,23 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/status.h"
+#include "corpus/foreign_formats.h"
 #include "corpus/formats.h"
 
 namespace embank {
 namespace {
 
+// In lower case, and from before that of any compression.
+std::string Extension(const fs::path& path) {
+  std::string extension = absl::AsciiStrToLower(path.extension().string());
+  if (extension == ".gz" || extension == ".zst" || extension == ".zstd")
+    return Extension(path.stem());
+  return extension;
+}
+
 CorpusFormat FormatByName(const fs::path& path) {
   using enum CorpusFormat;
-  const std::string extension = absl::AsciiStrToLower(path.extension().string());
-  if (extension == ".gz" || extension == ".zst" || extension == ".zstd")
-    return FormatByName(path.stem());
+  const std::string extension = Extension(path);
   const std::map<std::string, CorpusFormat> formats = {
       {".bio", kConll},       {".bmes", kConll},       {".conll", kConll},     {".conllu", kConllu},
       {".csv", kCsv},         {".iob", kConll},        {".iob2", kConll},      {".json", kJson},
@@ -58,6 +65,15 @@ OpenedReader OpenCorpus(const fs::path& path, const ReadOptions& options) {
   EMBANK_ASSIGN_OR_RETURN(const std::string_view start, text.Peek());
   if (start.starts_with("PAR1\x15"))
     return Invalid(name, " holds Parquet. Name it as a plain file, with --format parquet.");
+  if (!options.format) {
+    EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> foreign,
+                            FindForeignFormat(text, Extension(path)));
+    if (foreign) {
+      return Invalid(text.Location(1), ": this looks like ", *foreign,
+                     ", which embank does not read. Save its texts as CSV or JSON Lines. If it is ",
+                     Name(format), " after all, pass --format ", Name(format), ".");
+    }
+  }
   if (format == kConllu || (format == kText && !options.format))
     EMBANK_RETURN_IF_ERROR(CheckLoneLine(text));
   switch (format) {

@@ -1,5 +1,11 @@
 """Row N of what `embank encode` writes is record N of the files, or the command stops."""
 
+import gzip
+import io
+import pickle
+import random
+import re
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -193,3 +199,68 @@ def test_a_json_table_by_columns_is_not_one_input(assert_reads, refusal):
     assert "a.json:1: the file is one object with a list of texts" in refusal("a.json")
     write("a.json", f"[{table}]")
     assert_reads([["Rain hit", "Sun"]], "a.json")
+
+
+def tar():
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        member = tarfile.TarInfo("a.txt")
+        member.size = 8
+        archive.addfile(member, io.BytesIO(b"one\ntwo\n"))
+    return file.getvalue()
+
+
+FASTA = ">sp|P1 first\nMKTAYIAK\nQRQISFVK\n>sp|P2 second\nGSHMLE\n"
+OTHER_FORMATS = [
+    ("a.fasta", FASTA, "FASTA"),
+    ("proteins.txt.gz", gzip.compress(FASTA.encode()), "FASTA"),
+    ("spaced.txt", ";note\r\n>one\r\nM K T\r\n".encode("utf-16"), "FASTA"),
+    ("reads.txt", "@one\nACGT\n+\nII#I\n", "FASTQ"),
+    ("a.txt", '<?xml version="1.0"?>\n<a>one</a>\n', "XML or HTML"),
+    ("wiki_00", '<doc id="1">\none\n</doc>\n', "XML or HTML"),
+    ("bare.txt", "<texts>\n<a>one</a>\n</texts>\n", "XML or HTML"),
+    ("download.conll", "<!DOCTYPE html>\n<html>\n", "XML or HTML"),
+    ("a.XML", "<a>one</a>\n", "XML or HTML"),
+    ("film.txt", "1\n00:00:01,000 --> 00:00:02,000\none\n", "subtitles"),
+    ("paper", "%PDF-1.4\n1 0 obj\n", "a document"),
+    ("notes.txt", "{\\rtf1\\ansi\none}\n", "a document"),
+    ("a.xls", "one\ttwo\n", "a spreadsheet"),
+    ("a.tar.gz", gzip.compress(tar()), "an archive"),
+    ("texts", pickle.dumps(["one\ntwo\nthree"]), "a pickle"),
+    ("clone.txt", "version https://git-lfs.github.com/spec/v1\nsize 9\n", "a Git LFS pointer"),
+    ("tarred", tar(), "binary data"),
+    ("noise.jsonl", random.Random(0).randbytes(5000), "binary data"),
+    ("table.txt", "id\ttext\n1\tone\n", "tsv"),
+    ("table.dat", '"label","sentence"\n1,one\n', "csv"),
+    ("array.txt", '[\n  "one",\n  "two"\n]\n', "json"),
+    ("records.txt", '[{"text": "one"}]', "json"),
+    ("lines.txt", '{ "text": "one" }\n', "jsonl"),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "kind"), OTHER_FORMATS, ids=[each[0] for each in OTHER_FORMATS]
+)
+def test_another_format_is_not_taken_for_plain_text(refusal, name, contents, kind):
+    write(name, contents)
+    assert re.match(f"embank: {name}:1: this looks like {kind}[,.]", refusal(name))
+
+
+def test_naming_the_format_reads_any_text(assert_reads, refusal):
+    assert "standard input:1: this looks like FASTA" in refusal("-", input=FASTA)
+    assert_reads(FASTA.splitlines(), "-", "--format=text", input=FASTA)
+
+
+def test_text_that_only_starts_like_another_format_is_read(assert_reads):
+    files = [
+        ["> quoted", "and an answer"],
+        ["@user", "thanks", "so much"],
+        ["<unk> said so", "<s> a </s>"],
+        ["<s>", "<pad>", "</s>"],
+        ["[music]", "{braces}"],
+        ["Well, words, you know", "Yes, I do"],
+        ["a\x01b\x01c", "d\x01e\x01f"],
+    ]
+    for number, lines in enumerate(files):
+        write(f"{number}.txt", "\n".join(lines))
+    assert_reads([line for lines in files for line in lines], *sorted(Path().glob("*.txt")))
