@@ -29,7 +29,8 @@ struct Corpus {
   ReadOptions reading;
   Shard shard;
 
-  // Reads the start of each file that can be read again.
+  // Reads the start of each file that can be read again. Refuses text files of which most have one
+  // line and some do not.
   absl::Status Check() const;
   // Nothing if a file is a pipe.
   std::optional<uint64_t> TotalBytes() const;
@@ -67,11 +68,12 @@ class ChunkReader {
   absl::StatusOr<std::optional<Chunk>> Next(size_t scale);
 
   // About the files that have ended.
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  std::vector<std::string> Warnings() const;
   uint64_t passed_over() const { return passed_over_; }
 
  private:
   absl::Status OpenNextFile();
+  void Warn(std::string warning);
   // Returns whether the file has more.
   absl::StatusOr<bool> Fill(Chunk& chunk, size_t scale);
 
@@ -79,11 +81,13 @@ class ChunkReader {
   const Wanted wanted_;
   size_t next_file_ = 0;
   std::shared_ptr<RecordReader> file_;
+  bool file_has_records_ = false;
   std::optional<NeighbourReader> neighbours_;
   uint64_t earlier_bytes_ = 0;
   uint64_t passed_over_ = 0;
   absl::Status failure_;
   std::vector<std::string> warnings_;
+  size_t warnings_left_out_ = 0;
 };
 
 }  // namespace embank

@@ -49,7 +49,7 @@ class Run {
     }
     for (Track* track : tracks_) track->passed_over = reader.passed_over();
     if (options_.is_repeat) return absl::OkStatus();
-    for (const std::string& warning : reader.warnings()) progress_.Tell("warning: " + warning);
+    for (const std::string& warning : reader.Warnings()) progress_.Tell("warning: " + warning);
     if (tracks_.front()->inputs == 0)
       progress_.Tell(corpus_.shard.count > 1 ? "warning: this shard holds no input."
                                              : "warning: the files hold no input.");

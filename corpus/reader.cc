@@ -23,17 +23,6 @@ std::string Extension(const fs::path& path) {
   return extension;
 }
 
-CorpusFormat FormatByName(const fs::path& path) {
-  using enum CorpusFormat;
-  const std::string extension = Extension(path);
-  const std::map<std::string, CorpusFormat> formats = {
-      {".bio", kConll},       {".bmes", kConll},       {".conll", kConll},     {".conllu", kConllu},
-      {".csv", kCsv},         {".iob", kConll},        {".iob2", kConll},      {".json", kJson},
-      {".jsonl", kJsonLines}, {".ndjson", kJsonLines}, {".parquet", kParquet}, {".pq", kParquet},
-      {".tab", kTsv},         {".tsv", kTsv}};
-  return formats.contains(extension) ? formats.at(extension) : kText;
-}
-
 // Such a file may be one line, or an old Mac's lines to which an editor has added a last LF.
 absl::Status CheckLoneLine(TextStream& text) {
   EMBANK_ASSIGN_OR_RETURN(const std::string_view first, text.PeekLines(1));
@@ -47,6 +36,17 @@ absl::Status CheckLoneLine(TextStream& text) {
 }
 
 }  // namespace
+
+CorpusFormat FormatByName(const fs::path& path) {
+  using enum CorpusFormat;
+  const std::string extension = Extension(path);
+  const std::map<std::string, CorpusFormat> formats = {
+      {".bio", kConll},       {".bmes", kConll},       {".conll", kConll},     {".conllu", kConllu},
+      {".csv", kCsv},         {".iob", kConll},        {".iob2", kConll},      {".json", kJson},
+      {".jsonl", kJsonLines}, {".ndjson", kJsonLines}, {".parquet", kParquet}, {".pq", kParquet},
+      {".tab", kTsv},         {".tsv", kTsv}};
+  return formats.contains(extension) ? formats.at(extension) : kText;
+}
 
 OpenedReader OpenCorpus(const fs::path& path, const ReadOptions& options) {
   if (IsDirectory(path)) return Invalid(path.string(), " is a folder. Name the files in it.");

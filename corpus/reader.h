@@ -8,6 +8,9 @@
 
 namespace embank {
 
+// What a file is read as, unless a format is stated.
+CorpusFormat FormatByName(const fs::path& path);
+
 // "-" is standard input.
 absl::StatusOr<std::unique_ptr<RecordReader>> OpenCorpus(const fs::path& path,
                                                          const ReadOptions& options);

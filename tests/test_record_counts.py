@@ -264,3 +264,29 @@ def test_text_that_only_starts_like_another_format_is_read(assert_reads):
     for number, lines in enumerate(files):
         write(f"{number}.txt", "\n".join(lines))
     assert_reads([line for lines in files for line in lines], *sorted(Path().glob("*.txt")))
+
+
+def write_captions(captions):
+    names = [f"{number:02}.txt" for number in range(len(captions))]
+    for name, caption in zip(names, captions, strict=True):
+        write(name, caption)
+    return names
+
+
+def test_an_empty_or_a_longer_caption_shifts_no_row(assert_reads, refusal):
+    captions = [f"photo {number}\n" for number in range(12)]
+    captions[3], captions[7] = "", "a fox\nin snow\n"
+    names = write_captions(captions)
+    assert "03.txt:1 has no text, and 07.txt:2 is a second line" in refusal(*names)
+    assert "03.txt:1 has no text, while" in refusal(*names[:7])
+    assert "07.txt:2 is a second line, while" in refusal(*names[4:])
+    finished = assert_reads("".join(captions).splitlines(), *names, "--format=text")
+    assert "03.txt holds no input" in finished.stderr
+
+
+def test_captions_of_one_line_give_a_row_each(assert_reads):
+    captions = [f"photo {number}" for number in range(90)]
+    ends = ["", "\r\n", "\n\n"] * 30
+    names = write_captions([caption + end for caption, end in zip(captions, ends, strict=True)])
+    warnings = assert_reads(captions, *names).stderr.splitlines()
+    assert warnings[20:] == ["embank: warning: there are 10 more warnings."]
