@@ -98,8 +98,11 @@ class JsonReader final : public TextRecordReader {
  public:
   enum class Layout { kLines, kArray, kValues };
 
-  JsonReader(TextStream text, Layout layout, std::vector<std::string> columns)
-      : TextRecordReader(std::move(text)), layout_(layout), columns_(std::move(columns)) {}
+  JsonReader(TextStream text, Layout layout, bool usually_lines, std::vector<std::string> columns)
+      : TextRecordReader(std::move(text)),
+        layout_(layout),
+        usually_lines_(usually_lines),
+        columns_(std::move(columns)) {}
 
   absl::StatusOr<std::optional<Record>> Next() override {
     const int64_t next_line = text_.line();
@@ -112,6 +115,12 @@ class JsonReader final : public TextRecordReader {
     if (layout_ == Layout::kLines) blank_lines_.Add(next_line, record.line - next_line);
     absl::StatusOr<json> value = Parse(*text);
     if (!value.ok()) {
+      // Such as a comment above an array, each of whose lines would then be a bad record.
+      if (!usually_lines_ && layout_ != Layout::kArray && text->find_first_of("{[\"") != 0) {
+        return Invalid(Location(record.line),
+                       ": this is not JSON, and starts no record. Remove it, or pass --format "
+                       "jsonl if each line is a record.");
+      }
       record.input = value.status();
     } else if (value->is_object()) {
       Fields fields;
@@ -231,6 +240,7 @@ class JsonReader final : public TextRecordReader {
   }
 
   Layout layout_;
+  const bool usually_lines_;
   std::vector<std::string> columns_;
   bool has_seen_object_ = false;
   int64_t records_ = 0;
@@ -262,7 +272,7 @@ OpenedReader OpenJson(TextStream text, const ReadOptions& options, bool usually_
   EMBANK_ASSIGN_OR_RETURN(const std::string_view sample,
                           text.Peek(is_known ? 1 : first.size() + kSampleBytes));
   const JsonReader::Layout layout = LearnLayout(sample, text.line_end(), usually_lines);
-  return std::make_unique<JsonReader>(std::move(text), layout, options.columns);
+  return std::make_unique<JsonReader>(std::move(text), layout, usually_lines, options.columns);
 }
 
 }  // namespace embank

@@ -290,3 +290,8 @@ def test_captions_of_one_line_give_a_row_each(assert_reads):
     names = write_captions([caption + end for caption, end in zip(captions, ends, strict=True)])
     warnings = assert_reads(captions, *names).stderr.splitlines()
     assert warnings[20:] == ["embank: warning: there are 10 more warnings."]
+
+
+def test_a_comment_does_not_turn_an_array_into_lines(refusal):
+    write("a.json", '// note\n[\n"one",\n"two"\n]\n')
+    assert "a.json:1: this is not JSON, and starts no record" in refusal("a.json")
