@@ -121,7 +121,7 @@ CsvDialect ChooseDialect(std::string_view text, char line_end, std::string_view 
                            std::ranges::all_of(first.subspan(1), [](const std::string& name) {
                              return name.starts_with(' ');
                            });
-    if (first.size() == 1) dialect.separator = kNoSeparator;
+    if (first.size() == 1) dialect.separator = std::nullopt;
     if (const std::pair score(header ? first.size() : 0, alike); score > best_score) {
       best = dialect;
       best_score = score;
@@ -170,6 +170,7 @@ class CsvReader final : public TextRecordReader {
         rows_before_data_(has_header_ ? table_.title_rows + 1 : 0) {}
 
   absl::StatusOr<std::optional<Record>> Next() override {
+    if (table_.columns.empty()) return std::nullopt;  // Every row is empty.
     for (int64_t empty_rows = 0;;) {
       Record record{.line = text_.line()};
       absl::Status status;
@@ -344,8 +345,7 @@ OpenedReader OpenCsv(TextStream text, const ReadOptions& options, char usual_sep
   if (table.ok() && table->columns.empty() && sample.size() >= kSampleBytes)
     table = Invalid("starts with nothing but empty rows.");
   if (table.ok()) {
-    const char separator = table->dialect.separator;
-    const bool is_tsv = (separator == kNoSeparator ? usual_separator : separator) == '\t';
+    const bool is_tsv = table->dialect.separator.value_or(usual_separator) == '\t';
     return std::make_unique<CsvReader>(std::move(text), *std::move(table), options, is_tsv);
   }
   // A column's name may not have been decoded.

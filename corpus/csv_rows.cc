@@ -34,7 +34,7 @@ bool CsvRow::AddLine(std::string_view line) {
     if (is_quoted && !TakeQuoted(rest)) return false;
     is_in_quotes_ = false;
 
-    const size_t end = rest.find(dialect_.separator);
+    const size_t end = dialect_.separator ? rest.find(*dialect_.separator) : std::string_view::npos;
     const bool is_last = end == std::string_view::npos;
     const std::string_view bare = is_last ? WithoutLineEnd(rest) : rest.substr(0, end);
     has_stray_break_ |= absl::StrContains(bare, '\r') || absl::StrContains(bare, '\n');

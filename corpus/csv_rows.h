@@ -1,17 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace embank {
 
-// The separator of a table with one column.
-inline constexpr char kNoSeparator = '\0';
-
 struct CsvDialect {
-  char separator = ',';
+  std::optional<char> separator = ',';  // None if there is only one column.
   char line_end = '\n';
   bool quotes = true;
   bool skips_spaces = false;  // After each separator.

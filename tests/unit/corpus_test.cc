@@ -212,6 +212,12 @@ TEST(Csv, IsRefusedWithTheLineAndTheCause) {
               HasSubstr("a.csv:2: text follows"));
 }
 
+TEST(Csv, TakesNoByteThatIsNotTextForAColumn) {
+  EXPECT_THAT(ErrorOf(Read("a.tsv", std::string("\0\0 ", 3), {.header = false})),
+              HasSubstr("NUL byte"));
+  EXPECT_EQ(Must(Read("a.csv", "sep=\xFF\n\xFF\n")), Inputs{});
+}
+
 TEST(Json, ReadsLinesArraysAndValues) {
   const Inputs expected = {"one \"]", Words{"a", "b"}};
   for (const std::string saved :
