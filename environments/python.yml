@@ -14,6 +14,8 @@ dependencies:
       - protobuf==7.37.1
       - transformers==5.27.1
       - sentence-transformers==6.3.0
+      - peft==0.22.0
+      - accelerate==1.16.0
       - sentencepiece==0.2.*
       - openai==3.76.1
       - pytest==9.1.1
@@ -25,6 +27,7 @@ dependencies:
       - types-psutil==7.*
       - types-tqdm==4.*
       - datasets==5.2.0
+      - xxhash==4.1.0
       - h5py==3.16.0
       - lmdb==3.0.0
       - matplotlib==3.11.2
