@@ -59,7 +59,9 @@ absl::StatusOr<std::vector<Pool>> ResolvePools(const ViewOptions& options, Level
           : std::vector{kFirst, kLast, kFirstLast, kMean, kMax};
   EMBANK_RETURN_IF_ERROR(CheckChoice("pool", *options.pool, level, allowed));
   if (options.pool == kPooler && !model.has_pooler) {
-    return Invalid("pool \"pooler\" needs pooler weights, and this model has none. Try \"cls\".");
+    return Invalid(
+        "pool \"pooler\" needs pooler weights, and this model has none. Leave pool out, to get the "
+        "model's own pooling.");
   }
   return std::vector{*options.pool};
 }
