@@ -70,6 +70,8 @@ absl::StatusOr<ModelDescription> FromProto(const worker::v1::Description& messag
       .max_positions = message.max_positions(),
       .max_tokens = message.max_tokens(),
       .max_sentence_tokens = message.max_tokens(),
+      .normalize = message.normalize(),
+      .dimensions = message.dimensions(),
       .prompt = message.prompt(),
       .named_prompts = {message.named_prompts().begin(), message.named_prompts().end()}};
   EMBANK_ASSIGN_OR_RETURN(model.unit, EnumFromProto<Level>("unit", message.unit()));

@@ -80,6 +80,7 @@ absl::Status Feeder::RunSession(const ModelQueue::Wanted& wanted) {
   load.set_precision(static_cast<v1::Precision>(wanted.precision));
   if (model.python) {
     load.set_factory(model.python->factory);
+    load.set_follows_normalize(true);
   } else if (shared_.starter.IsRemote(place_)) {
     load.set_fingerprint(model.description.fingerprint);
   } else {

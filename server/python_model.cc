@@ -40,6 +40,7 @@ absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
   worker::v1::EncodeRequest request;
   request.mutable_load()->set_protocol_version(kWorkerProtocolVersion);
   request.mutable_load()->set_factory(source.factory);
+  request.mutable_load()->set_follows_normalize(true);
   stream->WriteLast(request, {});
   worker::v1::EncodeResponse reply;
   stream->Read(&reply);

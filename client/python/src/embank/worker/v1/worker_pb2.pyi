@@ -40,18 +40,20 @@ class EncodeResponse(_message.Message):
     def __init__(self, loaded: _Optional[_Union[Loaded, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., device_error: _Optional[str] = ..., tokens: _Optional[int] = ...) -> None: ...
 
 class Load(_message.Message):
-    __slots__ = ("protocol_version", "directory", "factory", "precision", "fingerprint")
+    __slots__ = ("protocol_version", "directory", "factory", "precision", "fingerprint", "follows_normalize")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     FACTORY_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    FOLLOWS_NORMALIZE_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     directory: str
     factory: str
     precision: _embank_pb2.Precision
     fingerprint: str
-    def __init__(self, protocol_version: _Optional[int] = ..., directory: _Optional[str] = ..., factory: _Optional[str] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ..., fingerprint: _Optional[str] = ...) -> None: ...
+    follows_normalize: bool
+    def __init__(self, protocol_version: _Optional[int] = ..., directory: _Optional[str] = ..., factory: _Optional[str] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ..., fingerprint: _Optional[str] = ..., follows_normalize: _Optional[bool] = ...) -> None: ...
 
 class Loaded(_message.Message):
     __slots__ = ("protocol_version", "fingerprint", "revision", "device", "credit_bytes", "description")
@@ -70,7 +72,7 @@ class Loaded(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., fingerprint: _Optional[str] = ..., revision: _Optional[int] = ..., device: _Optional[str] = ..., credit_bytes: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("architecture", "unit", "layers", "width", "max_positions", "max_tokens", "pool", "prompt", "named_prompts")
+    __slots__ = ("architecture", "unit", "layers", "width", "max_positions", "max_tokens", "pool", "prompt", "named_prompts", "normalize", "dimensions")
     class NamedPromptsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -87,6 +89,8 @@ class Description(_message.Message):
     POOL_FIELD_NUMBER: _ClassVar[int]
     PROMPT_FIELD_NUMBER: _ClassVar[int]
     NAMED_PROMPTS_FIELD_NUMBER: _ClassVar[int]
+    NORMALIZE_FIELD_NUMBER: _ClassVar[int]
+    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
     architecture: str
     unit: _embank_pb2.Level
     layers: int
@@ -96,7 +100,9 @@ class Description(_message.Message):
     pool: _embank_pb2.Pool
     prompt: str
     named_prompts: _containers.ScalarMap[str, str]
-    def __init__(self, architecture: _Optional[str] = ..., unit: _Optional[_Union[_embank_pb2.Level, str]] = ..., layers: _Optional[int] = ..., width: _Optional[int] = ..., max_positions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., pool: _Optional[_Union[_embank_pb2.Pool, str]] = ..., prompt: _Optional[str] = ..., named_prompts: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    normalize: bool
+    dimensions: int
+    def __init__(self, architecture: _Optional[str] = ..., unit: _Optional[_Union[_embank_pb2.Level, str]] = ..., layers: _Optional[int] = ..., width: _Optional[int] = ..., max_positions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., pool: _Optional[_Union[_embank_pb2.Pool, str]] = ..., prompt: _Optional[str] = ..., named_prompts: _Optional[_Mapping[str, str]] = ..., normalize: _Optional[bool] = ..., dimensions: _Optional[int] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("id", "input", "views")
