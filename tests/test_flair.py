@@ -1,5 +1,6 @@
 """The adapters for flair and ACE. The cases are in support/flair_cases.py, for flair's Python."""
 
+import json
 import shutil
 
 from sentence_transformers.sentence_transformer import modules
@@ -16,6 +17,13 @@ def test_the_adapters(serve, tiny, tmp_path):
     model = models.write_pipeline(tmp_path / "model", tiny, *pipeline, **prompts)
     models.edit_json(model / "sentence_bert_config.json", max_seq_length=16)
     copy = shutil.copytree(model, tmp_path / "copy")
+    causal = models.write_encoder(tmp_path / "causal", "qwen3")
+    # Not Qwen's own tokenizer, with which flair runs the words together.
+    shutil.copy(tiny / "tokenizer.json", causal)
+    models.edit_json(causal / "tokenizer.json", post_processor=None)
+    settings = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "[PAD]"}
+    settings["model_input_names"] = ["input_ids", "attention_mask"]
+    (causal / "tokenizer_config.json").write_text(json.dumps(settings))
     daemon = serve(model)
     run_without_weights(
         flair_python(),
@@ -25,5 +33,7 @@ def test_the_adapters(serve, tiny, tmp_path):
         EMBANK_SERVER=daemon.address,
         OTHER_SERVER=serve(f"encoder={copy}").address,
         CHANGED_SERVER=serve(f"encoder={tiny}").address,
+        CAUSAL_MODEL=str(causal),
+        CAUSAL_SERVER=serve(causal).address,
     )
     assert daemon.status().computed > 0

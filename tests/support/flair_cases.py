@@ -1,7 +1,8 @@
 """Tests of embank.flair and embank.ace, for `unittest` in flair's Python.
 
 $EMBANK_SERVER serves the folder $MODEL. $OTHER_SERVER serves a copy of it as "encoder", and
-$CHANGED_SERVER other weights under that name.
+$CHANGED_SERVER other weights under that name. $CAUSAL_SERVER serves $CAUSAL_MODEL, whose tokenizer
+adds no opening token.
 """
 
 import os
@@ -89,6 +90,12 @@ class Flair(unittest.TestCase):
             theirs = TransformerDocumentEmbeddings(MODEL, fine_tune=False, **options)
             assert ours.embedding_length == theirs.embedding_length
             assert_close(document_rows(ours, WORDS + LONG), document_rows(theirs, WORDS + LONG))
+
+    def test_without_an_opening_token_a_document_is_its_last_token(self):
+        embank.use(embank.Client(os.environ["CAUSAL_SERVER"]))
+        model = os.environ["CAUSAL_MODEL"]
+        theirs = TransformerDocumentEmbeddings(model, fine_tune=False)
+        assert_close(document_rows(DocumentEmbeddings(model)), document_rows(theirs))
 
     def test_a_stack_has_no_state_and_follows_its_models_dtype(self):
         options = [{"layers": "-2", "dtype": "float16"}, {}]

@@ -18,6 +18,7 @@ from embank._client import Path
 from embank._flair_options import parse_layers, refuse_fine_tuning
 from embank._inputs import InContext
 from embank._portable_view import PortableView
+from embank._view import View
 
 __all__ = ["DocumentEmbeddings", "WordEmbeddings"]
 
@@ -26,6 +27,12 @@ _FLAIR_CONTEXT = 64
 
 def _words(tokens: Any) -> list[str]:
     return [token.text for token in tokens]
+
+
+def _opens_with_cls(view: View) -> bool:
+    """Of the others, flair takes the last token. A lone opening token, as Llama's, is no CLS."""
+    word_ids = view.tokenize([["a"]])[0].word_ids
+    return word_ids is not None and bool(word_ids[0] < 0 and word_ids[-1] < 0)
 
 
 class _Embeddings(base.Embeddings):  # type: ignore[misc]
@@ -129,7 +136,10 @@ class DocumentEmbeddings(_Embeddings, base.DocumentEmbeddings):  # type: ignore[
     ) -> None:
         refuse_fine_tuning(fine_tune)
         # flair runs the bare transformer, without the settings of a sentence-transformers model.
-        limit = PortableView(model, level="token").resolve().max_tokens
+        tokens = PortableView(model, level="token").resolve()
+        limit = tokens.max_tokens
+        if cls_pooling == "cls" and not _opens_with_cls(tokens):
+            cls_pooling = "last"
         view = PortableView(
             model,
             layers=parse_layers(layers),
