@@ -5,6 +5,7 @@ usage: fastnlp_slices.py ADDRESS EXAMPLES
 
 import runpy
 import sys
+import unittest
 
 import fastNLP
 import torch
@@ -15,6 +16,7 @@ from embank.fastnlp import Embedding
 
 SENTENCES = [["Rain", "hit", "Oslo", "on", "Monday"], ["It", "is", "wet"], ["Again"], ["So", "wet"]]
 
+raises = unittest.TestCase().assertRaisesRegex
 address, examples = sys.argv[1:]
 view = embank.Client(address).view(level="word")
 vocab = fastNLP.Vocabulary().add_word_lst([word for words in SENTENCES for word in words])
@@ -34,6 +36,12 @@ for words in batch.chunk(2):
     assert embed(words).shape[:2] == embed.mask(words).shape == (2, 5)
     losses.append(tagger(words, words % 3)["loss"])
 torch.testing.assert_close(sum(losses) / 2, tagger(batch, batch % 3)["loss"])
+
+unknown = torch.tensor([[vocab["Rain"], vocab["unseen"]]])
+with raises(ValueError, "word 1 of sentence 0 was indexed as"):
+    embed(unknown)
+as_text = view.get([["Rain", "<unk>"]]).to_torch()[0]
+assert torch.equal(Embedding(vocab, view, allow_unknown=True)(unknown), as_text)
 
 vocab.add_word("unseen")
 assert torch.equal(embed(torch.tensor([[vocab["unseen"]]])), view.get([["unseen"]]).to_torch()[0])
