@@ -6,15 +6,17 @@ import random
 import signal
 import subprocess
 import sys
+import urllib.request
 
 import numpy as np
 import pytest
 import torch
 import transformers
+from sentence_transformers.sentence_transformer import modules
 
 import embank
 from embank.worker._fingerprint import fingerprint
-from support import models, reference
+from support import altered_models, models, reference
 from support.programs import ROOT, fail, flair_python, succeed, wait_until
 from support.reference import TEXTS, WORD_LISTS, assert_close
 
@@ -114,6 +116,49 @@ def test_t5(serve):
             assert_close(rows, model(**tokenizer(text, return_tensors="pt"))[0][0].numpy())
 
 
+def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
+    config = transformers.T5Config(d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)
+    transformers.T5EncoderModel(config).save_pretrained(tmp_path / "t5")
+    model = in_python(f"embank.worker:transformers:{tmp_path / 't5'}")
+    assert "has no vocabulary" in fail(
+        "get", "red fox", "--model", model, "--store", tmp_path / "s"
+    )
+
+
+def test_clips_last_layer_is_its_output_and_its_first_token_is_no_summary(serve, tmp_path):
+    tokenizer = models.load_tokenizer("roberta")
+    sizes = {"hidden_size": 16, "intermediate_size": 8, "num_attention_heads": 2}
+    config = transformers.CLIPTextConfig(vocab_size=len(tokenizer), num_hidden_layers=2, **sizes)
+    model = transformers.CLIPTextModel(config).eval()
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    bank = serve(in_python(f"embank.worker:transformers:{tmp_path}")).client()
+    with torch.no_grad():
+        output = model(
+            tokenizer(TEXTS[0], return_tensors="pt").input_ids, output_hidden_states=True
+        )
+    expected = torch.cat([output.hidden_states[1], output.last_hidden_state], 2)[0].numpy()
+    assert_close(bank.view(level="token", layers=[1, -1]).get(TEXTS[:1]).values, expected)
+    with pytest.raises(embank.InputError, match=r'causal.*Use "last"'):
+        bank.view(pool="cls").get(TEXTS[:1])
+    with pytest.raises(embank.ViewError, match="Leave pool out"):
+        bank.view(pool="pooler")
+
+
+@pytest.mark.extended
+def test_two_factories_that_activate_two_loras_share_no_entry(serve, tiny):
+    arguments = {name: f"lora {name}:{tiny}" for name in "ab"}
+    named = [in_python(f"altered_models:encoder:{arguments[name]}", name) for name in "ab"]
+    bank = serve(*named, env=ENV).client()
+    for name, argument in arguments.items():
+        model, tokenizer = altered_models.encoder(argument)
+        with torch.no_grad():
+            expected = model.eval()(**tokenizer("Rain", return_tensors="pt"))[0][0].numpy()
+        batch = bank.view(name, level="token").get(["Rain"])
+        assert batch.hits == 0
+        assert_close(batch.values, expected)
+
+
 def test_xlnet_whose_special_tokens_come_last(serve, tmp_path):
     pieces = ["<unk>", "<s>", "</s>", "<cls>", "<sep>", "<pad>", "<mask>", *"▁abcdefghilnorstRO"]
     tokenizer = transformers.XLNetTokenizer(vocab=[(piece, -1.0) for piece in pieces])
@@ -133,12 +178,33 @@ def test_xlnet_whose_special_tokens_come_last(serve, tmp_path):
 
 
 def test_sentence_transformers(serve, tiny, tmp_path):
-    folder = models.write_pipeline(tmp_path, tiny, prompts={"query": "Find: "})
-    bank = serve(in_python(f"embank.worker:sentence_transformers:{folder}")).client()
+    pipeline = (modules.Pooling(models.WIDTH), modules.Normalize())
+    settings = {"prompts": {"query": "Find: "}, "truncate_dim": 12}
+    folder = models.write_pipeline(tmp_path, tiny, *pipeline, **settings)
+    model = in_python(f"embank.worker:sentence_transformers:{folder}")
+    daemon = serve(model, flags=["--http=127.0.0.1:0"])
+    bank = daemon.client()
     texts = [*TEXTS, "rain " * 100]
     batch = bank.view(prompt_name="query").get(texts)
     assert_close(batch.values, reference.sentence_vectors(folder, texts, prompt_name="query"))
     assert batch.truncated.tolist() == [False] * len(TEXTS) + [True]
+
+    raw = reference.sentence_vectors(tiny, TEXTS)
+    assert_close(bank.view(normalize=False).get(TEXTS).values, raw[:, :12])
+    request = urllib.request.Request(
+        daemon.log.split("answering at ")[1].split()[0] + "/embeddings",
+        json.dumps({"model": "m", "input": TEXTS[0], "dimensions": 4}).encode(),
+        {"Content-Type": "application/json"},
+    )
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+        shortened = np.array(json.load(reply)["data"][0]["embedding"])
+    assert_close(shortened, raw[0, :4] / np.linalg.norm(raw[0, :4]))
+
+
+def test_a_variable_cannot_turn_on_tf32(serve):
+    forced = {**ENV, "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "1", "NVIDIA_TF32_OVERRIDE": "1"}
+    view = serve(in_python("factories:tf32_variables"), env=forced).client().view()
+    assert view.get(["Rain"]).values.tolist() == [[0, 0]]
 
 
 def test_a_mixed_stack_under_a_limit(serve, tiny, letters, tmp_path):

@@ -38,6 +38,12 @@ def lengths():
     return Function(lambda inputs: [[len(each), 1] for each in inputs], 2, "v1", level="sentence")
 
 
+def tf32_variables():
+    names = ("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "NVIDIA_TF32_OVERRIDE")
+    values = [int(os.environ.get(name, 0)) for name in names]
+    return Function(lambda inputs: [values] * len(inputs), 2, (), level="sentence")
+
+
 def misnamed():
     return Function(len, 1, weights=__file__)
 

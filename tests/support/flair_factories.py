@@ -11,7 +11,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from flair.data import Dictionary, Sentence
-from flair.embeddings import FastTextEmbeddings, FlairEmbeddings, StackedEmbeddings, WordEmbeddings
+from flair.embeddings import (
+    FastTextEmbeddings,
+    FlairEmbeddings,
+    StackedEmbeddings,
+    TransformerWordEmbeddings,
+    WordEmbeddings,
+)
 from flair.models import LanguageModel
 from gensim.models import FastText, KeyedVectors
 
@@ -24,6 +30,11 @@ def stack(folder):
             FastTextEmbeddings(f"{folder}/subwords.kv"),
         ]
     )
+
+
+def without_context():
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    return TransformerWordEmbeddings(name, use_context_separator=False)
 
 
 def write(folder, word_lists):

@@ -10,9 +10,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from embank.worker._identity import Versioned
 from embank.worker._whole import Function
 
-__all__ = ["Function", "flair", "sentence_transformers", "transformers"]
+__all__ = ["Function", "Versioned", "flair", "sentence_transformers", "transformers"]
 
 
 def transformers(name: str) -> tuple[Any, Any]:
@@ -40,7 +41,9 @@ def sentence_transformers(name: str) -> Any:
 
 def flair(class_and_name: str) -> Any:
     """A class and its argument, as in `embank.worker:flair:WordEmbeddings:glove`."""
+    import torch
     from flair import embeddings
 
+    torch.manual_seed(0)  # flair gives a transformer a random embedding for its context's border.
     class_name, _, name = class_and_name.partition(":")
     return getattr(embeddings, class_name)(name)

@@ -9,12 +9,27 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 
-def limit_resources(device: str, threads: int | None) -> str:
-    """Binds the model's own code too. Returns the name that the device then has."""
-    # NumPy has read these already, so the process starts again.
+def restart_with_settings(threads: int | None) -> None:
+    """Starts the process again if it needs other values of what Python and NumPy have read."""
+    settings = {}
     if threads and os.environ.get("OMP_NUM_THREADS") != str(threads):
-        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(threads)
+        settings["OMP_NUM_THREADS"] = settings["MKL_NUM_THREADS"] = str(threads)
+    # Otherwise a vocabulary that is made from a set would differ from one process to the next.
+    if not os.environ.get("PYTHONHASHSEED", "").isdigit():
+        settings["PYTHONHASHSEED"] = "0"
+    if settings:
+        os.environ.update(settings)
         os.execv(sys.executable, [sys.executable, "-m", "embank.worker", *sys.argv[1:]])
+
+
+def forbid_tf32() -> None:
+    """Entries are stored as computed in float32, and TF32 has 13 bits fewer."""
+    os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", None)
+    os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # For cuDNN too, where torch allows it by default.
+
+
+def limit_devices(device: str) -> str:
+    """Binds the model's own code too. Returns the name that the device then has."""
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     kind, _, index = device.partition(":")
     if kind == "cpu":
@@ -44,7 +59,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     parser.add_argument("--gpu-memory", type=int)
     arguments = parser.parse_args()
-    device = limit_resources(arguments.device, arguments.threads)
+    restart_with_settings(arguments.threads)
+    forbid_tf32()
+    device = limit_devices(arguments.device)
     if arguments.gpu_memory:
         limit_gpu_memory(arguments.gpu_memory)
 

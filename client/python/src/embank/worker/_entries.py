@@ -67,7 +67,10 @@ def _pool(layers: list[Floats], groups: list[list[int]], view: worker_pb2.Resolv
         pool = _POOLS[view.pools[0] if view.pools else pb.POOL_FIRST]
         for row, group in zip(rows, groups):
             if group:
-                row[:] = pool(states[group])[: len(row)]
+                pooled = pool(states[group])
+                if view.normalize == worker_pb2.NORMALIZE_BEFORE_CUT:
+                    pooled = _unit_length(pooled[None])[0]
+                row[:] = pooled[: len(row)]
     return _unit_length(rows) if view.normalize == worker_pb2.NORMALIZE_YES else rows
 
 

@@ -1,4 +1,4 @@
-"""A hash of a model's contents that is the same in every process and on every device."""
+"""A hash of weights and settings that is the same in every process and on every device."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import hashlib
 import inspect
 import json
 import logging
-import os
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ import numpy as np
 _REVISION = 1
 
 # Attributes that tell where a model came from or where it runs, not what it computes.
-_INCIDENTAL = frozenset(
+INCIDENTAL = frozenset(
     (
         "base_model_name",
         "device",
@@ -33,7 +32,6 @@ _INCIDENTAL = frozenset(
     )
 )
 PLAIN = (str, bytes, bool, int, float, type(None))
-_CONTAINERS = (list, tuple, set, frozenset, dict)
 
 
 class WithoutPooler(NamedTuple):
@@ -43,60 +41,73 @@ class WithoutPooler(NamedTuple):
 
 
 def fingerprint(*parts: object) -> str:
-    hasher = _Hasher()
-    hasher.add(("embank-python-model", _REVISION, *parts), is_attribute=False)
-    return hasher.sha256.hexdigest()
+    """Of code, and of an object whose contents are hidden, only the name counts."""
+    digest = Digest()
+    _add(digest, ("embank-python-model", _REVISION, *parts), set())
+    return digest.hex()
 
 
 def _is_tensor(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
-class _Hasher:
+def is_array(value: object) -> bool:
+    return isinstance(value, (np.ndarray, np.generic)) or _is_tensor(value)
+
+
+class Digest:
     def __init__(self) -> None:
-        self.sha256 = hashlib.sha256()
-        self._open: set[int] = set()
+        self._sha256 = hashlib.sha256()
 
-    def add(self, value: Any, is_attribute: bool) -> None:
-        """An attribute may be anything; of one whose contents are hidden, the class counts."""
-        if isinstance(value, (*PLAIN, enum.Enum)):
-            self._text(repr(value))
-        elif isinstance(value, (np.ndarray, np.generic)):
-            self._array(np.asarray(value))
-        elif _is_tensor(value):
+    def hex(self) -> str:
+        return self._sha256.hexdigest()
+
+    def add_text(self, text: str) -> None:
+        self._sha256.update(f"{len(text)}:{text}".encode(errors="surrogatepass"))
+
+    def add_bytes(self, data: bytes) -> None:
+        self._sha256.update(b"%d=%b" % (len(data), data))
+
+    def add_array(self, value: Any) -> None:
+        if _is_tensor(value):
             tensor = (value.dequantize() if value.is_quantized else value).detach().cpu()
-            self._array((tensor.float() if "bfloat" in str(tensor.dtype) else tensor).numpy())
-        elif isinstance(value, os.PathLike) and not is_attribute:
-            self._path(Path(value))
-        elif id(value) not in self._open:
-            self._open.add(id(value))
-            parts = _parts(value, is_attribute)
-            self._text(f"{type(value).__name__} of {len(parts)}")
-            for part in parts:
-                self.add(part, is_attribute or type(value) not in _CONTAINERS)
-            self._open.remove(id(value))
-
-    def _text(self, text: str) -> None:
-        self.sha256.update(f"{len(text)}:{text}".encode(errors="surrogatepass"))
-
-    def _array(self, array: np.ndarray[Any, Any]) -> None:
-        self._text(f"{array.dtype.str}{array.shape}")
+            value = (tensor.float() if "bfloat" in str(tensor.dtype) else tensor).numpy()
+        array = np.asarray(value)
+        self.add_text(f"{array.dtype.str}{array.shape}")
         if array.dtype.hasobject:
-            self.add(array.tolist(), is_attribute=True)
+            _add(self, array.tolist(), set())
         else:
-            self.sha256.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+            self._sha256.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
-    def _path(self, path: Path) -> None:
+    def add_file(self, path: Path) -> None:
+        """Its contents, or a folder's names and contents."""
         if path.is_dir():
-            self.add({each.name: each for each in path.iterdir()}, is_attribute=False)
+            members = sorted(path.iterdir())
+            self.add_text(repr([member.name for member in members]))
+            for member in members:
+                self.add_file(member)
             return
-        self._text(str(path.stat().st_size))
+        self.add_text(str(path.stat().st_size))
         with path.open("rb") as file:
             for block in iter(lambda: file.read(1 << 20), b""):
-                self.sha256.update(block)
+                self._sha256.update(block)
 
 
-def _parts(value: Any, is_attribute: bool) -> list[Any]:
+def _add(digest: Digest, value: Any, owners: set[int]) -> None:
+    if isinstance(value, (*PLAIN, enum.Enum)):
+        digest.add_text(repr(value))
+    elif is_array(value):
+        digest.add_array(value)
+    elif id(value) not in owners:
+        owners.add(id(value))
+        parts = _parts(value)
+        digest.add_text(f"{type(value).__name__} of {len(parts)}")
+        for part in parts:
+            _add(digest, part, owners)
+        owners.remove(id(value))
+
+
+def _parts(value: Any) -> list[Any]:
     if isinstance(value, WithoutPooler):
         return _module_parts(value.module, uses_pooler=False)
     if isinstance(value, (list, tuple)):
@@ -115,11 +126,6 @@ def _parts(value: Any, is_attribute: bool) -> list[Any]:
         return [_settings(value.to_dict())]
     if hasattr(value, "named_modules"):
         return _module_parts(value, uses_pooler=True)
-    if not is_attribute:
-        raise TypeError(
-            f"the contents of a {type(value).__name__} can't be hashed. In `weights`, give the "
-            "path of its file instead."
-        )
     is_global = inspect.ismodule(value) or isinstance(value, logging.Logger)
     return [] if is_global else [_settings(getattr(value, "__dict__", {}))]
 
@@ -137,6 +143,6 @@ def _settings(attributes: dict[str, Any]) -> dict[str, Any]:
         if name.startswith("_"):
             return isinstance(value, np.ndarray) or _is_tensor(value)
         # flair keeps the path of its word vectors under that name.
-        return name not in _INCIDENTAL and not (name == "embeddings" and isinstance(value, str))
+        return name not in INCIDENTAL and not (name == "embeddings" and isinstance(value, str))
 
     return {name: value for name, value in attributes.items() if counts(name, value)}

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import importlib
-import inspect
-import itertools
 import math
 import os
 import sys
 from typing import TYPE_CHECKING, Any, Sequence
 
 from embank.v1 import embank_pb2
-from embank.worker._fingerprint import PLAIN, WithoutPooler
+from embank.worker._fingerprint import WithoutPooler
+from embank.worker._identity import Versioned, identify
 from embank.worker._model import Model, Plan, Refused, Token, Window, torch_device
+from embank.worker._tokenizer import refuse_placeholder
 from embank.worker._whole import Function, WholeModel
 from embank.worker.v1 import worker_pb2
 
@@ -26,15 +25,22 @@ def _is_instance(made: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(made, getattr(sys.modules[module], name))
 
 
-def load(factory: str, device: str) -> Model:
-    module, name, *argument = factory.split(":", 2)
+def load(request: worker_pb2.Load, device: str) -> tuple[Model, str]:
+    """The model and its fingerprint."""
+    module, name, *argument = request.factory.split(":", 2)
     made = getattr(importlib.import_module(module), name)(*argument)
+    version = made.version if isinstance(made, (Function, Versioned)) else None
+    model = _wrap(made.model if isinstance(made, Versioned) else made, request, device)
+    return model, identify(model, request.factory, version)
+
+
+def _wrap(made: Any, request: worker_pb2.Load, device: str) -> Model:
     if isinstance(made, Function):
         return _wrap_function(made)
     if _is_instance(made, "flair.embeddings", "Embeddings"):
         return _wrap_flair(made, device)
     if _is_instance(made, "sentence_transformers", "SentenceTransformer"):
-        return _SentenceTransformerModel(made, device)
+        return _SentenceTransformerModel(made, device, request.follows_normalize)
     if (
         isinstance(made, tuple)
         and len(made) == 2
@@ -56,24 +62,12 @@ def _wrap_function(function: Function) -> Model:
             raise TypeError(
                 f"weights has the text {each!r}. For its contents, give a pathlib.Path."
             )
-    weights = (given, _describe_code(function.embed))
-    return WholeModel(dataclasses.replace(function, weights=weights), "function")
+    return WholeModel(dataclasses.replace(function, weights=(given, function.embed)), "function")
 
 
-def _describe_code(function: Any) -> list[object]:
-    """Its source, and the texts and numbers that were bound to it."""
-    if isinstance(function, functools.partial):
-        bound = [*function.args, *itertools.chain(*sorted(function.keywords.items()))]
-        return [_describe_code(function.func), *(each for each in bound if isinstance(each, PLAIN))]
-    is_routine = inspect.isroutine(function)
-    try:
-        source = inspect.getsource(function if is_routine else type(function))
-    except (OSError, TypeError):
-        source = getattr(function, "__qualname__", type(function).__qualname__)
-    bound = list(getattr(function, "__defaults__", None) or ())
-    if inspect.isfunction(function):
-        bound += inspect.getclosurevars(function).nonlocals.values()
-    return [source, *(each for each in bound if isinstance(each, PLAIN))]
+def _refuse_placeholders(model: Any) -> None:
+    for module in model.modules():
+        refuse_placeholder(getattr(module, "tokenizer", None))
 
 
 def _wrap_flair(embeddings: Any, device: str) -> Model:
@@ -81,6 +75,7 @@ def _wrap_flair(embeddings: Any, device: str) -> Model:
     import torch
     from flair.data import Sentence
 
+    _refuse_placeholders(embeddings)
     flair.device = torch_device(device)
     embeddings.eval()
     embeddings.to(flair.device)
@@ -116,12 +111,32 @@ def _wrap_flair(embeddings: Any, device: str) -> Model:
     return WholeModel(Function(embed, embeddings.embedding_length, weights, level), "flair")
 
 
+def _take_normalize(model: Any) -> bool:
+    """Removes a pipeline's last module if it is a plain Normalize, which views then apply."""
+    last = model[-1]
+    is_normalize = (
+        type(last).__name__ == "Normalize"
+        and type(last).__module__.startswith("sentence_transformers.")
+        and getattr(last, "module_input_name", "sentence_embedding") == "sentence_embedding"
+        and getattr(last, "module_output_name", "sentence_embedding") == "sentence_embedding"
+        and not last._forward_hooks
+    )
+    if is_normalize:
+        delattr(model, list(model._modules)[-1])
+    return is_normalize
+
+
 class _SentenceTransformerModel(Model):
-    def __init__(self, model: Any, device: str) -> None:
+    def __init__(self, model: Any, device: str, views_normalize: bool) -> None:
         if getattr(model, "backend", "torch") != "torch":
             raise TypeError("only the torch backend has weights that can be fingerprinted.")
+        _refuse_placeholders(model)
         self._model = model.float().eval().to(torch_device(device))
         self.identity = WithoutPooler(model)
+        normalize = views_normalize and _take_normalize(model)
+        dimensions = 0
+        if normalize:  # The cut comes after it.
+            dimensions, model.truncate_dim = getattr(model, "truncate_dim", None) or 0, None
         prompts = {name: text or "" for name, text in getattr(model, "prompts", {}).items()}
         self.description = worker_pb2.Description(
             architecture="sentence-transformers",
@@ -130,6 +145,8 @@ class _SentenceTransformerModel(Model):
             pool=embank_pb2.POOL_MEAN,
             prompt=prompts.get(getattr(model, "default_prompt_name", ""), ""),
             named_prompts=prompts,
+            normalize=normalize,
+            dimensions=dimensions,
         )
 
     def plan(self, given: embank_pb2.Input, view: worker_pb2.ResolvedView) -> Plan:

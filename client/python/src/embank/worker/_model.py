@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import dataclasses
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 import numpy as np
@@ -53,6 +54,7 @@ class Plan:
 class Model(abc.ABC):
     description: worker_pb2.Description
     identity: object  # All that its vectors depend on.
+    files: Sequence[Path] = ()  # Those of `identity` whose contents count.
 
     @abc.abstractmethod
     def plan(self, given: embank_pb2.Input, view: worker_pb2.ResolvedView) -> Plan: ...
@@ -65,6 +67,8 @@ class Model(abc.ABC):
 def torch_device(name: str) -> Any:
     import torch
 
+    if hasattr(torch, "set_float32_matmul_precision"):
+        torch.set_float32_matmul_precision("highest")  # The factory may have lowered it.
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     elif name == "cuda" and not torch.cuda.is_available():

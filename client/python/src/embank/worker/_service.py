@@ -14,7 +14,6 @@ import grpc
 import numpy as np
 
 from embank.worker import _entries, _libraries
-from embank.worker._fingerprint import fingerprint
 from embank.worker._model import Model, Plan, Refused
 from embank.worker._versions import find_unknown
 from embank.worker.v1 import worker_pb2 as pb
@@ -146,10 +145,7 @@ def _encode(
         )
     _refuse_unknown([handshake], context)
     try:
-        model = _libraries.load(load.factory, device)
-        digest = fingerprint(
-            model.description.SerializeToString(deterministic=True), model.identity
-        )
+        model, digest = _libraries.load(load, device)
     except BaseException as error:
         traceback.print_exc()
         context.abort(grpc.StatusCode.FAILED_PRECONDITION, f"loading it raised {_describe(error)}")

@@ -10,6 +10,8 @@ from embank.worker import _windows
 from embank.worker._model import Plan, Token
 from embank.worker.v1 import worker_pb2
 
+_MOST_PLACEHOLDER_TOKENS = 2  # Besides the special ones, such as T5's "▁".
+
 
 def _for_words(settings: dict[str, Any]) -> dict[str, Any]:
     """Under byte-level BPE, each word gets a prefix space."""
@@ -35,12 +37,27 @@ def _read_tokens(encoding: Any) -> list[Token]:
     ]
 
 
+def refuse_placeholder(tokenizer: Any) -> None:
+    """For a folder with no tokenizer's files, transformers builds one that knows no word."""
+    if not hasattr(tokenizer, "all_special_tokens"):
+        return
+    added = {*tokenizer.all_special_tokens, *tokenizer.get_added_vocab()}
+    ordinary = set(tokenizer.get_vocab()) - added
+    if len(ordinary) <= _MOST_PLACEHOLDER_TOKENS:
+        raise ValueError(
+            f"its {type(tokenizer).__name__} has no vocabulary, so all words would be alike. Put "
+            "the tokenizer's files in the model's folder, or write a factory that loads them from "
+            "their own."
+        )
+
+
 class Tokenizer:
     def __init__(self, tokenizer: Any) -> None:
         if not hasattr(tokenizer, "backend_tokenizer"):
             raise TypeError(
                 f"{type(tokenizer).__name__} is not a fast tokenizer, so it can't tell words apart."
             )
+        refuse_placeholder(tokenizer)
         settings = json.loads(tokenizer.backend_tokenizer.to_str())
         settings.update(truncation=None, padding=None)
         self.json = json.dumps(settings)
@@ -48,6 +65,10 @@ class Tokenizer:
         load = type(tokenizer.backend_tokenizer).from_str
         self._text = load(self.json)
         self._words = load(json.dumps(_for_words(settings)))
+        # The one setting that the JSON lacks.
+        self.splits_special_tokens = bool(getattr(tokenizer, "split_special_tokens", False))
+        if self.splits_special_tokens:
+            self._text.encode_special_tokens = self._words.encode_special_tokens = True
         probe = _read_tokens(self._text.encode("a"))
         inner = [position for position, token in enumerate(probe) if token.text >= 0]
         self._opening = [token.id for token in probe[: inner[0]]]

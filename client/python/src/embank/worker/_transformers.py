@@ -27,6 +27,13 @@ def _positions(model: Any) -> int | None:
     return positions - (0 if padding_id is None else padding_id + 1) if positions > 0 else None
 
 
+def _layers(output: Any) -> tuple[Any, ...]:
+    """The last is the model's output. In CLIP's `hidden_states`, it lacks the final norm."""
+    *earlier, last = output.hidden_states
+    final = getattr(output, "last_hidden_state", None)
+    return (*earlier, final if final is not None and final.shape == last.shape else last)
+
+
 class TransformersModel(Model):
     """The encoder of any transformers model that gives a hidden state for each token."""
 
@@ -43,9 +50,12 @@ class TransformersModel(Model):
         probe = self._tokenizer.plan(
             embank_pb2.Input(text="a b c"), worker_pb2.ResolvedView(max_tokens=64)
         )
-        states = self._forward([probe.windows[0].items])
+        items = probe.windows[0].items
+        output = self._call([items])
+        states = _layers(output)
         if any(layer.shape != (1, len(probe.tokens), states[-1].shape[-1]) for layer in states):
             raise TypeError("its layers don't all have one row of one width for each token.")
+        self._looks_ahead = self._first_token_sees_later_ones(items)
         positions = _positions(encoder)
         stated = tokenizer.model_max_length
         is_causal = str((config.architectures or [""])[0]).endswith("ForCausalLM")
@@ -69,9 +79,21 @@ class TransformersModel(Model):
             self._tokenizer.json,
             self._tokenizer.truncates_left,
             self._takes_type_ids,
+            # Only the models that these concern have them, so the others keep their entries.
+            *["final norm"] * (not torch.equal(states[-1], output.hidden_states[-1])),
+            *["split special tokens"] * self._tokenizer.splits_special_tokens,
         )
 
+    def _first_token_sees_later_ones(self, items: tuple[Any, ...]) -> bool:
+        others = (items[0], *(((number + 1) % self._id_count, kind) for number, kind in items[1:]))
+        one, other = (_layers(self._call([each]))[-1][0, 0] for each in (items, others))
+        return len(items) < 2 or not torch.allclose(one, other, rtol=1e-6, atol=1e-6)
+
     def plan(self, given: embank_pb2.Input, view: worker_pb2.ResolvedView) -> Plan:
+        if embank_pb2.POOL_CLS in view.pools and not self._looks_ahead:
+            raise Refused(
+                'this model is causal, so pool "cls" would see only the first token. Use "last".'
+            )
         plan = self._tokenizer.plan(given, view)
         # On a GPU, an id past a table would break the device for every later input.
         for number, kind in {item for window in plan.windows for item in window.items}:
@@ -95,16 +117,16 @@ class TransformersModel(Model):
             count = max(_TOKENS_AT_ONCE // length, 1)
             for first in range(0, len(alike), count):
                 group = alike[first : first + count]
-                states = self._forward(group)
+                states = _layers(self._call(group))
                 arrays = {layer: states[layer].cpu().numpy() for layer in layers}
                 for index, window in enumerate(group):
                     results[window] = {layer: rows[index] for layer, rows in arrays.items()}
         return [results[window] for window in windows]
 
-    def _forward(self, windows: Sequence[tuple[Any, ...]]) -> Any:
+    def _call(self, windows: Sequence[tuple[Any, ...]]) -> Any:
         ids, type_ids = torch.tensor(windows, device=self._device).permute(2, 0, 1).contiguous()
         options = {"token_type_ids": type_ids} if self._takes_type_ids else {}
         with torch.no_grad():
             return self._encoder(
                 input_ids=ids, output_hidden_states=True, return_dict=True, **options
-            ).hidden_states
+            )

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 import numpy as np
@@ -25,16 +27,19 @@ class Function:
         embed: At word level, takes a list of word lists, and gives [words, width] for each. At
             sentence level, takes texts, word lists or pairs, and gives [inputs, width].
         width: The values in a row.
-        weights: All that the vectors depend on besides the source of `embed`: arrays, tensors,
-            torch modules, `pathlib.Path`s of files or folders, texts and numbers, or lists and
-            dicts of them. Their contents make the fingerprint.
+        weights: The `pathlib.Path`s of the files and folders that `embed` reads, and anything else
+            that should count in the fingerprint, alone or in lists and dicts. The code and the
+            data that `embed` reaches count without being listed.
         level: "word" or "sentence".
+        version: Needed if `embed` depends on something that embank can't see into, such as a
+            server or an object of a C library. Change it whenever that changes.
     """
 
     embed: Callable[[list[Any]], Any]
     width: int
     weights: object
     level: str = "word"
+    version: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,12 +59,23 @@ def _as_floats(rows: Any) -> Floats:
     return np.asarray(rows, np.float32)
 
 
+def _list_files(weights: object) -> list[Path]:
+    if isinstance(weights, dict):
+        weights = list(weights.values())
+    elif isinstance(weights, (set, frozenset)):
+        weights = sorted(weights, key=repr)
+    if isinstance(weights, (list, tuple)):
+        return [file for each in weights for file in _list_files(each)]
+    return [Path(weights)] if isinstance(weights, os.PathLike) else []
+
+
 class WholeModel(Model):
     def __init__(self, function: Function, architecture: str) -> None:
         if function.level not in _UNITS:
             raise ValueError(f'level is {function.level!r}, and must be "word" or "sentence".')
         self._function = function
         self.identity = function.weights
+        self.files = _list_files(function.weights)
         self.description = worker_pb2.Description(
             architecture=architecture,
             unit=_UNITS[function.level],
