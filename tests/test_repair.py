@@ -317,7 +317,7 @@ is_killed = pytest.mark.crashes("embank-on-faulty-disk .* signal 9")
 
 
 def kill_at_each_step(sample, tmp_path, prepare, *command):
-    """Yields what is left of a copy of the store, for each step at which the command can be killed."""
+    """Yields what is left of a store, for each step at which the command can be killed."""
     for steps in itertools.count():
         store = sample.copy(tmp_path / "store")
         prepare(store)
@@ -421,7 +421,7 @@ def test_a_merge_finds_a_key_that_damage_hides_without_an_error(closed, tmp_path
 
 
 def add_newer_records(sample, store):
-    """One of an unknown version, and one with an unknown section. Returns their inputs and bytes."""
+    """One of an unknown version, and one with an unknown section. Returns inputs and bytes."""
     _, known = sample.records["large", 0]
     bodies = [
         known[:8] + struct.pack("<H", 2) + b"the future".ljust(1014),

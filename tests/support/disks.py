@@ -23,7 +23,7 @@ class Disk:
         (self._folder / "filling").rename(self._folder / "full")
 
     def run_until_step(self, steps, *arguments):
-        """Kills the command once it has renamed or removed that many files. False if it ends first."""
+        """Kills the command once it has renamed or removed that many files, if it does."""
         (self._folder / "steps").write_text(str(steps))
         finished = subprocess.run(
             [PROGRAM, *map(str, arguments)],

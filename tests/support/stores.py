@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 
 import embank
-from support.programs import BUILD, list_views, succeed, wait_until
+from support.programs import BUILD, list_views, succeed
 
 # Its values follow from the input alone, and come faster than a disk takes them.
 SYNTHETIC = f"--worker-program={BUILD / 'bench/synthetic-worker'}"
