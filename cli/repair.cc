@@ -87,7 +87,7 @@ std::string Describe(const RepairReport& report, bool is_dry_run) {
 
 absl::Status Repair(const RepairFlags& flags) {
   if (flags.store.empty()) return UsageError("--store is required");
-  constexpr absl::Duration kProgressInterval = absl::Seconds(10);
+  static constexpr absl::Duration kProgressInterval = absl::Seconds(10);
   const RepairOptions options{
       .is_dry_run = flags.is_dry_run,
       .on_progress = [told = absl::Now()](uint64_t done, uint64_t total) mutable {

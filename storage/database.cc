@@ -36,7 +36,7 @@ Database::Database(StoreFolder folder, RocksDbOptions options)
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(StoreFolder folder,
                                                          RocksDbOptions options) {
   std::unique_ptr<Database> database(new Database(std::move(folder), std::move(options)));
-  const absl::Status status = WithRealPaths(database->Start());
+  absl::Status status = WithRealPaths(database->Start());
   if (status.ok()) return database;
   const fs::path& path = database->folder().path();
   if (IsBusy(status)) return status;

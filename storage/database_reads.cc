@@ -22,7 +22,7 @@ rocksdb::ReadOptions Unchecked() {
 }  // namespace
 
 absl::StatusOr<RecordPtr> Database::ReadUnchecked(const Family& family, const Key& input) const {
-  const auto record = std::make_shared<rocksdb::PinnableSlice>();
+  auto record = std::make_shared<rocksdb::PinnableSlice>();
   EMBANK_RETURN_IF_ERROR(
       FromRocksDb(rocks_->Get(Unchecked(), family.handle.get(), Bytes(input), record.get())));
   if (record->size() < kMinBlobBytes) {

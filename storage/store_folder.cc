@@ -133,8 +133,9 @@ absl::Status StoreFolder::Inspect() {
   database_ = *std::move(database);
   absl::StatusOr<Inspection> found =
       InspectDatabase(database_->path(), Announcement::Exists(held()));
-  if (found.ok()) inspection_ = *std::move(found);
-  return WithRealPaths(found.status());
+  EMBANK_RETURN_IF_ERROR(WithRealPaths(found.status()));
+  inspection_ = *std::move(found);
+  return absl::OkStatus();
 }
 
 absl::Status StoreFolder::InspectOrRefuse() {
@@ -191,8 +192,9 @@ absl::Status StoreFolder::Create(const fs::path& path,
 absl::Status StoreFolder::Announce(const std::string& address) {
   EMBANK_RETURN_IF_ERROR(CheckInPlace());
   absl::StatusOr<std::unique_ptr<Announcement>> made = Announcement::Make(path_, held(), address);
-  if (made.ok()) announcement_ = *std::move(made);
-  return WithRealPaths(made.status());
+  EMBANK_RETURN_IF_ERROR(WithRealPaths(made.status()));
+  announcement_ = *std::move(made);
+  return absl::OkStatus();
 }
 
 absl::Status StoreFolder::CheckInPlace() const {

@@ -76,7 +76,7 @@ class Merger {
 
   absl::Status CountLeftOut(const Family& family) {
     const FamilyPtr ours = target_.FindFamily(family.view);
-    const absl::Status status = ForEachKey(source_, family, stop_, [&](const Key& input) {
+    absl::Status status = ForEachKey(source_, family, stop_, [&](const Key& input) {
       const bool is_merged = ours != nullptr && target_.ReadRecord(*ours, input).ok();
       counts_.damaged += is_merged || source_.ReadRecord(family, input).ok() ? 0 : 1;
       return absl::OkStatus();

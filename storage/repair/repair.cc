@@ -34,23 +34,19 @@ absl::StatusOr<std::unique_ptr<Database>> OpenAsItIs(const StoreFolder& folder) 
   return database;
 }
 
-// Whether the database gives every record that the repair has found.
-bool GivesAll(const Database& database, const Survey& survey,
-              const std::vector<RepairedView>& views) {
-  return database.Problem().empty() && std::ranges::all_of(views, [&](const RepairedView& view) {
-           const FamilyPtr family = database.FindFamily(view.id.hash);
-           if (family == nullptr) return false;
-           const bool has_blobs = std::ranges::count(database.FilesOf(*family->handle),
-                                                     FileKind::kBlob, &DatabaseFile::kind) > 0;
-           if (has_blobs && family->handle->GetID() != survey.family_ids.at(family->view))
-             return false;
-           int64_t keys = 0;
-           const auto count = [&keys](const Key&) {
-             ++keys;
-             return absl::OkStatus();
-           };
-           return database.ForEachKey(*family, count).ok() && keys == view.kept && view.lost == 0;
-         });
+// Whether the database gives every record of a view that the repair has found.
+bool GivesAll(const Database& database, const Survey& survey, const RepairedView& view) {
+  const FamilyPtr family = database.FindFamily(view.id.hash);
+  if (family == nullptr || view.lost > 0) return false;
+  const bool has_blobs = std::ranges::count(database.FilesOf(*family->handle), FileKind::kBlob,
+                                            &DatabaseFile::kind) > 0;
+  if (has_blobs && family->handle->GetID() != survey.family_ids.at(family->view)) return false;
+  int64_t keys = 0;
+  const absl::Status status = database.ForEachKey(*family, [&keys](const Key&) {
+    ++keys;
+    return absl::OkStatus();
+  });
+  return status.ok() && keys == view.kept;
 }
 
 std::vector<std::string> ListsOfFiles(const Survey& survey) {
@@ -91,9 +87,11 @@ absl::StatusOr<RepairReport> Diagnose(const StoreFolder& folder, const Survey& s
     (IsFile(folder.held() / kFormatFile) ? report.damaged_files : report.missing_files)
         .emplace_back(kFormatFile);
   }
-  report.was_whole = old != nullptr && report.damaged_files.empty() &&
-                     report.missing_files.empty() && salvaged.do_tables_match_blobs &&
-                     GivesAll(*old, survey, report.views);
+  report.was_whole =
+      old != nullptr && report.damaged_files.empty() && report.missing_files.empty() &&
+      salvaged.do_tables_match_blobs && old->Problem().empty() &&
+      std::ranges::all_of(report.views,
+                          [&](const RepairedView& view) { return GivesAll(*old, survey, view); });
   return report;
 }
 

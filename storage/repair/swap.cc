@@ -55,7 +55,7 @@ absl::StatusOr<fs::path> SwapInIndex(const fs::path& store, const Survey& survey
                                      const fs::path& scratch, const Manifest& manifest,
                                      const std::vector<std::string>& damaged) {
   const fs::path& database = survey.folder;
-  const fs::path set_aside = damaged.empty() ? "" : NewSetAsideFolder(store);
+  fs::path set_aside = damaged.empty() ? "" : NewSetAsideFolder(store);
   EMBANK_RETURN_IF_ERROR(CreateDirectories(store / set_aside));
   const fs::path current = fs::path(kDatabaseFolder) / kCurrentFile;
   const bool is_current_damaged = std::ranges::count(damaged, current.string()) > 0;
