@@ -55,9 +55,12 @@ absl::Status DiskSpace::Admit(size_t record_bytes) {
   const absl::MutexLock lock(mutex_);
   if (needed > credit_ || absl::Now() > credit_expires_) {
     EMBANK_RETURN_IF_ERROR(database_.CheckInPlace());  // Too slow to ask for every record.
+    // A flush that is under way has its bytes counted twice, so its end must be awaited.
+    uint64_t flushes = 0;
+    database_.rocks().GetIntProperty(rocksdb::DB::Properties::kNumRunningFlushes, &flushes);
     credit_ = FreeAfterFlush() - kMargin;
-    const bool is_log_worth_emptying = database_.BytesInWriteBuffers() > 256 * kKiB;
-    if (needed > credit_ && credit_ > -kMargin && is_log_worth_emptying) {
+    const bool can_empty_log = credit_ > -kMargin && database_.BytesInWriteBuffers() > 256 * kKiB;
+    if (needed > credit_ && (can_empty_log || flushes > 0)) {
       EMBANK_RETURN_IF_ERROR(database_.Flush());
       credit_ = FreeAfterFlush() - kMargin;
     }

@@ -70,7 +70,11 @@ class SmallDisk:
         self.folder, self.size, self.options = folder, size, options
 
     def used(self):
-        return sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
+        total = 0
+        for path in self.folder.rglob("*"):
+            with contextlib.suppress(FileNotFoundError):  # A compaction may have replaced it.
+                total += path.stat().st_size if path.is_file() else 0
+        return total
 
     def take(self, name, size=None):
         """Writes a file of that size, or one that takes all that is left."""
