@@ -73,7 +73,7 @@ def test_a_shard_counts_from_zero(corpus, target):
 
 
 @pytest.mark.extended
-@pytest.mark.crashes("embank-ray-.* signal 9")  # Ray kills the children of an actor that ends.
+@pytest.mark.crashes("embank-ray-.* signal (9|15)$")  # Ray ends the children of its actors.
 def test_ray_survives_a_killed_actor(corpus, tiny):
     Path(corpus).write_text("\n".join(f"text {number % 2900}" for number in range(3000)))
     script = ROOT / "tests/support/ray_cluster.py"
