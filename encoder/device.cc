@@ -1,8 +1,10 @@
 #include "encoder/device.h"
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 
 #include "absl/strings/numbers.h"
@@ -15,6 +17,18 @@
 
 namespace embank {
 namespace {
+
+// A store can't tell a product in TF32 or bfloat16 from one in float32, so no variable may ask for
+// it.
+void KeepFloat32Exact() {
+  // LibTorch may have read its variable already. The other libraries read theirs at first use.
+  at::globalContext().setAllowTF32CuBLAS(false);
+  at::globalContext().setAllowTF32CuDNN(false);
+  for (const char* name : {"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "ONEDNN_DEFAULT_FPMATH_MODE",
+                           "DNNL_DEFAULT_FPMATH_MODE"})
+    unsetenv(name);
+  setenv("NVIDIA_TF32_OVERRIDE", "0", /*replace=*/1);
+}
 
 Device OpenCpu(int count, std::shared_ptr<ComputeThreads> threads) {
   // Past this, threads share batches, since each batch holds memory.
@@ -35,6 +49,7 @@ Device OpenCpu(int count, std::shared_ptr<ComputeThreads> threads) {
 }  // namespace
 
 absl::StatusOr<Device> OpenDevice(const DeviceOptions& options) {
+  KeepFloat32Exact();
   const std::string& name = options.name;
   const int count = options.threads > 0 ? options.threads : AvailableCpus();
   auto threads = std::make_shared<ComputeThreads>(count);

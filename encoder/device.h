@@ -32,6 +32,7 @@ struct DeviceOptions {
   uint64_t gpu_memory = 0;  // The most bytes of tensors on a GPU. 0: no limit.
 };
 
+// It changes environment variables, so call it before other threads start.
 absl::StatusOr<Device> OpenDevice(const DeviceOptions& options);
 
 }  // namespace embank

@@ -4,7 +4,11 @@
 #include <c10/core/CPUAllocator.h>
 
 #include <atomic>
+#include <cstdlib>
+#include <iostream>
+#include <map>
 
+#include "base/file.h"
 #include "encoder/encoder.h"
 #include "model/hub.h"
 #include "tests/unit/support.h"
@@ -144,6 +148,29 @@ TEST_F(DeviceTest, TheCpuAllocatesNoActivations) {
     // Only lists of indices and the pooled rows are left.
     EXPECT_LE(allocator_.largest, 512 * sizeof(int64_t));
   }
+}
+
+TEST(DeviceDeathTest, NoVariableLowersThePrecisionOfFloat32) {
+  // This style starts the program anew, so LibTorch finds the variables as it would in a worker.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const std::map<std::string, std::string> variables = {{"DNNL_DEFAULT_FPMATH_MODE", "BF16"},
+                                                        {"NVIDIA_TF32_OVERRIDE", "1"},
+                                                        {"ONEDNN_DEFAULT_FPMATH_MODE", "BF16"},
+                                                        {"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1"}};
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  const auto report = [&variables] {
+    const at::Context& context = at::globalContext();
+    std::cerr << "before: cuBLAS " << context.allowTF32CuBLAS();
+    Must(OpenDevice({.name = "cpu", .threads = 1}));
+    std::cerr << "; after: cuBLAS " << context.allowTF32CuBLAS() << ", cuDNN "
+              << context.allowTF32CuDNN() << ", variables";
+    for (const auto& [name, value] : variables)
+      std::cerr << ' ' << GetEnv(name.c_str()).value_or("unset");
+    std::_Exit(EXIT_SUCCESS);
+  };
+  EXPECT_EXIT(report(), testing::ExitedWithCode(EXIT_SUCCESS),
+              "before: cuBLAS 1; after: cuBLAS 0, cuDNN 0, variables unset 0 unset unset");
+  for (const auto& [name, value] : variables) unsetenv(name.c_str());
 }
 
 }  // namespace
