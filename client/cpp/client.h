@@ -56,7 +56,8 @@ struct GetOptions {
   bool only_stored = false;   // An input that is not stored fails with NOT_FOUND.
 };
 
-// Thread-safe, and cheap to copy. Make a new one after a fork.
+// Thread-safe, and cheap to copy. In a forked child it makes connections of its own if it uses
+// shared memory, and otherwise its calls fail with FAILED_PRECONDITION.
 class Client {
  public:
   // `address` is unix:PATH or HOST:PORT. Here and in every call, UNAVAILABLE means that no daemon

@@ -1,4 +1,5 @@
 #include <grpcpp/grpcpp.h>
+#include <unistd.h>
 
 #include "client/cpp/transport.h"
 #include "embank/v1/admin.grpc.pb.h"
@@ -15,6 +16,11 @@ class GrpcTransport final : public Transport {
       : channel_(std::move(channel)), bank_(channel_.grpc), admin_(channel_.grpc) {}
 
   absl::StatusOr<Reply> Call(v1::LocalRequest& request, absl::Time deadline) override {
+    if (getpid() != process_) {
+      return absl::FailedPreconditionError(
+          "this client connected over gRPC before the process forked, and gRPC does not survive a "
+          "fork. Connect only after the fork, or use the daemon's Unix socket with shared memory.");
+    }
     grpc::ClientContext context;
     context.set_deadline(absl::ToChronoTime(deadline));
     channel_.Sign(context);
@@ -40,6 +46,7 @@ class GrpcTransport final : public Transport {
   }
 
  private:
+  const pid_t process_ = getpid();
   const Channel channel_;
   v1::BankService::Stub bank_;
   v1::AdminService::Stub admin_;

@@ -1,6 +1,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -139,6 +140,9 @@ class LocalTransport final : public Transport {
   absl::StatusOr<Connection> TakeConnection() {
     {
       const absl::MutexLock lock(mutex_);
+      // Over its parent's connections, a forked child would get the parent's replies.
+      if (const pid_t process = getpid(); std::exchange(process_, process) != process)
+        idle_.clear();
       if (!idle_.empty()) {
         Connection connection = std::move(idle_.back());
         idle_.pop_back();
@@ -153,6 +157,7 @@ class LocalTransport final : public Transport {
   const std::string path_;
   absl::Mutex mutex_;
   std::vector<Connection> idle_ ABSL_GUARDED_BY(mutex_);
+  pid_t process_ ABSL_GUARDED_BY(mutex_) = getpid();  // That `idle_` belongs to.
 };
 
 }  // namespace

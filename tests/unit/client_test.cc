@@ -134,6 +134,34 @@ TEST_P(ClientTest, ABatchThatAChildInheritsIsNeverOverwritten) {
   EXPECT_EQ(status, 0);
 }
 
+TEST_P(ClientTest, AForkedChildNeverSharesItsParentsConnection) {
+  StartDaemon();
+  const Client bank = Connect(GetParam());
+  const RemoteView view = Must(bank.MakeView({}));
+  const std::string rain(Must(bank.Get(view, {{"Rain"}})).values);
+  const std::string snow(Must(bank.Get(view, {{"Snow"}})).values);
+  const Batch kept = Must(bank.Get(view, {{"Rain"}}));
+  const auto count_wrong = [&](const std::string& text, const std::string& expected) {
+    int wrong = 0;
+    for (int i = 0; i < 500; ++i) {
+      const absl::StatusOr<Batch> batch = bank.Get(view, {{text}});
+      wrong += batch.ok() && batch->values == expected ? 0 : 1;
+    }
+    return wrong;
+  };
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool is_right = GetParam()
+                              ? count_wrong("Snow", snow) == 0
+                              : absl::IsFailedPrecondition(bank.Get(view, {{"Snow"}}).status());
+    _exit(is_right && kept.values == rain ? 0 : 1);
+  }
+  EXPECT_EQ(count_wrong("Rain", rain), 0);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
 TEST_P(ClientTest, KeptBatchesHoldNoDescriptorOrThread) {
   constexpr int kClients = 100;
   StartDaemon();
