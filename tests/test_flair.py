@@ -24,6 +24,12 @@ def test_the_adapters(serve, tiny, tmp_path):
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "[PAD]"}
     settings["model_input_names"] = ["input_ids", "attention_mask"]
     (causal / "tokenizer_config.json").write_text(json.dumps(settings))
+    # Nor does flair run the Dense modules, or cut to truncate_dim.
+    head = (modules.Pooling(models.WIDTH, "cls"), modules.Dense(models.WIDTH, models.WIDTH))
+    dense = models.write_pipeline(tmp_path / "dense", tiny, *head)
+    cut = models.write_pipeline(tmp_path / "cut", tiny, head[0])
+    models.edit_json(cut / "config_sentence_transformers.json", truncate_dim=8)
+    roberta = models.write_encoder(tmp_path / "roberta", "roberta")
     daemon = serve(model)
     run_without_weights(
         flair_python(),
@@ -34,6 +40,9 @@ def test_the_adapters(serve, tiny, tmp_path):
         OTHER_SERVER=serve(f"encoder={copy}").address,
         CHANGED_SERVER=serve(f"encoder={tiny}").address,
         CAUSAL_MODEL=str(causal),
-        CAUSAL_SERVER=serve(causal).address,
+        DENSE_MODEL=str(dense),
+        CUT_MODEL=str(cut),
+        ROBERTA_MODEL=str(roberta),
+        VARIANTS_SERVER=serve(causal, dense, cut, roberta).address,
     )
     assert daemon.status().computed > 0

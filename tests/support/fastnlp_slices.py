@@ -43,6 +43,11 @@ with raises(ValueError, "word 1 of sentence 0 was indexed as"):
 as_text = view.get([["Rain", "<unk>"]]).to_torch()[0]
 assert torch.equal(Embedding(vocab, view, allow_unknown=True)(unknown), as_text)
 
+with_ends = embank.Client(address).view(level="word", special_tokens=True)
+for shifted in (with_ends, embank.Stack([with_ends, with_ends])):
+    with raises(ValueError, "special_tokens"):
+        Embedding(vocab, shifted)
+
 vocab.add_word("unseen")
 assert torch.equal(embed(torch.tensor([[vocab["unseen"]]])), view.get([["unseen"]]).to_torch()[0])
 print(len(losses), "slices")

@@ -1,8 +1,9 @@
 """Tests of embank.flair and embank.ace, for `unittest` in flair's Python.
 
 $EMBANK_SERVER serves the folder $MODEL. $OTHER_SERVER serves a copy of it as "encoder", and
-$CHANGED_SERVER other weights under that name. $CAUSAL_SERVER serves $CAUSAL_MODEL, whose tokenizer
-adds no opening token.
+$CHANGED_SERVER other weights under that name. $VARIANTS_SERVER serves $CAUSAL_MODEL, whose
+tokenizer adds no opening token; $DENSE_MODEL and $CUT_MODEL, whose pipelines change their pooled
+vector; and $ROBERTA_MODEL.
 """
 
 import os
@@ -92,10 +93,27 @@ class Flair(unittest.TestCase):
             assert_close(document_rows(ours, WORDS + LONG), document_rows(theirs, WORDS + LONG))
 
     def test_without_an_opening_token_a_document_is_its_last_token(self):
-        embank.use(embank.Client(os.environ["CAUSAL_SERVER"]))
+        embank.use(embank.Client(os.environ["VARIANTS_SERVER"]))
         model = os.environ["CAUSAL_MODEL"]
         theirs = TransformerDocumentEmbeddings(model, fine_tune=False)
         assert_close(document_rows(DocumentEmbeddings(model)), document_rows(theirs))
+
+    def test_a_document_is_not_changed_by_dense_modules_or_a_saved_cut(self):
+        variants = embank.Client(os.environ["VARIANTS_SERVER"])
+        embank.use(variants)
+        for model in (os.environ["DENSE_MODEL"], os.environ["CUT_MODEL"]):
+            theirs = document_rows(TransformerDocumentEmbeddings(model, fine_tune=False))
+            assert_close(document_rows(DocumentEmbeddings(model)), theirs)
+            assert_close(document_rows(DocumentEmbeddings(model, dimensions=12)), theirs[:, :12])
+            with raises(embank.ViewError, "dimensions is 33"):
+                DocumentEmbeddings(model, dimensions=theirs.shape[1] + 1)
+
+    def test_options_that_would_shift_rows_are_refused(self):
+        for make in (WordEmbeddings, embank.ace.EmbankWordEmbeddings):
+            with raises(ValueError, "special_tokens"):
+                make(MODEL, special_tokens=True)
+        with raises(ValueError, "sentence level"):
+            DocumentEmbeddings(MODEL, level="token")
 
     def test_a_stack_has_no_state_and_follows_its_models_dtype(self):
         options = [{"layers": "-2", "dtype": "float16"}, {}]
@@ -177,6 +195,32 @@ def padded(inputs=WORDS, **options):
 
 
 class Ace(unittest.TestCase):
+    def tearDown(self):
+        embank.use(None)
+
+    def test_eos_is_the_tokenizers_own_token(self):
+        sentences = document([["Rain", "<EOS>", "Oslo"], ["Again"]])
+        expected = [["Rain", "[SEP]", "Oslo"], ["Again"]]
+        assert torch.equal(ace_features(sentences, layers=-1), padded(expected))
+        for position, sentence in enumerate(sentences):
+            sentence.doc, sentence.doc_pos = sentences, position
+        assert torch.equal(
+            ace_features(sentences, layers=-1, v2_doc=True),
+            padded(embank.in_documents([expected]), context="fill"),
+        )
+
+        variants, model = embank.Client(os.environ["VARIANTS_SERVER"]), os.environ["ROBERTA_MODEL"]
+        embank.use(variants)
+        rows = word_rows(embank.ace.EmbankWordEmbeddings(model, layers=-1), [["Rain", "<EOS>"]])
+        expected = variants.view(model, level="word").get([["Rain", "</s>"]])
+        assert torch.equal(rows, torch.from_numpy(expected.values))
+
+    def test_a_model_that_was_trained_on_eos_as_a_word_keeps_it(self):
+        embeddings = embank.ace.EmbankWordEmbeddings(MODEL, layers=-1)
+        del embeddings._end_token  # As in a checkpoint of version 0.1.0.
+        words = [["Rain", "<EOS>"]]
+        assert torch.equal(word_rows(embeddings, words), padded(words)[0])
+
     def test_names_are_aces(self):
         make = flair.embeddings.EmbankWordEmbeddings
         assert make(MODEL).name == MODEL

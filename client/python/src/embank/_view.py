@@ -112,3 +112,15 @@ class Stack(Source[StackedBatch]):
         request = local_pb2.LocalRequest(get_status=embank_pb2.GetStatusRequest())
         limit = self._fetcher.link.call(request).last.get_status.max_loaded
         return 0 < limit < len(self._fetchers_by_model())
+
+
+def require_a_row_for_each_word(view: View | Stack) -> None:
+    """For the adapters, which give row N to word N."""
+    if view.level != "word":
+        raise ValueError(f'this view is at {view.level} level. Make it with level="word".')
+    views = view.views if isinstance(view, Stack) else [view]
+    if any("special_tokens=yes" in each.canonical_text.splitlines() for each in views):
+        raise ValueError(
+            "special_tokens adds two rows to a sentence, so each word would get its neighbour's "
+            "vector. Leave that option out."
+        )

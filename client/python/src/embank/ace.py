@@ -11,7 +11,7 @@ from __future__ import annotations
 import collections
 import functools
 import os
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
 import flair.embeddings
 import torch
@@ -20,11 +20,15 @@ from embank._client import Path
 from embank._flair_options import parse_layers, refuse_fine_tuning
 from embank._inputs import InContext
 from embank._portable_view import PortableView
+from embank._view import View, require_a_row_for_each_word
 
 __all__ = ["EmbankWordEmbeddings"]
 
 # ACE looks for these in a name, and then reaches into the embedding for a vocabulary or an LSTM.
 _RESERVED = ("Word:", "Char", "lemma", "elmo")
+# In a corpus, this word stands for the tokenizer's end token, which is one of the others.
+_EOS = "<EOS>"
+_END_TOKENS = ("</s>", "[SEP]", "<|endoftext|>")
 
 
 class _Features(collections.UserDict):  # type: ignore[type-arg]
@@ -42,30 +46,38 @@ def _features(batch: Any) -> _Features:
     return features
 
 
-def _words(sentence: Any) -> list[str]:
-    return [token.text for token in sentence]
+def _find_end_token(view: View) -> str:
+    if view.max_tokens is None:  # A model of whole words has no tokenizer.
+        return _EOS
+    for text, tokens in zip(_END_TOKENS, view.tokenize([[text] for text in _END_TOKENS])):
+        if tokens.word_ids is not None and (tokens.word_ids == 0).sum() == 1:
+            return text
+    raise ValueError(
+        f"{_EOS} stands for the tokenizer's end token, and {view.model} has none of "
+        f"{', '.join(_END_TOKENS)}. Write that token itself in the corpus."
+    )
 
 
-def _nearest(sentences: Iterable[Any], count: int) -> list[list[str]]:
-    """The words of as many of `sentences` as it takes to have `count`."""
+def _nearest(sentences: Iterable[Any], count: int) -> list[Any]:
+    """As many of `sentences` as it takes to have `count` words."""
     taken = []
     for sentence in sentences:
         if count <= 0:
             break
-        taken.append(_words(sentence))
+        taken.append(sentence)
         count -= len(sentence)
     return taken
 
 
-def _in_document(sentence: Any, count: int) -> InContext:
+def _in_document(sentence: Any, count: int, words_of: Callable[[Any], list[str]]) -> InContext:
     if not hasattr(sentence, "doc"):
         raise ValueError("v2_doc needs the trainer's assign_doc_id and train_with_doc to be true.")
     left = _nearest(reversed(sentence.doc[: sentence.doc_pos]), count)
     right = _nearest(sentence.doc[sentence.doc_pos + 1 :], count)
     return InContext(
-        _words(sentence),
-        [word for words in reversed(left) for word in words],
-        [word for words in right for word in words],
+        words_of(sentence),
+        [word for each in reversed(left) for word in words_of(each)],
+        [word for each in right for word in words_of(each)],
     )
 
 
@@ -78,6 +90,9 @@ class EmbankWordEmbeddings(flair.embeddings.TokenEmbeddings):  # type: ignore[mi
         batch_size: Ignored, like `doc_batch_size`: the daemon makes its own batches.
         view_options: Further options of `Client.view`, such as `dtype`.
     """
+
+    # None until it is needed. Checkpoints of version 0.1.0 lack it, and were trained on this.
+    _end_token: str | None = _EOS
 
     def __init__(
         self,
@@ -118,6 +133,8 @@ class EmbankWordEmbeddings(flair.embeddings.TokenEmbeddings):  # type: ignore[mi
             context="fill" if v2_doc else None,
             **view_options,
         )
+        require_a_row_for_each_word(self.view.resolve())
+        self._end_token = None
         # ACE puts each layer's first and last subword side by side, except under v2_doc.
         self._interleaved_width = 0
         if pooling_operation == "first_last" and not v2_doc:
@@ -154,9 +171,19 @@ class EmbankWordEmbeddings(flair.embeddings.TokenEmbeddings):  # type: ignore[mi
                 token.set_embedding(self.name, row)
         return sentences
 
+    def _words(self, sentence: Any) -> list[str]:
+        words = [token.text for token in sentence]
+        if _EOS not in words:
+            return words
+        self._end_token = self._end_token or _find_end_token(self.view.resolve())
+        return [self._end_token if word == _EOS else word for word in words]
+
     def _inputs(self, sentences: Any) -> list[Any]:
         count = self.view.resolve().context
-        return [_in_document(each, count) if count else _words(each) for each in sentences]
+        return [
+            _in_document(each, count, self._words) if count else self._words(each)
+            for each in sentences
+        ]
 
     def _fetch(self, sentences: Any) -> torch.Tensor:
         batch = self.view.resolve().get(self._inputs(sentences), padded=True)

@@ -10,7 +10,7 @@ import torch
 from fastNLP import Vocabulary
 from fastNLP.embeddings.torch.embedding import TokenEmbedding
 
-from embank._view import Stack, View
+from embank._view import Stack, View, require_a_row_for_each_word
 
 __all__ = ["Embedding"]
 
@@ -39,8 +39,7 @@ class Embedding(TokenEmbedding):  # type: ignore[misc]
         *,
         allow_unknown: bool = False,
     ) -> None:
-        if view.level != "word":
-            raise ValueError(f'this view is at {view.level} level. Make it with level="word".')
+        require_a_row_for_each_word(view)
         super().__init__(vocab, dropout=dropout)
         self.view = view
         self.allow_unknown = allow_unknown

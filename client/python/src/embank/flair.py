@@ -14,11 +14,12 @@ import torch
 from flair.data import DataPoint, Sentence
 from flair.embeddings import base
 
+from embank import _errors
 from embank._client import Path
 from embank._flair_options import parse_layers, refuse_fine_tuning
 from embank._inputs import InContext
 from embank._portable_view import PortableView
-from embank._view import View
+from embank._view import View, require_a_row_for_each_word
 
 __all__ = ["DocumentEmbeddings", "WordEmbeddings"]
 
@@ -33,6 +34,19 @@ def _opens_with_cls(view: View) -> bool:
     """Of the others, flair takes the last token. A lone opening token, as Llama's, is no CLS."""
     word_ids = view.tokenize([["a"]])[0].word_ids
     return word_ids is not None and bool(word_ids[0] < 0 and word_ids[-1] < 0)
+
+
+def _has_own_head(view: View, model_width: int) -> bool:
+    """Whether a sentence-transformers model's Dense modules or truncate_dim apply to `view`."""
+    return "head=yes" in view.canonical_text.splitlines() or view.width < model_width
+
+
+def _without_head(dimensions: int | None, model_width: int) -> dict[str, Any]:
+    """The head applies only to the last layer alone, so these add a layer and cut it off again."""
+    width = model_width if dimensions is None else dimensions
+    if width > model_width:
+        raise _errors.ViewError(f"dimensions is {width}, but this view has 1 to {model_width}.")
+    return {"layers": [-1, 0], "combine": "concat", "dimensions": width}
 
 
 class _Embeddings(base.Embeddings):  # type: ignore[misc]
@@ -106,6 +120,7 @@ class WordEmbeddings(_Embeddings, base.TokenEmbeddings):  # type: ignore[misc]
             overflow=None if allow_long_sentences else "error",
             **view_options,
         )
+        require_a_row_for_each_word(view.resolve())
         self._set_up(view, name)
 
     def _add_embeddings_internal(self, sentences: list[Sentence]) -> None:
@@ -137,16 +152,22 @@ class DocumentEmbeddings(_Embeddings, base.DocumentEmbeddings):  # type: ignore[
         refuse_fine_tuning(fine_tune)
         # flair runs the bare transformer, without the settings of a sentence-transformers model.
         tokens = PortableView(model, level="token").resolve()
-        limit = tokens.max_tokens
         if cls_pooling == "cls" and not _opens_with_cls(tokens):
             cls_pooling = "last"
-        view = PortableView(
-            model,
-            layers=parse_layers(layers),
-            combine="mean" if layer_mean else "concat",
-            pool=cls_pooling,
-            **{"normalize": False, "prompt": "", "max_tokens": limit, **view_options},
-        )
+        bare = {
+            "layers": parse_layers(layers),
+            "combine": "mean" if layer_mean else "concat",
+            "pool": cls_pooling,
+            "normalize": False,
+            "prompt": "",
+            "max_tokens": tokens.max_tokens,
+        }
+        options = {**bare, **view_options}
+        if options.get("level") not in (None, "sentence"):
+            raise ValueError("a document has one vector, so its view must be at sentence level.")
+        if _has_own_head(PortableView(model, **bare).resolve(), tokens.width):
+            options.update(_without_head(options.get("dimensions"), tokens.width))
+        view = PortableView(model, **options)
         self._set_up(view, name)
 
     def _add_embeddings_internal(self, sentences: list[Sentence]) -> None:
