@@ -46,6 +46,11 @@ fs::path OutPath(fs::path out, const std::string& label) {
 
 absl::Status CheckOut(const EncodeOptions& options, std::span<const PlannedView> plan) {
   if (options.out.empty()) return absl::OkStatus();
+  if (options.corpus.shard.count > 1) {
+    return Invalid(
+        "--out has a row for every record, and --shard encodes only some. Run without --out, "
+        "merge the shards, and then run `embank encode --out` on the merged store.");
+  }
   EMBANK_RETURN_IF_ERROR(EntryWriter::CheckName(options.out));
   for (const PlannedView& view : plan) {
     const fs::path out = OutPath(options.out, plan.size() > 1 ? view.label : "");

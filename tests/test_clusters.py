@@ -72,6 +72,13 @@ def test_a_shard_counts_from_zero(corpus, target):
     assert "from 0 to N - 1" in fail("encode", corpus, *target, "--shard=4/4")
 
 
+def test_a_shard_writes_no_rows_that_would_shift_against_their_records(corpus, target):
+    assert "merge the shards" in fail("encode", corpus, *target, "--shard=1/2", "--out=x.npy")
+    assert not Path("x.npy").exists()
+    succeed("encode", corpus, *target, "--shard=0/1", "--out=x.npy")
+    assert len(np.load("x.npy")) == len(TEXTS)
+
+
 @pytest.mark.extended
 @pytest.mark.crashes("embank-ray-.* signal (9|15)$")  # Ray ends the children of its actors.
 def test_ray_survives_a_killed_actor(corpus, tiny):
