@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -20,29 +21,31 @@ struct Transfer {
   const HttpRequest& request;
   CURL* curl;
   uint64_t received = 0;
-  absl::Status status;
+  HttpReply reply;
 };
 
-long ResponseCode(CURL* curl) {
-  long code = 0;
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
-  return code;
+template <typename Number = long>
+Number Info(CURL* curl, CURLINFO what) {
+  Number number = 0;
+  curl_easy_getinfo(curl, what, &number);
+  return number;
 }
 
-bool HasLinkedFile(const HttpHeaders& headers) {
-  return headers.contains("x-linked-etag") && headers.contains("x-linked-size");
+bool HasLinkedFile(const HttpReply& reply) {
+  return reply.headers.contains("x-linked-etag") && reply.headers.contains("x-linked-size");
 }
 
 size_t OnBody(char* data, size_t /*one*/, size_t size, void* context) {
   auto& transfer = *static_cast<Transfer*>(context);
   std::string_view piece(data, size);
   // A server that ignores the range sends the whole file.
-  if (ResponseCode(transfer.curl) != 206 && transfer.received < transfer.request.skip_bytes) {
+  if (Info(transfer.curl, CURLINFO_RESPONSE_CODE) != 206 &&
+      transfer.received < transfer.request.skip_bytes) {
     piece.remove_prefix(std::min<uint64_t>(size, transfer.request.skip_bytes - transfer.received));
   }
   transfer.received += size;
-  transfer.status = transfer.request.on_body(piece);
-  return transfer.status.ok() ? size : CURL_WRITEFUNC_ERROR;
+  transfer.reply.status = transfer.request.on_body(piece);
+  return transfer.reply.status.ok() ? size : CURL_WRITEFUNC_ERROR;
 }
 
 // libcurl reads the lower-case variables itself, but not HTTP_PROXY, which Python honours.
@@ -58,26 +61,31 @@ void UseProxyAndCertificates(CURL* curl, std::string_view url) {
     curl_easy_setopt(curl, CURLOPT_CAPATH, folder->c_str());
 }
 
-absl::Status FromHttp(long code) {
-  const std::string message = absl::StrCat("HTTP ", code);
-  if (code == 404) return absl::NotFoundError(message);
-  if (code == 401 || code == 403) return absl::PermissionDeniedError(message);
-  return code == 429 || code >= 500 ? absl::UnavailableError(message) : absl::UnknownError(message);
+void ReadError(CURL* curl, HttpReply& reply) {
+  const int code = reply.error_code = static_cast<int>(Info(curl, CURLINFO_RESPONSE_CODE));
+  reply.status = {
+      code == 429 || code >= 500 ? absl::StatusCode::kUnavailable : absl::StatusCode::kUnknown,
+      absl::StrCat("HTTP ", code)};
+  reply.retry_after = absl::Seconds(Info<curl_off_t>(curl, CURLINFO_RETRY_AFTER));
+  reply.headers.clear();
+  for (curl_header* header = nullptr;
+       (header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)) != nullptr;) {
+    reply.headers[absl::AsciiStrToLower(header->name)] = header->value;
+  }
 }
 
 size_t OnHeader(char* data, size_t /*one*/, size_t size, void* context) {
-  auto& headers = *static_cast<HttpHeaders*>(context);
+  auto& reply = *static_cast<HttpReply*>(context);
   const std::pair<std::string_view, std::string_view> header =
       absl::StrSplit(std::string_view(data, size), absl::MaxSplits(':', 1));
-  headers[absl::AsciiStrToLower(header.first)] = absl::StripAsciiWhitespace(header.second);
-  return HasLinkedFile(headers) ? CURL_WRITEFUNC_ERROR : size;
+  reply.headers[absl::AsciiStrToLower(header.first)] = absl::StripAsciiWhitespace(header.second);
+  return HasLinkedFile(reply) ? CURL_WRITEFUNC_ERROR : size;
 }
 
-// With `headers`, a HEAD.
-absl::Status Perform(const HttpRequest& request, HttpHeaders* headers) {
+HttpReply Perform(const HttpRequest& request, bool is_head) {
   const Curl handle(curl_easy_init(), curl_easy_cleanup);
   CURL* curl = handle.get();
-  if (curl == nullptr) return absl::InternalError("libcurl did not start");
+  if (curl == nullptr) return {.status = absl::InternalError("libcurl did not start")};
   Transfer transfer{.request = request, .curl = curl};
   std::array<char, CURL_ERROR_SIZE> error{};
 
@@ -99,29 +107,35 @@ absl::Status Perform(const HttpRequest& request, HttpHeaders* headers) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.bearer_token.c_str());
   }
-  if (headers != nullptr) {
+  if (is_head) {
     curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, OnHeader);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, headers);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer.reply);
   }
   UseProxyAndCertificates(curl, request.url);
 
   const CURLcode result = curl_easy_perform(curl);
-  if (result == CURLE_OK || !transfer.status.ok()) return transfer.status;
-  if (result == CURLE_HTTP_RETURNED_ERROR) return FromHttp(ResponseCode(curl));
-  return absl::UnavailableError(error.front() != '\0' ? error.data() : curl_easy_strerror(result));
+  HttpReply& reply = transfer.reply;
+  reply.redirected = Info(curl, CURLINFO_REDIRECT_COUNT) > 0;
+  if (result == CURLE_HTTP_RETURNED_ERROR) {
+    ReadError(curl, reply);
+  } else if (result != CURLE_OK && reply.status.ok() && !HasLinkedFile(reply)) {
+    reply.status =
+        absl::UnavailableError(error.front() != '\0' ? error.data() : curl_easy_strerror(result));
+  }
+  return std::move(reply);
 }
 
 }  // namespace
 
-absl::Status HttpGet(const HttpRequest& request) { return Perform(request, nullptr); }
-
-absl::StatusOr<HttpHeaders> HttpHead(const HttpRequest& request) {
-  HttpHeaders headers;
-  absl::Status status = Perform(request, &headers);
-  if (!status.ok() && !HasLinkedFile(headers)) return status;
-  return headers;
+std::string HttpReply::Header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
 }
+
+HttpReply HttpGet(const HttpRequest& request) { return Perform(request, /*is_head=*/false); }
+
+HttpReply HttpHead(const HttpRequest& request) { return Perform(request, /*is_head=*/true); }
 
 std::string UrlEscape(std::string_view text) {
   if (text.empty()) return "";

@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
+#include "absl/time/time.h"
 
 namespace embank {
 
@@ -19,16 +20,25 @@ struct HttpRequest {
   std::function<absl::Status(std::string_view)> on_body;
 };
 
-// Follows redirects, and honours the proxy variables and SSL_CERT_FILE. UNAVAILABLE means that
-// trying again may help; NOT_FOUND and PERMISSION_DENIED are the server's own answers.
-absl::Status HttpGet(const HttpRequest& request);
+struct HttpReply {
+  // UNAVAILABLE means that trying again may help.
+  absl::Status status;
+  int error_code = 0;  // The server's status code, if it is 400 or more.
+  bool redirected = false;
+  absl::Duration retry_after;  // Zero if the server named no time, or one that has passed.
+  // By lower-case name. With an `error_code`, those of the last reply. After any other HEAD, those
+  // of every reply along the redirects, later ones replacing earlier ones.
+  std::map<std::string, std::string> headers;
 
-// By lower-case name.
-using HttpHeaders = std::map<std::string, std::string>;
+  // "" if there is none.
+  std::string Header(const std::string& name) const;
+};
 
-// Returns the headers of every reply along the redirects, later ones replacing earlier ones. It
-// stops at a reply with X-Linked-ETag: that one leads to storage that may refuse a HEAD.
-absl::StatusOr<HttpHeaders> HttpHead(const HttpRequest& request);
+// Follows redirects, and honours the proxy variables and SSL_CERT_FILE.
+HttpReply HttpGet(const HttpRequest& request);
+
+// Stops at a reply with X-Linked-ETag: that one leads to storage that may refuse a HEAD.
+HttpReply HttpHead(const HttpRequest& request);
 
 // Percent-encodes everything but unreserved characters.
 std::string UrlEscape(std::string_view text);

@@ -15,6 +15,7 @@
 namespace embank {
 
 // Called as a file arrives, last with `done` equal to `total`. Returning false cancels.
+// While embank waits for the Hub or for another process, it is called with a `total` of 0.
 using DownloadObserver = std::function<bool(std::string_view file, uint64_t done, uint64_t total)>;
 
 struct HubModel {
@@ -27,7 +28,8 @@ struct HubModel {
 // the cache alone.
 absl::StatusOr<HubModel> FetchFromHub(const HubName& name, const DownloadObserver& observer);
 
-// Never uses the network.
+// Never uses the network. NOT_FOUND means that the model's files are not all known to be in the
+// cache. Any other error is the loader's verdict on the files that are there.
 absl::StatusOr<HubModel> FindInHubCache(const HubName& name);
 
 }  // namespace embank

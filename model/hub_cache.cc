@@ -4,15 +4,24 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <system_error>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
+#include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "model/hub_partial_file.h"
 
 namespace embank {
 namespace {
+
+// huggingface_hub's listings need each file's size and hash. One that lacks them goes beside those.
+constexpr const char* kSharedListing = ".json";
+constexpr const char* kNamesOnlyListing = ".embank.json";
+constexpr int kListingFormat = 1;
 
 std::optional<fs::path> PathFromEnv(const char* name) {
   const std::optional<std::string> path = GetEnv(name);
@@ -48,23 +57,52 @@ absl::Status HubCache::SetCommit(const std::string& revision, const std::string&
   return ReplaceFile(ref, commit);
 }
 
-bool HubCache::IsKnownAbsent(const std::string& commit, const std::string& name) const {
+std::optional<std::set<std::string>> HubCache::FindListing(const std::string& commit) const {
+  for (const char* suffix : {kSharedListing, kNamesOnlyListing}) {
+    absl::StatusOr<nlohmann::json> tree = ReadJson(root_ / folder_ / "trees" / (commit + suffix));
+    if (!tree.ok() || !tree->is_object() || (*tree)["format_version"] != kListingFormat ||
+        !(*tree)["files"].is_object()) {
+      continue;
+    }
+    std::set<std::string> names;
+    for (const auto& file : (*tree)["files"].items()) names.insert(file.key());
+    return names;
+  }
+  return std::nullopt;
+}
+
+absl::Status HubCache::KeepListing(const HubListing& listing) const {
+  if (FindListing(listing.commit)) return absl::OkStatus();
+  const char* suffix = kSharedListing;
+  nlohmann::json files = nlohmann::json::object();
+  for (const auto& [name, file] : listing.files) {
+    if (file.git_id.empty()) suffix = kNamesOnlyListing;
+    files[name] = {{"size", file.bytes}, {"blob_id", file.git_id}};
+    if (!file.lfs_sha256.empty())
+      files[name].update({{"lfs_sha256", file.lfs_sha256}, {"lfs_size", file.bytes}});
+  }
+  // `hf cache ls` calls a repository without this folder corrupted.
+  EMBANK_RETURN_IF_ERROR(CreateDirectories(root_ / folder_ / "snapshots"));
+  EMBANK_RETURN_IF_ERROR(CreateDirectories(root_ / folder_ / "trees"));
+  const nlohmann::json tree = {{"format_version", kListingFormat}, {"files", std::move(files)}};
+  return ReplaceFile(root_ / folder_ / "trees" / (listing.commit + suffix), tree.dump(1));
+}
+
+bool HubCache::IsMarkedAbsent(const std::string& commit, const std::string& name) const {
   return IsFile(root_ / folder_ / ".no_exist" / commit / name);
 }
 
-absl::Status HubCache::MarkAbsent(const std::string& commit, const std::string& name) const {
-  const fs::path marker = root_ / folder_ / ".no_exist" / commit / name;
-  EMBANK_RETURN_IF_ERROR(CreateDirectories(marker.parent_path()));
-  return OpenFile(marker, O_WRONLY | O_CREAT).status();
-}
-
-absl::StatusOr<Fd> HubCache::LockBlob(const std::string& id) const {
+absl::StatusOr<Fd> HubCache::LockBlob(const std::string& id,
+                                      const std::function<bool()>& wanted) const {
   const fs::path locks = root_ / ".locks" / folder_;
   EMBANK_RETURN_IF_ERROR(CreateDirectories(locks));
   EMBANK_RETURN_IF_ERROR(CreateDirectories(Blob(id).parent_path()));
   EMBANK_ASSIGN_OR_RETURN(Fd lock, OpenFile(locks / (id + ".lock"), O_RDWR | O_CREAT));
-  if (TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_EX)) != 0)
-    return ErrnoError("cannot lock the Hugging Face cache");
+  // Any other error means that the file system has no locks.
+  while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (!wanted()) return absl::CancelledError("cancelled");
+    absl::SleepFor(absl::Milliseconds(50));
+  }
   return lock;
 }
 
@@ -73,19 +111,24 @@ absl::Status HubCache::Link(const std::string& commit, const std::string& name,
   const fs::path link = Snapshot(commit) / name;
   if (IsFile(link)) return absl::OkStatus();
   EMBANK_RETURN_IF_ERROR(CreateDirectories(link.parent_path()));
+  // Through a rename, so that nobody finds the file gone or half copied.
+  const fs::path temporary = PartialFile::NewPath(Blob(id + "-link"));
   std::error_code error;
-  fs::remove(link, error);
-  fs::create_symlink(Blob(id).lexically_relative(link.parent_path()), link, error);
-  if (error) fs::copy_file(Blob(id), link, error);  // Not every file system has links.
+  fs::create_symlink(Blob(id).lexically_relative(link.parent_path()), temporary, error);
+  if (error) fs::copy_file(Blob(id), temporary, error);  // Not every file system has links.
+  if (!error) fs::rename(temporary, link, error);
   if (!error) return absl::OkStatus();
+  unlink(temporary.c_str());
   return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot write ", link.string()));
 }
 
-std::string HubToken() {
+HubToken FindHubToken() {
   for (const char* variable : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
-    if (const auto token = GetEnv(variable)) return std::string(absl::StripAsciiWhitespace(*token));
+    if (const auto token = GetEnv(variable))
+      return {.secret = std::string(absl::StripAsciiWhitespace(*token)), .origin = variable};
   }
-  return ReadLine(PathFromEnv("HF_TOKEN_PATH").value_or(HubHome() / "token"));
+  const fs::path file = PathFromEnv("HF_TOKEN_PATH").value_or(HubHome() / "token");
+  return {.secret = ReadLine(file), .origin = file};
 }
 
 }  // namespace embank

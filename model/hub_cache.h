@@ -1,12 +1,29 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
 
 namespace embank {
+
+// Every file of one commit.
+struct HubListing {
+  // A mirror may give none of these.
+  struct File {
+    uint64_t bytes = 0;
+    std::string git_id;
+    std::string lfs_sha256;  // If it has one, `git_id` is that of a pointer to the contents.
+  };
+
+  std::string commit;
+  std::map<std::string, File> files;
+};
 
 // One repository's part of the Hugging Face cache, in the layout that huggingface_hub uses, so that
 // each finds what the other has downloaded.
@@ -23,12 +40,16 @@ class HubCache {
   }
   fs::path Blob(const std::string& id) const { return root_ / folder_ / "blobs" / id; }
 
-  // Whether the commit is known to lack the file `name`, as opposed to its not being downloaded.
-  bool IsKnownAbsent(const std::string& commit, const std::string& name) const;
-  absl::Status MarkAbsent(const std::string& commit, const std::string& name) const;
+  // The names in the commit's listing, if embank or huggingface_hub has kept one.
+  std::optional<std::set<std::string>> FindListing(const std::string& commit) const;
+  absl::Status KeepListing(const HubListing& listing) const;
 
-  // Waits until no other process is downloading that blob. The lock lasts as long as the result.
-  absl::StatusOr<Fd> LockBlob(const std::string& id) const;
+  // Whether someone asked the Hub for the file `name`, and noted that the commit lacks it.
+  bool IsMarkedAbsent(const std::string& commit, const std::string& name) const;
+
+  // Waits until no other process is downloading that blob, or `wanted` returns false. The lock
+  // lasts as long as the result. It only saves work: on some file systems everyone gets it.
+  absl::StatusOr<Fd> LockBlob(const std::string& id, const std::function<bool()>& wanted) const;
 
   // Makes a blob appear in a snapshot as the file `name`.
   absl::Status Link(const std::string& commit, const std::string& name,
@@ -39,7 +60,12 @@ class HubCache {
   std::string folder_;
 };
 
-// $HF_TOKEN, or the token that `hf auth login` saved, or "".
-std::string HubToken();
+struct HubToken {
+  std::string secret;  // "" if there is none.
+  std::string origin;  // The variable or file that holds it.
+};
+
+// $HF_TOKEN, or the token that `hf auth login` saved.
+HubToken FindHubToken();
 
 }  // namespace embank

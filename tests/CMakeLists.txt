@@ -8,6 +8,7 @@ add_executable(unit_tests
 target_link_libraries(unit_tests PRIVATE
   embank_client embank_corpus embank_encoder embank_json embank_server embank_simd
   embank_tensor_index LibTorch RocksDB::rocksdb-shared GTest::gmock GTest::gtest_main)
+target_sources(unit_tests PRIVATE unit/hub_snapshot_test.cc)
 add_dependencies(unit_tests embank-worker)
 add_dependencies(test-programs unit_tests)
 

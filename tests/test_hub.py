@@ -1,128 +1,27 @@
-"""Downloads, from a Hub of the test's own on loopback."""
+"""Naming a model on the Hub, reaching the Hub, and what it refuses."""
 
-import hashlib
-import http.server
-import json
+import email.utils
 import shutil
 import ssl
 import subprocess
-import threading
-import urllib.parse
+import time
 
 import huggingface_hub
 import pytest
 
-from support.programs import fail, run, succeed
-
-NAME = "tests/tiny"
-COMMITS = {"main": "a" * 40, "refs/pr/1": "b" * 40}
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
-    def reply(self, code, body=b"", **headers):
-        self.send_response(code)
-        for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name.replace("_", "-"), value)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(self.server.tamper(body) if len(body) > 1 << 20 else body)
-
-    def do_GET(self):
-        hub = self.server
-        path = urllib.parse.unquote(urllib.parse.urlparse(self.path).path)
-        hub.requests.append((self.command, self.path, self.headers))
-        revision = path.removeprefix(f"/api/models/{NAME}/revision/")
-        commit = COMMITS.get(revision, revision)
-        name = path.rpartition("/")[2]
-        if path.startswith("/storage/"):
-            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-            size = len(hub.files[name])
-            self.reply(
-                206 if start else 200,
-                hub.files[name][start:],
-                Content_Range=f"bytes {start}-{size - 1}/{size}",
-            )
-        elif hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
-            self.reply(401)
-        elif commit in COMMITS.values():
-            self.reply(
-                200,
-                json.dumps(
-                    {"sha": commit, "siblings": [{"rfilename": name} for name in hub.files]}
-                ).encode(),
-            )
-        elif not path.startswith(f"/{NAME}/resolve/"):
-            self.reply(404)
-        elif hub.etag is not None:
-            self.reply(200, hub.files[name], ETag=f'"{hub.etag}"')
-        elif name.endswith(".safetensors"):
-            body = hub.files[name]
-            storage = f"{hub.url.replace('127.0.0.1', 'localhost')}/storage/{name}"
-            self.reply(
-                302,
-                Location=storage,
-                X_Linked_ETag=f'"{hashlib.sha256(body).hexdigest()}"',
-                X_Linked_Size=len(body),
-            )
-        else:
-            self.reply(
-                200, hub.files[name], ETag=f'W/"{hashlib.sha1(hub.files[name]).hexdigest()}"'
-            )
-
-    do_HEAD = do_GET
+from support.hub import NAME, Hub
+from support.programs import fail, run, wait_until
 
 
 @pytest.fixture
 def hub(tiny, tmp_path):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files = {
-            "pytorch_model.bin": b"unused",
-            **{path.name: path.read_bytes() for path in tiny.iterdir()},
-        }
-        server.requests, server.token, server.tamper = [], None, lambda body: body
-        server.etag = None
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        server.cache = tmp_path / "home/hub"
-        unset = (
-            "HF_HUB_CACHE",
-            "HF_TOKEN",
-            "HF_HUB_OFFLINE",
-            "http_proxy",
-            "https_proxy",
-            "HTTP_PROXY",
-            "HTTPS_PROXY",
-            "no_proxy",
-            "NO_PROXY",
-        )
-        server.env = {
-            **dict.fromkeys(unset, ""),
-            "HF_ENDPOINT": server.url,
-            "HF_HOME": tmp_path / "home",
-        }
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with Hub(tiny, tmp_path) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
-def get(hub, tmp_path):
-    def call(how=succeed, model=NAME, text="Rain", store="store", **env):
-        return how(
-            "get", text, "--model", model, "--store", tmp_path / store, env={**hub.env, **env}
-        )
-
-    return call
-
-
-def downloads(hub):
-    return [
-        path.rpartition("/")[2]
-        for method, path, _ in hub.requests
-        if method == "GET" and "/resolve/" in path
-    ]
+def get(hub):
+    return hub.get
 
 
 def test_only_needed_files_are_downloaded_once_into_the_shared_cache(hub, get, tiny):
@@ -130,7 +29,7 @@ def test_only_needed_files_are_downloaded_once_into_the_shared_cache(hub, get, t
     assert 'downloading "model.safetensors"' in first.stderr
     assert '"hit":true' in get(model=tiny)
     get(store="another")
-    assert sorted(downloads(hub)) == [
+    assert sorted(hub.downloads()) == [
         "config.json",
         "model.safetensors",
         "tokenizer.json",
@@ -150,8 +49,7 @@ def test_offline_and_unreachable_use_the_cache(hub, get):
     hub.requests.clear()
     assert get(store="offline", HF_HUB_OFFLINE=1) == expected
     assert not hub.requests
-    hub.shutdown()
-    hub.server_close()
+    hub.close()
     assert get(store="unreachable") == expected
     assert "can't be asked" in get(fail, model="tests/other")
 
@@ -185,8 +83,6 @@ def test_a_partly_cached_model_is_completed(hub, get):
     next(hub.cache.glob("*/snapshots/*/tokenizer_config.json")).unlink()
     assert '"hit":true' in get(HF_HUB_OFFLINE=1)
     assert '"hit":false' in get(text="Snow")
-    shutil.rmtree(next(hub.cache.glob("*/.no_exist")))
-    assert "taken for a plain encoder" in get(run, store="new", HF_HUB_OFFLINE=1).stderr
 
 
 def test_the_token_goes_to_the_hub_alone(hub, get):
@@ -198,34 +94,10 @@ def test_the_token_goes_to_the_hub_alone(hub, get):
     ] == [None]
 
 
-def test_a_download_that_is_cut_short_resumes(hub, get, tiny):
-    hub.tamper = lambda body: body[:1_000_000]
-    get()
-    assert "bytes=1000000-" in [headers["Range"] for _, _, headers in hub.requests]
-    assert '"hit":true' in get(model=tiny)
-
-
-def test_a_damaged_download_is_not_kept(hub, get):
-    hub.tamper = lambda body: body[:-1] + bytes([body[-1] ^ 1])
-    assert "does not match its hash" in get(fail)
-    hub.tamper = lambda body: body
-    get()
-
-
-@pytest.mark.parametrize("etag", ["ae" * 24, "../../5f3a-1E1=="])
-def test_a_mirror_whose_etags_are_no_hashes(hub, get, tiny, etag):
-    hub.etag = ""
-    assert "did not give its ETag" in get(fail)
-    hub.etag = etag
-    get()
-    assert '"hit":true' in get(model=tiny)
-    assert {path.resolve().parent.name for path in hub.cache.glob("*/snapshots/*/*")} == {"blobs"}
-
-
 def test_an_unsupported_model_is_refused_before_its_weights(hub, get):
     hub.files["config.json"] = b'{"model_type": "t5"}'
     assert 'architecture "t5"' in get(fail)
-    assert downloads(hub) == ["config.json"]
+    assert hub.downloads() == ["config.json"]
 
 
 @pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY"])
@@ -256,3 +128,110 @@ def test_ssl_cert_file(hub, get, tmp_path):
     hub.url = hub.env["HF_ENDPOINT"] = hub.url.replace("http", "https")
     assert "certificate" in get(fail)
     get(SSL_CERT_FILE=certificate)
+
+
+GATED = {"X-Error-Code": "GatedRepo", "X-Error-Message": "Access to the model is restricted."}
+EXPIRED = {"X-Error-Message": 'User Access Token "laptop" is expired'}
+
+
+@pytest.mark.parametrize(
+    ("where", "code", "headers", "token", "said"),
+    [
+        ("/api/", 401, EXPIRED, "hf_secret", ["rejects the token in HF_TOKEN", "laptop"]),
+        ("/resolve/", 401, {}, "hf_secret", ["expired or invalid", "/settings/tokens"]),
+        ("/resolve/", 401, GATED, "", ["is gated", f"/{NAME}, then set HF_TOKEN"]),
+        ("/resolve/", 401, GATED, "hf_secret", ["is gated", "expired or invalid"]),
+        ("/resolve/", 403, GATED, "hf_secret", ["is gated", "has no access", "Ask for access"]),
+        ("/api/", 403, {"X-Error-Message": "It is disabled."}, "", ["forbids", "It is disabled."]),
+        ("/api/", 401, {"X-Error-Code": "RepoNotFound"}, "", ["no such model", "needs HF_TOKEN"]),
+        ("/api/", 404, {"X-Error-Code": "RepoNotFound"}, "hf_secret", ["may read the model"]),
+        ("/api/", 404, {"X-Error-Code": "RevisionNotFound"}, "", ["no such revision"]),
+        ("/resolve/", 404, {"X-Error-Code": "EntryNotFound"}, "", ["no such file"]),
+        ("/storage/", 403, {}, "hf_secret", ["redirects refused"]),
+        ("/api/", 500, {"X-Error-Message": "We are on it."}, "", ["can't be asked", "on it."]),
+    ],
+)
+def test_a_refusal_names_its_cause(hub, get, where, code, headers, token, said):
+    hub.refuse = lambda method, path: where in path and (code, headers)
+    message = get(fail, HF_TOKEN=token)
+    assert [words for words in said if words not in message] == [], message
+    assert "hf_secret" not in message
+    if hub.cache.exists():
+        assert huggingface_hub.scan_cache_dir(hub.cache).warnings == []
+
+
+def test_a_saved_token_that_has_expired_is_named_and_the_cache_still_serves(hub, get, tmp_path):
+    expected = get()
+    hub.token = "new"
+    (tmp_path / "home/token").write_text("old\n")
+    finished = get(run, store="another")
+    assert finished.stdout == expected
+    assert f"rejects the token in {tmp_path}/home/token" in finished.stderr
+
+
+def refuse_once(hub, method, where, code, headers):
+    refusals = [(code, headers)]
+    hub.refuse = lambda how, path: how == method and where in path and refusals and refusals.pop()
+
+
+@pytest.mark.parametrize(
+    ("method", "where", "code", "headers", "pause"),
+    [
+        ("GET", "/api/", 429, {"Retry-After": "2"}, "2s"),
+        ("HEAD", "/resolve/", 429, {"RateLimit": '"api";r=7;t=200, "resolvers";r=0;t=2'}, "2s"),
+        ("GET", "/storage/", 503, {"Retry-After": "1"}, "1s"),
+        ("GET", "/resolve/", 429, {"RateLimit": '"resolvers";r=7;t=200'}, "1s"),
+        ("GET", "/api/", 429, {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}, "1s"),
+    ],
+)
+def test_a_rate_limit_is_waited_out(hub, get, method, where, code, headers, pause):
+    refuse_once(hub, method, where, code, headers)
+    finished = get(run)
+    assert finished.returncode == 0, finished.stderr
+    assert f"(HTTP {code}). Waiting {pause} to download {NAME}" in finished.stderr
+
+
+@pytest.mark.parametrize("form", ["seconds", "date", "quota"])
+def test_a_wait_beyond_the_limit_is_refused_at_once(hub, get, form):
+    headers = {
+        "seconds": {"Retry-After": "3600"},
+        "date": {"Retry-After": email.utils.formatdate(time.time() + 3600, usegmt=True)},
+        "quota": {"RateLimit": '"api";r=0;t=3600'},
+    }
+    hub.refuse = lambda method, path: (429, headers[form])
+    message = get(fail)
+    assert "waits at most 10m in all. Try again later, or set HF_TOKEN" in message
+    assert len(hub.requests) == 1
+
+
+def test_the_limit_is_on_all_waits_together(hub, get):
+    pauses = ["600", "1"]
+    hub.refuse = lambda method, path: (429, {"Retry-After": pauses.pop()})
+    assert "asks for a wait of 10m, but" in get(fail)
+
+
+def test_a_rate_limit_that_names_no_time_is_given_up_on(hub, get):
+    hub.refuse = lambda method, path: "/resolve/" in path and (429, {})
+    assert "too many requests (HTTP 429). Try again later" in get(fail)
+    assert len(hub.requests) == 1 + 4
+
+
+def test_a_cached_model_does_not_wait(hub, get):
+    expected = get()
+    hub.refuse = lambda method, path: (429, {"Retry-After": "500"})
+    finished = get(run, store="another")
+    assert finished.stdout == expected
+    assert "using the cached" in finished.stderr
+
+
+def test_a_daemon_that_waits_can_be_stopped(hub, serve):
+    daemon = serve(NAME, env=hub.env)
+    shutil.rmtree(hub.cache)
+    hub.refuse = lambda method, path: (429, {"Retry-After": "500"})
+    command = ["embank", "get", "Rain", f"--model={NAME}", f"--server={daemon.address}"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as miss:
+        try:
+            wait_until(lambda: "Waiting 8m20s" in daemon.log)
+            assert daemon.stop() == 0
+        finally:
+            miss.terminate()
