@@ -19,10 +19,14 @@ namespace {
 
 constexpr std::string_view kBackupMark = "backup\n";
 
+absl::Status InUseBy(const fs::path& path, std::string_view owner) {
+  return absl::AbortedError(
+      absl::StrCat("the store ", path.string(), " is in use by ", owner, "."));
+}
+
 absl::Status InUse(const fs::path& path) {
   const std::optional<StoreOwner> owner = StoreOwner::Read(path);
-  return absl::AbortedError(absl::StrCat("the store ", path.string(), " is in use by ",
-                                         owner ? owner->Describe() : "another process", "."));
+  return InUseBy(path, owner ? owner->Describe() : "another process");
 }
 
 void WarnOfNetworkFileSystem(const fs::path& path) {
@@ -34,8 +38,8 @@ void WarnOfNetworkFileSystem(const fs::path& path) {
   if (statfs(path.c_str(), &found) != 0 || !names.contains(found.f_type)) return;
   LogWarning("the store ", path.string(), " is on what may be a network file system (",
              names.at(found.f_type),
-             "), where writing is slow and locks may not hold. Keep --store on a local disk, and "
-             "share an `embank backup` of it through --base.");
+             "), where writing is slow. It is faster to keep --store on a local disk, and to share "
+             "an `embank backup` of it through --base.");
 }
 
 // Fails unless `path` holds a store, or may be made into one.
@@ -49,10 +53,11 @@ absl::Status CheckIsStoreOrEmpty(const fs::path& path) {
 }  // namespace
 
 absl::Status StoreIsGone(const fs::path& path) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the store ", path.string(),
-      " has been removed, moved or replaced since it was opened, so nothing more can be stored. "
-      "Start the daemon again."));
+  return absl::FailedPreconditionError(
+      absl::StrCat("the store ", path.string(),
+                   " has been removed, moved or replaced since it was opened, or another host has "
+                   "taken it over, "
+                   "so nothing more can be stored. Start the daemon again."));
 }
 
 absl::Status StoreFolder::Check(const fs::path& path) { return CheckFormat(path); }
@@ -92,8 +97,21 @@ absl::StatusOr<StoreFolder> StoreFolder::HoldAndLock(const fs::path& path, bool 
   EMBANK_ASSIGN_OR_RETURN(HeldFolder held, HeldFolder::Open(path));
   StoreFolder folder(AbsolutePath(path), std::move(held), is_read_only);
   EMBANK_RETURN_IF_ERROR(WithRealPaths(folder.TakeLock()));
-  if (Announcement::IsAliveElsewhere(folder.held())) return InUse(folder.path_);
+  EMBANK_RETURN_IF_ERROR(WithRealPaths(folder.ExcludeOtherHosts()));
   return folder;
+}
+
+absl::Status StoreFolder::ExcludeOtherHosts() {
+  if (is_read_only_) {
+    const std::optional<std::string> writer = FindWriterElsewhere(held());
+    return writer ? InUseBy(path_, *writer) : absl::OkStatus();
+  }
+  absl::StatusOr<Claim> claim = Claim::Make(held());
+  if (absl::IsAborted(claim.status())) return InUseBy(path_, claim.status().message());
+  EMBANK_ASSIGN_OR_RETURN(claim_, std::move(claim));
+  // Without this file, the other's GuardedDisk lets it make, rename and delete nothing more.
+  if (claim_.has_ousted_another) unlink((folder_ / kDatabaseFolder / "LOCK").c_str());
+  return absl::OkStatus();
 }
 
 absl::Status StoreFolder::TakeLock() {
@@ -131,8 +149,7 @@ absl::Status StoreFolder::Inspect() {
   if (absl::IsNotFound(database.status())) return absl::DataLossError("its folder db is missing");
   EMBANK_RETURN_IF_ERROR(WithRealPaths(database.status()));
   database_ = *std::move(database);
-  absl::StatusOr<Inspection> found =
-      InspectDatabase(database_->path(), Announcement::Exists(held()));
+  absl::StatusOr<Inspection> found = InspectDatabase(database_->path(), HasOwnerFile(held()));
   EMBANK_RETURN_IF_ERROR(WithRealPaths(found.status()));
   inspection_ = *std::move(found);
   return absl::OkStatus();
@@ -151,7 +168,7 @@ absl::StatusOr<StoreFolder> StoreFolder::InspectForReading() const {
 }
 
 absl::Status StoreFolder::TakeOver() {
-  Announcement::Remove(held());
+  ClearEarlierOwners(held(), claim_);
   std::error_code ignored;
   fs::remove_all(database() / kRepairFolder, ignored);
   const fs::path lock = folder_ / kLockFile;
@@ -191,18 +208,20 @@ absl::Status StoreFolder::Create(const fs::path& path,
 
 absl::Status StoreFolder::Announce(const std::string& address) {
   EMBANK_RETURN_IF_ERROR(CheckInPlace());
-  absl::StatusOr<std::unique_ptr<Announcement>> made = Announcement::Make(path_, held(), address);
+  absl::StatusOr<std::unique_ptr<Heartbeat>> made = AnnounceOwner(path_, held(), address);
   EMBANK_RETURN_IF_ERROR(WithRealPaths(made.status()));
   announcement_ = *std::move(made);
   return absl::OkStatus();
 }
 
 absl::Status StoreFolder::CheckInPlace() const {
-  const bool is_in_place =
-      IsSameFile(lock_, path_ / kLockFile) && database_->IsAt(path_ / kDatabaseFolder);
+  const bool is_in_place = claim_.Holds() && IsSameFile(lock_, path_ / kLockFile) &&
+                           database_->IsAt(path_ / kDatabaseFolder);
   return is_in_place ? absl::OkStatus() : StoreIsGone(path_);
 }
 
-bool StoreFolder::HoldsItsFiles() const { return IsSameFile(lock_, folder_ / kLockFile); }
+bool StoreFolder::HoldsItsFiles() const {
+  return claim_.Holds() && IsSameFile(lock_, folder_ / kLockFile);
+}
 
 }  // namespace embank

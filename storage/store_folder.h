@@ -21,7 +21,8 @@ namespace embank {
 inline constexpr std::string_view kRepairFolder = "repairing";
 
 // Holds a store's folder and its lock for as long as it lives. It goes on holding that folder, and
-// no other, whatever becomes of the path. Taking the lock changes nothing in a store that exists.
+// no other, whatever becomes of the path. Taking the lock changes nothing in a store that
+// exists, except for the files that tell who has it.
 class StoreFolder {
  public:
   // Makes a store of a missing or empty folder. ABORTED if another process holds the lock,
@@ -61,7 +62,8 @@ class StoreFolder {
 
   // Fails while the path does not lead to this store: it has been removed, moved or replaced.
   absl::Status CheckInPlace() const;
-  // False once the folder has been emptied, after which another store may be made in it.
+  // False once the folder has been emptied, after which another store may be made in it, or once
+  // another host has taken it over.
   bool HoldsItsFiles() const;
 
   // For messages. Files are reached through the next two.
@@ -76,6 +78,7 @@ class StoreFolder {
 
   static absl::StatusOr<StoreFolder> HoldAndLock(const fs::path& path, bool is_read_only);
   absl::Status TakeLock();
+  absl::Status ExcludeOtherHosts();
   absl::Status MakeStore() const;
   absl::Status InspectOrRefuse();
 
@@ -83,9 +86,10 @@ class StoreFolder {
   HeldFolder folder_;
   bool is_read_only_;
   Fd lock_;
+  Claim claim_;
   std::optional<HeldFolder> database_;
   Inspection inspection_;
-  std::unique_ptr<Announcement> announcement_;
+  std::unique_ptr<Heartbeat> announcement_;
 };
 
 // The refusal of a write by a process whose store is no longer at `path`.

@@ -15,6 +15,7 @@
 #include "storage/held_folder.h"
 #include "storage/rocks/files.h"
 #include "storage/rocks/state_file.h"
+#include "storage/store_owner.h"
 
 namespace embank {
 namespace {
@@ -72,7 +73,7 @@ absl::Status CheckIsEmpty(const fs::path& path) {
   for (fs::directory_iterator it(path, error); !error && it != fs::directory_iterator();
        it.increment(error)) {
     const std::string name = it->path().filename();
-    if (name == "lost+found") continue;
+    if (name == "lost+found" || Claim::IsFileName(name)) continue;
     const bool is_own =
         name == kLockFile || name == kDatabaseFolder || name.starts_with(kFormatFile);
     (is_own ? has_own_files : has_other_files) = true;

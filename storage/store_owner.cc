@@ -5,10 +5,15 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <nlohmann/json.hpp>
+#include <random>
 #include <system_error>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "storage/held_folder.h"
@@ -20,6 +25,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoreOwner, host, pid, address, 
 namespace {
 
 constexpr std::string_view kOwnerFile = "owner.json";
+constexpr std::string_view kClaimWord = "claim";
 constexpr absl::Duration kTouchInterval = absl::Seconds(1);
 
 std::string HostName() {
@@ -36,14 +42,64 @@ std::optional<absl::Time> TouchedAt(const fs::path& path) {
   return absl::TimeFromTimespec(found.st_mtim);
 }
 
-// By change and not by age, since two hosts' clocks may differ.
-bool IsBeingTouched(const fs::path& path) {
-  const std::optional<absl::Time> first = TouchedAt(path);
-  for (int i = 0; i < 16; ++i) {
-    absl::SleepFor(kTouchInterval / 4);
-    if (const std::optional<absl::Time> now = TouchedAt(path); now != first) return now.has_value();
+// A file that its owner touches for as long as it lives.
+struct Sign {
+  fs::path path;
+  StoreOwner owner;
+};
+
+// A claim is an empty file, so that it fits on a full disk. Its name is never used again.
+std::string NewClaimName() {
+  return absl::StrCat(kClaimWord, ".", absl::ToUnixNanos(absl::Now()), ".", getpid(), ".",
+                      HostName());
+}
+
+std::optional<StoreOwner> ParseClaimName(std::string_view name) {
+  const std::vector<std::string> parts = absl::StrSplit(name, absl::MaxSplits('.', 3));
+  int64_t time = 0;
+  int64_t pid = 0;
+  if (parts.size() != 4 || parts[0] != kClaimWord || !absl::SimpleAtoi(parts[1], &time) ||
+      !absl::SimpleAtoi(parts[2], &pid))
+    return std::nullopt;
+  return StoreOwner{.host = parts[3], .pid = pid};
+}
+
+std::vector<Sign> ListClaims(const fs::path& store) {
+  std::vector<Sign> claims;
+  std::error_code error;
+  for (fs::directory_iterator it(store, error), end; !error && it != end; it.increment(error)) {
+    if (const std::optional<StoreOwner> owner = ParseClaimName(it->path().filename().string()))
+      claims.push_back({it->path(), *owner});
   }
-  return false;
+  return claims;
+}
+
+// On this host, the lock decides.
+std::vector<Sign> ListClaimsOfOtherHosts(const fs::path& store) {
+  std::vector<Sign> claims = ListClaims(store);
+  std::erase_if(claims, [](const Sign& claim) { return claim.owner.IsOnThisHost(); });
+  return claims;
+}
+
+// By change and not by age, since two hosts' clocks may differ.
+std::optional<std::string> FindLiveOwner(const fs::path& store, std::vector<Sign> signs) {
+  // Version 0.1.0 makes no claim.
+  if (const std::optional<StoreOwner> owner = StoreOwner::Read(store);
+      owner && !owner->IsOnThisHost())
+    signs.push_back({store / kOwnerFile, *owner});
+  std::vector<std::pair<Sign, absl::Time>> watched;
+  for (const Sign& sign : signs) {
+    if (const std::optional<absl::Time> first = TouchedAt(sign.path))
+      watched.emplace_back(sign, *first);
+  }
+  for (int i = 0; i < 16 && !watched.empty(); ++i) {
+    absl::SleepFor(kTouchInterval / 4);
+    for (const auto& [sign, first] : watched) {
+      if (TouchedAt(sign.path).value_or(first) != first) return sign.owner.Describe();
+    }
+    std::erase_if(watched, [](const auto& each) { return !TouchedAt(each.first.path); });
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -68,9 +124,22 @@ std::string StoreOwner::Describe() const {
   return absl::StrCat("process ", pid, " on host ", host);
 }
 
-absl::StatusOr<std::unique_ptr<Announcement>> Announcement::Make(const fs::path& store,
-                                                                 const fs::path& held,
-                                                                 const std::string& address) {
+Heartbeat::Heartbeat(fs::path path, Fd file)
+    : path_(std::move(path)), file_(std::move(file)), thread_([this] {
+        while (!stop_.WaitForNotificationWithTimeout(kTouchInterval))
+          futimens(file_.get(), nullptr);
+      }) {}
+
+Heartbeat::~Heartbeat() {
+  stop_.Notify();
+  if (HasItsFile()) unlink(path_.c_str());
+}
+
+bool Heartbeat::HasItsFile() const { return IsSameFile(file_, path_); }
+
+absl::StatusOr<std::unique_ptr<Heartbeat>> AnnounceOwner(const fs::path& store,
+                                                         const fs::path& held,
+                                                         const std::string& address) {
   const nlohmann::json owner = StoreOwner{.host = HostName(),
                                           .pid = getpid(),
                                           .address = address,
@@ -80,27 +149,52 @@ absl::StatusOr<std::unique_ptr<Announcement>> Announcement::Make(const fs::path&
   EMBANK_RETURN_IF_ERROR(ReplaceFile(
       path, owner.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n"));
   EMBANK_ASSIGN_OR_RETURN(Fd file, OpenFile(path, O_RDONLY));
-  return std::unique_ptr<Announcement>(new Announcement(path, std::move(file)));
+  return std::make_unique<Heartbeat>(path, std::move(file));
 }
 
-Announcement::Announcement(fs::path path, Fd file)
-    : path_(std::move(path)), file_(std::move(file)), thread_([this] {
-        while (!stop_.WaitForNotificationWithTimeout(kTouchInterval))
-          futimens(file_.get(), nullptr);
-      }) {}
+bool HasOwnerFile(const fs::path& store) { return IsFile(store / kOwnerFile); }
 
-Announcement::~Announcement() {
-  stop_.Notify();
-  if (IsSameFile(file_, path_)) unlink(path_.c_str());
+std::optional<std::string> FindWriterElsewhere(const fs::path& store) {
+  return FindLiveOwner(store, ListClaimsOfOtherHosts(store));
 }
 
-bool Announcement::Exists(const fs::path& store) { return IsFile(store / kOwnerFile); }
-
-bool Announcement::IsAliveElsewhere(const fs::path& store) {
-  const std::optional<StoreOwner> owner = StoreOwner::Read(store);
-  return owner && !owner->IsOnThisHost() && IsBeingTouched(store / kOwnerFile);
+// Each host writes its claim first and looks for others afterwards, so of two that come together at
+// least one sees the other, and steps back.
+absl::StatusOr<Claim> Claim::Make(const fs::path& store) {
+  Claim claim;
+  while (true) {
+    const std::vector<Sign> others = ListClaimsOfOtherHosts(store);
+    if (const std::optional<std::string> owner = FindLiveOwner(store, others))
+      return absl::AbortedError(*owner);
+    for (const Sign& silent : others) {
+      if (unlink(silent.path.c_str()) == 0) {
+        claim.has_ousted_another = true;
+      } else if (errno != ENOENT) {
+        return ErrnoError(absl::StrCat("cannot remove ", silent.path.string()));
+      }
+    }
+    const fs::path path = store / NewClaimName();
+    Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (file.valid()) {
+      claim.file = std::make_unique<Heartbeat>(path, std::move(file));
+    } else if (errno != ENOSPC && errno != EDQUOT) {  // `rm` must be able to make room.
+      return ErrnoError(absl::StrCat("cannot write to ", store.string()));
+    }
+    if (ListClaimsOfOtherHosts(store).empty()) return claim;
+    claim.file.reset();
+    std::random_device random;
+    absl::SleepFor(kTouchInterval * std::uniform_real_distribution(0.0, 0.25)(random));
+  }
 }
 
-void Announcement::Remove(const fs::path& store) { unlink((store / kOwnerFile).c_str()); }
+bool Claim::IsFileName(std::string_view name) { return ParseClaimName(name).has_value(); }
+
+void ClearEarlierOwners(const fs::path& store, const Claim& own) {
+  unlink((store / kOwnerFile).c_str());
+  for (const Sign& claim : ListClaims(store)) {
+    if (claim.owner.IsOnThisHost() && (own.file == nullptr || claim.path != own.file->path()))
+      unlink(claim.path.c_str());
+  }
+}
 
 }  // namespace embank

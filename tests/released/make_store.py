@@ -82,7 +82,9 @@ def main():
         # A crash leaves entries in RocksDB's write-ahead log.
         batches += fill(store, [IN_THE_LOG], subprocess.Popen.kill)
         folder = Path(__file__).parent / f"format-{(store / 'FORMAT').read_text().split()[-1]}"
-        unread = shutil.ignore_patterns("LOG*", "OPTIONS-*", "owner.json", "embank.sock*")
+        unread = shutil.ignore_patterns(
+            "LOG*", "OPTIONS-*", "owner.json", "claim.*", "embank.sock*"
+        )
         shutil.copytree(store, folder / "store", ignore=unread)
 
     lines = [

@@ -7,10 +7,16 @@
 //   steps     If this file exists, the program is killed once it has renamed or removed that many
 //             files, whether through RocksDB or not.
 //   journal   Gets a line for each step that decides what a power cut would leave.
+//
+// With $FAULTY_DISK_HOST, the program takes that for its host's name, and no other process sees its
+// locks, as on a network file system that keeps each host's locks to that host.
 
 #include <fcntl.h>
 #include <rocksdb/env.h>
 #include <rocksdb/file_system.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -36,6 +42,8 @@ using rocksdb::FileOptions, rocksdb::FSWritableFile, rocksdb::IODebugContext, ro
     rocksdb::IOStatus;
 
 fs::path Control(const char* name) { return fs::path(GetEnv("FAULTY_DISK").value_or(".")) / name; }
+
+std::optional<std::string> OtherHost() { return GetEnv("FAULTY_DISK_HOST"); }
 
 std::optional<uint64_t> FreeBytes() {
   uint64_t free = 0;
@@ -140,6 +148,13 @@ class FaultyDisk final : public rocksdb::FileSystemWrapper {
     return status;
   }
 
+  IOStatus LockFile(const std::string& path, const IOOptions& options, rocksdb::FileLock** lock,
+                    IODebugContext* debug) override {
+    if (!OtherHost()) return target()->LockFile(path, options, lock, debug);
+    OpenFile(path, O_RDWR | O_CREAT).IgnoreError();
+    return target()->LockFile(Control("lock"), options, lock, debug);
+  }
+
   IOStatus GetFreeSpace(const std::string& path, const IOOptions& options, uint64_t* free,
                         IODebugContext* debug) override {
     const IOStatus status = target()->GetFreeSpace(path, options, free, debug);
@@ -177,6 +192,17 @@ int rename(const char* from, const char* to) noexcept {
 int unlink(const char* path) noexcept {
   if (access(path, F_OK) == 0) embank::TakeStep();
   return unlinkat(AT_FDCWD, path, 0);
+}
+
+int flock(int fd, int operation) noexcept {
+  return embank::OtherHost() ? 0 : static_cast<int>(syscall(SYS_flock, fd, operation));
+}
+
+int gethostname(char* name, size_t size) noexcept {
+  utsname system{};
+  uname(&system);
+  snprintf(name, size, "%s", embank::OtherHost().value_or(system.nodename).c_str());
+  return 0;
 }
 
 int remove(const char* path) noexcept {
