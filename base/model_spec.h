@@ -3,7 +3,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,45 +14,37 @@
 
 namespace embank {
 
-// A token that is found in the text before the tokenizer's own rules apply.
-struct AddedToken {
-  std::string content;
-  bool single_word = false;
-  bool lstrip = false;
-  bool rstrip = false;
-  bool normalized = false;
-  bool special = true;
-};
-
-// The tokenizer classes of transformers that embank can build from a bare vocabulary.
-enum class TokenizerFamily { kBert, kMpnet, kRoberta, kQwen, kDeberta };
-
-// What stands in for a missing tokenizer.json.
-struct BareVocabulary {
-  TokenizerFamily family = TokenizerFamily::kBert;
-  std::filesystem::path merges;  // Under BPE.
-  std::string opening_token;
-  std::string closing_token;
-  std::string unknown_token;
-  std::vector<AddedToken> added_tokens;  // Those not in the vocabulary get their ids in this order.
-  bool lowercase = false;                // This and the next: DeBERTa.
-  bool split_punctuation = false;
-};
-
 struct TokenizerSpec {
-  // transformers trusts tokenizer_config.json over tokenizer.json for these.
-  struct BertNormalizer {
-    bool lowercase = true;
-    bool split_chinese = true;
-    std::optional<bool> strip_accents;
-  };
-
-  std::filesystem::path file;  // tokenizer.json, or with `bare` the vocabulary.
-  std::optional<BareVocabulary> bare;
-  std::optional<BertNormalizer> bert_normalizer;
-  std::optional<bool> add_prefix_space;
-  bool lowercase_first = false;
+  std::filesystem::path file;    // tokenizer.json, or a bare vocabulary.
+  std::filesystem::path merges;  // Of a bare vocabulary under BPE.
+  // A tokenizer.json without its vocabulary, as its class and settings make it. Empty if that is
+  // what `file` says.
+  std::string changes;
+  std::set<int> special_ids;
+  std::optional<int> padding_id;
+  bool pads_with_other_token =
+      false;                          // Such as the closing one, so that one of them is no padding.
+  bool split_special_tokens = false;  // Whether their names in a text are ordinary text.
+  bool gives_type_ids = true;
   bool truncate_left = false;
+};
+
+// What LoRA adds to a module's weight: `scale` times `up` times `down`. These name its tensors.
+struct LowRankUpdate {
+  std::string down;
+  std::string up;
+  std::string up_bias;    // If any.
+  std::string magnitude;  // If any: DoRA's length for each row of the sum.
+  int rank = 0;
+  double scale = 1;
+  bool is_of_embeddings = false;  // Then the product is transposed.
+};
+
+struct AdapterSpec {
+  std::filesystem::path weights;
+  // Both by the base's own names.
+  std::map<std::string, std::string> replacements;  // By tensor: the adapter's in its place.
+  std::map<std::string, LowRankUpdate> updates;     // By module.
 };
 
 // A sentence-transformers module between pooling and the last Normalize.
@@ -67,8 +61,11 @@ struct HeadStep {
 
 struct ModelSpec {
   ModelDescription description;
+  std::string first_fingerprint;  // What revision 1 took these files for, if that differs.
   TransformerSpec transformer;
   std::vector<std::filesystem::path> weights;
+  std::optional<AdapterSpec> adapter;
+  std::set<std::string> unused_heads;  // The first parts of their tensors' names.
   TokenizerSpec tokenizer;
   std::vector<HeadStep> head;
   bool pool_prompt = true;  // Whether a prompt's tokens count in pooling.

@@ -29,6 +29,7 @@ enum class Pool : uint8_t {
 enum class Overflow : uint8_t { kTruncate = 1, kWindow, kError };
 enum class DType : uint8_t { kFloat32 = 1, kFloat16, kBfloat16, kInt8 };
 enum class Precision : uint8_t { kAuto = 1, kFloat32, kInt8 };
+enum class RetrievalTask : uint8_t { kQuery = 1, kDocument };
 
 // Each returns the names of its argument's type, for the values 1, 2 and so on.
 constexpr auto Names(Level) {
@@ -47,6 +48,9 @@ constexpr auto Names(DType) {
 }
 constexpr auto Names(Precision) {
   return std::to_array<std::string_view>({"auto", "float32", "int8"});
+}
+constexpr auto Names(RetrievalTask) {
+  return std::to_array<std::string_view>({"query", "document"});
 }
 
 template <typename Enum>

@@ -44,7 +44,11 @@ inline bool IsBusy(const absl::Status& status) {
 // Returns `status` with "context: " before its message. OK stays OK, and busy stays busy.
 inline absl::Status Within(std::string_view context, const absl::Status& status) {
   if (status.ok() || IsBusy(status)) return status;
-  return {status.code(), absl::StrCat(context, ": ", status.message())};
+  absl::Status longer(status.code(), absl::StrCat(context, ": ", status.message()));
+  status.ForEachPayload([&longer](std::string_view type, const absl::Cord& value) {
+    longer.SetPayload(type, value);
+  });
+  return longer;
 }
 
 template <typename T>

@@ -58,6 +58,10 @@ absl::StatusOr<std::vector<Pool>> ResolvePools(const ViewOptions& options, Level
           ? std::vector{kMean, kCls, kMax, kLast, kPooler, kMeanSqrtLength, kWeightedMean}
           : std::vector{kFirst, kLast, kFirstLast, kMean, kMax};
   EMBANK_RETURN_IF_ERROR(CheckChoice("pool", *options.pool, level, allowed));
+  if (options.pool == kCls && model.is_causal && model.pools != std::vector{kCls}) {
+    return Invalid(
+        "this model is causal, so pool \"cls\" would see only the first token. Use \"last\".");
+  }
   if (options.pool == kPooler && !model.has_pooler) {
     return Invalid(
         "pool \"pooler\" needs pooler weights, and this model has none. Leave pool out, to get the "
@@ -66,11 +70,18 @@ absl::StatusOr<std::vector<Pool>> ResolvePools(const ViewOptions& options, Level
   return std::vector{*options.pool};
 }
 
+std::string DefaultPrompt(std::optional<RetrievalTask> task, const ModelDescription& model) {
+  if (!task) return model.prompt;
+  const auto named = model.named_prompts.find(std::string(Name(*task)));
+  return named == model.named_prompts.end() ? "" : named->second;
+}
+
 absl::StatusOr<std::string> ResolvePrompt(const ViewOptions& options, Level level,
                                           const ModelDescription& model) {
   if (options.prompt && options.prompt_name)
     return Invalid("give prompt or prompt_name, not both.");
-  std::string prompt = options.prompt.value_or(level == Level::kSentence ? model.prompt : "");
+  std::string prompt =
+      options.prompt.value_or(level == Level::kSentence ? DefaultPrompt(options.task, model) : "");
   if (options.prompt_name) {
     const auto named = model.named_prompts.find(*options.prompt_name);
     if (named == model.named_prompts.end()) {
@@ -104,6 +115,7 @@ absl::StatusOr<Overflow> ResolveOverflow(const ViewOptions& options, Level level
 absl::StatusOr<int> ResolveMaxTokens(const ViewOptions& options, Level level,
                                      const ModelDescription& model) {
   if (!options.max_tokens) {
+    if (const int limit = TaskLimit(options.task, model); limit > 0) return limit;
     return level == Level::kSentence ? model.max_sentence_tokens : model.max_tokens;
   }
   if (*options.max_tokens < kFewestTokens || *options.max_tokens > model.max_positions) {
@@ -188,11 +200,7 @@ absl::Status ResolveOutput(const ViewOptions& options, const ModelDescription& m
       sentence && view.pools == model.pools && view.layers == std::vector{model.layers};
   view.head = own && model.head_width > 0;
 
-  size_t parts = std::max<size_t>(view.pools.size(), 1);
-  if (view.pools == std::vector{Pool::kFirstLast}) parts = 2;
-  if (view.combine == Combine::kConcat) parts *= view.layers.size();
-  const int full = view.head ? model.head_width : static_cast<int>(parts) * model.width;
-
+  const int full = FullWidth(view, model);
   const int width = options.dimensions.value_or(
       own && model.dimensions > 0 ? std::min(model.dimensions, full) : full);
   if (width < 1 || width > full) {
@@ -209,6 +217,19 @@ absl::Status ResolveOutput(const ViewOptions& options, const ModelDescription& m
 }
 
 }  // namespace
+
+int FullWidth(const View& view, const ModelDescription& model) {
+  if (view.head) return model.head_width;
+  size_t parts = std::max<size_t>(view.pools.size(), 1);
+  if (view.pools == std::vector{Pool::kFirstLast}) parts = 2;
+  if (view.combine == Combine::kConcat) parts *= view.layers.size();
+  return static_cast<int>(parts) * model.width;
+}
+
+int TaskLimit(std::optional<RetrievalTask> task, const ModelDescription& model) {
+  if (!task) return 0;
+  return task == RetrievalTask::kQuery ? model.max_query_tokens : model.max_document_tokens;
+}
 
 int View::DefaultStride() const {
   return overflow == Overflow::kWindow ? std::min(max_tokens / 2, LargestStride(max_tokens)) : 0;
@@ -232,6 +253,10 @@ absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescript
     return Invalid(
         "precision \"int8\" needs a built-in architecture, and this model runs in Python.");
   }
+
+  if (options.task && level != Level::kSentence)
+    return Invalid("a task applies only at sentence level.");
+  if (model.takes_task) view.task = options.task;
 
   view.special_tokens = options.special_tokens && level == Level::kWord;
   EMBANK_RETURN_IF_ERROR(model.unit == Level::kToken

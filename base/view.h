@@ -33,6 +33,7 @@ struct ViewOptions {
   bool fill_context = false;
   bool special_tokens = false;
   bool tokens_only = false;
+  std::optional<RetrievalTask> task;
 };
 
 enum class Normalize : uint8_t {
@@ -57,10 +58,11 @@ struct View {
   int max_tokens = 0;
   Overflow overflow = Overflow::kError;
   Precision precision = Precision::kAuto;
-  int stride = 0;               // The tokens that one window shares with the next.
-  int context = 0;              // The most words on each side.
-  bool fill_context = false;    // Of those, only as much as fits in one window.
-  bool special_tokens = false;  // At word level, a row before the words and one after.
+  int stride = 0;                     // The tokens that one window shares with the next.
+  int context = 0;                    // The most words on each side.
+  bool fill_context = false;          // Of those, only as much as fits in one window.
+  bool special_tokens = false;        // At word level, a row before the words and one after.
+  std::optional<RetrievalTask> task;  // Only if the model takes one.
 
   int DefaultStride() const;
 
@@ -81,6 +83,12 @@ struct ViewInfo {
 
 // The most tokens in an input that is longer than one window.
 inline constexpr int kMaxWindowedTokens = 32768;
+
+// The width of `view` before it is cut to its `dimensions`.
+int FullWidth(const View& view, const ModelDescription& model);
+
+// The length limit that the model has for `task` alone, or 0.
+int TaskLimit(std::optional<RetrievalTask> task, const ModelDescription& model);
 
 absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescription& model);
 

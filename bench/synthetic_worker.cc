@@ -10,7 +10,6 @@
 
 #include "base/status.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
-#include "model/architectures.h"
 #include "model/inspect.h"
 #include "proto/convert.h"
 #include "proto/worker_convert.h"
@@ -49,12 +48,10 @@ absl::Status Serve(Stream& stream) {
   worker::v1::EncodeRequest request;
   stream.Read(&request);
   EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(request.load().directory()));
-  EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture,
-                          FindArchitecture(spec.description.architecture));
   worker::v1::EncodeResponse response;
   response.mutable_loaded()->set_protocol_version(kWorkerProtocolVersion);
   response.mutable_loaded()->set_fingerprint(spec.description.fingerprint);
-  response.mutable_loaded()->set_revision(architecture->revision);
+  response.mutable_loaded()->set_revision(spec.description.revision);
   response.mutable_loaded()->set_device("nothing");
   response.mutable_loaded()->set_credit_bytes(1 << 16);
   stream.Write(response);

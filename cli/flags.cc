@@ -55,6 +55,7 @@ void AddViewFlags(CLI::App& app, ViewOptions& view) {
       "Scale rows to length 1 (default: as the model does)");
   app.add_option("--prompt", view.prompt, "Text to put before each input");
   app.add_option("--prompt-name", view.prompt_name, "One of the model's own prompts");
+  AddChoice(app, "--task", view.task, "Use the model's own prompt and length limit for it");
   app.add_option("--dimensions", view.dimensions, "Keep only the first values of each row");
   app.add_option("--max-tokens", view.max_tokens, "The length limit (default: the model's own)");
   AddChoice(app, "--overflow", view.overflow,

@@ -18,13 +18,12 @@ add_subdirectory(forward)
 add_subdirectory(cpu)
 
 add_library(embank_encoder
-  checkpoint.cc device.cc encoder.cc entries.cc head.cc network.cc pooling.cc prepare.cc runner.cc
-  sequence.cc tokenizer.cc tokenizer_json.cc)
+  adapted_weights.cc checkpoint.cc device.cc encoder.cc entries.cc head.cc network.cc pooling.cc prepare.cc runner.cc
+  sequence.cc tokenizer.cc)
 add_dependencies(embank_encoder tokenizers_ffi)
 target_link_libraries(embank_encoder
   PUBLIC embank_base
-  PRIVATE embank_cpu_kernels embank_json embank_tensor_index protobuf::libprotobuf
-          ${crate_library} ${CMAKE_DL_LIBS})
+  PRIVATE embank_cpu_kernels embank_model embank_tensor_index ${crate_library} ${CMAKE_DL_LIBS})
 
 if(LibTorchCuda_FOUND)
   set(cuda_folders targets/x86_64-linux targets/sbsa-linux)

@@ -67,8 +67,8 @@ absl::StatusOr<const Network*> Runner::NetworkIn(DType precision) {
   std::unique_ptr<const Network>& network = networks_[precision];
   if (network != nullptr) return network.get();
   EMBANK_RETURN_IF_ERROR(OnDevice([&] {
-    if (!checkpoint_) checkpoint_.emplace(model_.weights);
-    network = std::make_unique<Network>(model_, *checkpoint_, at::Device(device_.name), precision);
+    if (!weights_) weights_.emplace(model_);
+    network = std::make_unique<Network>(model_, *weights_, at::Device(device_.name), precision);
   }));
   return network.get();
 }

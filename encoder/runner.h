@@ -11,7 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "base/model_spec.h"
-#include "encoder/checkpoint.h"
+#include "encoder/adapted_weights.h"
 #include "encoder/device.h"
 #include "encoder/network.h"
 #include "encoder/prepare.h"
@@ -47,7 +47,7 @@ class Runner {
   std::atomic<size_t> pass_tokens_;
 
   absl::Mutex mutex_;
-  std::optional<Checkpoint> checkpoint_;
+  std::optional<AdaptedWeights> weights_;
   std::map<DType, std::unique_ptr<const Network>> networks_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -1,20 +1,17 @@
 #include "encoder/tokenizer.h"
 
 #include <algorithm>
-#include <optional>
 #include <span>
 #include <string>
 
 #include "absl/strings/ascii.h"
 #include "base/status.h"
-#include "encoder/tokenizer_json.h"
+#include "model/tokenizer/vocabulary.h"
 
 namespace embank {
 namespace {
 
 EmbankStr Str(std::string_view text) { return {text.data(), text.size()}; }
-
-int8_t Flag(std::optional<bool> flag) { return flag ? static_cast<int8_t>(*flag) : int8_t{-1}; }
 
 absl::Status TakeError(std::string_view context, char* error) {
   absl::Status status = Invalid(context, ": ", error);
@@ -42,18 +39,11 @@ Tokenized Split(const std::vector<Token>& tokens, size_t opening, size_t closing
 
 absl::StatusOr<Tokenizer> Tokenizer::Load(const TokenizerSpec& spec) {
   EMBANK_ASSIGN_OR_RETURN(const std::string json, TokenizerJson(spec));
-  const auto bert = spec.bert_normalizer.value_or(TokenizerSpec::BertNormalizer{});
-  const EmbankTokenizerOverrides overrides{
-      .rebuild_bert_normalizer = spec.bert_normalizer.has_value(),
-      .bert_lowercase = bert.lowercase,
-      .bert_split_chinese = bert.split_chinese,
-      .bert_strip_accents = Flag(bert.strip_accents),
-      .add_prefix_space = Flag(spec.add_prefix_space),
-      .lowercase_first = spec.lowercase_first};
   char* error = nullptr;
-  EmbankTokenizer* handle = embank_tokenizer_new(Str(json), overrides, &error);
+  EmbankTokenizer* handle = embank_tokenizer_new(Str(json), spec.split_special_tokens, &error);
   if (handle == nullptr) return TakeError(spec.file.string(), error);
   Tokenizer tokenizer(handle);
+  tokenizer.gives_type_ids_ = spec.gives_type_ids;
 
   EMBANK_ASSIGN_OR_RETURN(const std::vector<Token> probe,
                           Within(spec.file.string(), tokenizer.EncodeText("a", "")));
@@ -110,6 +100,7 @@ absl::StatusOr<std::vector<Token>> Tokenizer::EncodeText(const Input& input,
   const auto code_points = static_cast<int32_t>(
       std::ranges::count_if(prompt, [](char byte) { return (byte & 0xC0) != 0x80; }));
   for (Token& token : tokens) {
+    if (!gives_type_ids_) token.type_id = 0;
     if (token.text != 0) continue;
     token.begin = std::max(token.begin - code_points, 0);
     token.end = std::max(token.end - code_points, 0);

@@ -41,6 +41,7 @@ class Tokenizer {
 
   std::unique_ptr<EmbankTokenizer, decltype(&embank_tokenizer_free)> handle_;
   Tokenized frame_;  // The special tokens around any input.
+  bool gives_type_ids_ = true;
 };
 
 }  // namespace embank

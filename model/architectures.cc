@@ -27,8 +27,7 @@ Activation ReadActivation(Config& config, std::string_view key, std::string fall
                                                    {"tanh", kTanh}};
   const auto name = config.Get(key, std::move(fallback));
   if (known.contains(name)) return known.at(name);
-  config.Reject(key, absl::StrCat("is ", Quote(name), ", an activation that embank lacks"),
-                absl::StatusCode::kUnimplemented);
+  config.Refuse(key, absl::StrCat("is ", Quote(name), ", an activation that embank lacks"));
   return kGelu;
 }
 
@@ -39,17 +38,16 @@ std::vector<LayerSpec> ReadLayers(Config& config, std::string_view key, int fall
   return std::vector<LayerSpec>(std::min(count, kMost));
 }
 
-// transformers 5 writes `parameters`; earlier versions write `key` and "rope_scaling".
-double ReadRotaryBase(Config& config, const nlohmann::json& parameters, std::string_view key,
-                      double fallback) {
-  Config modern("config.json", parameters);
-  if (modern.Get<std::string>("rope_type", "default") != "default" ||
-      config.Find<nlohmann::json>("rope_scaling")) {
-    config.Reject("rope_type", "scales positions, which embank does not",
-                  absl::StatusCode::kUnimplemented);
+// transformers 5 writes `parameters`; earlier versions write `key`.
+double ReadRotaryBase(Config& config, Config parameters, std::string_view key, double fallback) {
+  const std::optional<double> modern = parameters.Find<double>("rope_theta");
+  if (!modern && config.json().contains(key) && !config.Find<double>(key)) {
+    config.Refuse(key, "is null, which each version of transformers takes in its own way",
+                  /*needs_own_code=*/true);
   }
-  const double base = modern.Get("rope_theta", config.Get(key, fallback));
-  if (!modern.status().ok() || base <= 0) config.Reject(key, "is out of range");
+  const double base = modern.value_or(config.Get(key, fallback));
+  config.Fail(parameters.status());
+  if (base <= 0) config.Reject(key, "is out of range");
   return base;
 }
 
@@ -70,8 +68,6 @@ struct Sizes {
 };
 
 TransformerSpec LikeBert(Config& config, std::string prefix, const Sizes& sizes = {}) {
-  config.RequireDefault("position_embedding_type", "absolute");
-  config.RequireDefault("is_decoder", false);
   return {.names = {.prefix = std::move(prefix),
                     .word_embeddings = "embeddings.word_embeddings",
                     .position_embeddings = "embeddings.position_embeddings",
@@ -128,7 +124,7 @@ TransformerSpec Mpnet(Config& config) {
   spec.names.attention_output = "attention.attn.o";
   spec.names.attention_norm = "attention.LayerNorm";
   spec.positions_follow_id = 1;
-  config.RequireDefault("relative_attention_num_buckets", 32);
+  config.Require("relative_attention_num_buckets", 32);
   spec.relative = {.kind = RelativeSpec::Kind::kBias, .buckets = 16, .max_distance = 128};
   return spec;
 }
@@ -138,9 +134,8 @@ void ReadDisentangledAttention(Config& config, TransformerSpec& spec) {
   const bool is_used = config.Get("relative_attention", false);
   if (is_used == terms.empty() ||
       !std::ranges::includes(std::array{"c2p", "p2c"}, terms, std::less<std::string>())) {
-    config.Reject("pos_att_type",
-                  "must be c2p, p2c or both with relative attention, and else empty",
-                  absl::StatusCode::kUnimplemented);
+    config.Refuse("pos_att_type",
+                  "must be c2p, p2c or both with relative attention, and else empty");
   }
   if (!is_used) return;
   const auto size_or = [&config](std::string_view key, int fallback) {
@@ -168,7 +163,7 @@ TransformerSpec DebertaV2(Config& config) {
   names.pooler.clear();  // A classifier's tensors of that name are part of its head.
   if (!config.Get("position_biased_input", true)) names.position_embeddings.clear();
   if (config.Get("type_vocab_size", 0) == 0) names.type_embeddings.clear();
-  config.RequireDefault("embedding_size", spec.width);
+  config.Require("embedding_size", spec.width);
   spec.head_width = config.Size("attention_head_size", spec.head_width);
   spec.norm.epsilon = config.Get("layer_norm_eps", 1e-7);
   ReadDisentangledAttention(config, spec);
@@ -183,6 +178,10 @@ TransformerSpec DebertaV2(Config& config) {
 }
 
 TransformerSpec DistilBert(Config& config) {
+  // transformers takes these for other names of the same three.
+  config.Require("num_hidden_layers", config.Size("n_layers", 6));
+  config.Require("hidden_size", config.Size("dim", 768));
+  config.Require("num_attention_heads", config.Size("n_heads", 12));
   return {.names = {.prefix = "distilbert.",
                     .word_embeddings = "embeddings.word_embeddings",
                     .position_embeddings = "embeddings.position_embeddings",
@@ -203,12 +202,14 @@ TransformerSpec DistilBert(Config& config) {
 }
 
 std::vector<LayerSpec> ReadGlobalAndLocalLayers(Config& config) {
-  auto rope = config.Get<std::map<std::string, nlohmann::json>>("rope_parameters", {});
-  const LayerSpec global{
-      ReadRotaryBase(config, rope["full_attention"], "global_rope_theta", 160'000)};
-  const LayerSpec local{
-      ReadRotaryBase(config, rope["sliding_attention"], "local_rope_theta", 10'000),
-      config.Size("local_attention", 128) / 2};
+  Config rope("config.json", config.Get("rope_parameters", nlohmann::json()));
+  const auto base = [&](std::string_view type, std::string_view key, double fallback) {
+    return ReadRotaryBase(config, rope.Part(type, RotaryKeys()), key, fallback);
+  };
+  const LayerSpec global{base("full_attention", "global_rope_theta", 160'000)};
+  const LayerSpec local{base("sliding_attention", "local_rope_theta", 10'000),
+                        config.Size("local_attention", 128) / 2};
+  config.Require("sliding_window", *local.reach);
   const auto types = config.Get<std::vector<std::string>>("layer_types", {});
   const size_t period = config.Size("global_attn_every_n_layers", 3);
   std::vector<LayerSpec> layers = ReadLayers(config, "num_hidden_layers", 22);
@@ -245,10 +246,13 @@ TransformerSpec ModernBert(Config& config) {
 }
 
 TransformerSpec Qwen3(Config& config) {
-  config.RequireDefault("use_sliding_window", false);
-  config.RequireDefault("is_causal", true);
-  const LayerSpec layer{ReadRotaryBase(config, config.Get("rope_parameters", nlohmann::json()),
-                                       "rope_theta", 10'000)};
+  for (const std::string& type : config.Get<std::vector<std::string>>("layer_types", {})) {
+    if (type != "full_attention") config.Refuse("layer_types", "has other than full attention");
+  }
+  const bool is_causal = config.Get("is_causal", true);
+  if (is_causal != config.Flag("is_causal", true)) config.Reject("is_causal", "is null");
+  const LayerSpec layer{
+      ReadRotaryBase(config, config.Part("rope_parameters", RotaryKeys()), "rope_theta", 10'000)};
   return {
       .names = {.prefix = "model.",
                 .word_embeddings = "embed_tokens",
@@ -270,7 +274,7 @@ TransformerSpec Qwen3(Config& config) {
       .inner_width = config.Size("intermediate_size", 22016),
       .activation = ReadActivation(config, "hidden_act", "silu"),
       .gated = true,
-      .causal = true,
+      .causal = is_causal,
       .attention_bias = config.Get("attention_bias", false),
       .feed_forward_bias = false,
       .norm = {.epsilon = config.Get("rms_norm_eps", 1e-6), .centered = false, .bias = false},
@@ -279,17 +283,17 @@ TransformerSpec Qwen3(Config& config) {
 }
 
 constexpr std::array kArchitectures = {
-    Architecture{"bert", 1, "BertTokenizer", Bert},
-    Architecture{"camembert", 1, "CamembertTokenizer", Roberta},
-    Architecture{"deberta-v2", 1, "DebertaV2Tokenizer", DebertaV2},
-    Architecture{"distilbert", 1, "DistilBertTokenizer", DistilBert},
-    Architecture{"electra", 1, "ElectraTokenizer", Electra},
-    Architecture{"ernie", 1, "BertTokenizer", Ernie},
-    Architecture{"modernbert", 1, "PreTrainedTokenizer", ModernBert},
-    Architecture{"mpnet", 1, "MPNetTokenizer", Mpnet},
-    Architecture{"qwen3", 1, "Qwen2Tokenizer", Qwen3},
-    Architecture{"roberta", 1, "RobertaTokenizer", Roberta},
-    Architecture{"xlm-roberta", 1, "XLMRobertaTokenizer", Roberta},
+    Architecture{"bert", 1, "BertTokenizer", BertKeys, Bert},
+    Architecture{"camembert", 1, "CamembertTokenizer", BertKeys, Roberta},
+    Architecture{"deberta-v2", 1, "DebertaV2Tokenizer", DebertaKeys, DebertaV2},
+    Architecture{"distilbert", 1, "BertTokenizer", DistilBertKeys, DistilBert},
+    Architecture{"electra", 1, "BertTokenizer", BertKeys, Electra},
+    Architecture{"ernie", 1, "BertTokenizer", BertKeys, Ernie},
+    Architecture{"modernbert", 1, "TokenizersBackend", ModernBertKeys, ModernBert},
+    Architecture{"mpnet", 1, "MPNetTokenizer", MpnetKeys, Mpnet},
+    Architecture{"qwen3", 1, "Qwen2Tokenizer", Qwen3Keys, Qwen3},
+    Architecture{"roberta", 1, "RobertaTokenizer", BertKeys, Roberta},
+    Architecture{"xlm-roberta", 1, "XLMRobertaTokenizer", BertKeys, Roberta},
 };
 
 }  // namespace
@@ -303,6 +307,18 @@ absl::StatusOr<const Architecture*> FindArchitecture(std::string_view name) {
   };
   return Unsupported("its architecture ", Quote(name), " is not built in (these are: ",
                      absl::StrJoin(kArchitectures, ", ", append_name), ").");
+}
+
+absl::StatusOr<const Architecture*> ApplyArchitecture(Config& config) {
+  const absl::StatusOr<const Architecture*> architecture =
+      FindArchitecture(config.Get<std::string>("model_type", ""));
+  if (config.Get("auto_map", nlohmann::json::object()).contains("AutoModel")) {
+    config.Refuse("auto_map", "names code of the model's own, which embank does not run",
+                  /*needs_own_code=*/true);
+  }
+  if (architecture.ok()) config.Apply({&ModelKeys(), &(*architecture)->keys()});
+  EMBANK_RETURN_IF_ERROR(config.status());
+  return architecture;
 }
 
 }  // namespace embank

@@ -11,16 +11,21 @@
 namespace embank {
 
 class Config;
+struct KeyTable;
 
 struct Architecture {
   std::string_view name;  // The `model_type` of config.json.
   // Part of every view id. Entries never change, so a change that corrects this architecture's
-  // vectors must raise it.
+  // vectors must raise it above every revision that docs/store-format.md lists.
   int revision;
   std::string_view default_tokenizer;
+  const KeyTable& (*keys)();
   TransformerSpec (*read)(Config& config);
 };
 
 absl::StatusOr<const Architecture*> FindArchitecture(std::string_view name);
+
+// Finds the architecture that a config.json names, and applies its tables of keys.
+absl::StatusOr<const Architecture*> ApplyArchitecture(Config& config);
 
 }  // namespace embank

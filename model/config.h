@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "base/file.h"
 #include "model/fingerprint.h"
+#include "model/keys.h"
 
 namespace embank {
 
@@ -18,6 +20,9 @@ class Config {
  public:
   Config() = default;
   Config(std::string name, nlohmann::json json) : name_(std::move(name)), json_(std::move(json)) {}
+
+  // Refuses the keys that `tables` refuse, and hides all that none of them follows.
+  void Apply(std::initializer_list<const KeyTable*> tables);
 
   // Nothing if the key is absent or null.
   template <typename T>
@@ -40,11 +45,22 @@ class Config {
   // A positive size. Without a fallback, the key must be there.
   int Size(std::string_view key, std::optional<int> fallback = std::nullopt);
 
-  // Refuses a setting that changes the vectors in a way that embank does not follow.
-  void RequireDefault(std::string_view key, const nlohmann::json& supported);
+  // As in Python, null is false.
+  bool Flag(std::string_view key, bool fallback) {
+    return json_.contains(key) ? Get(key, false) : fallback;
+  }
 
-  void Reject(std::string_view key, std::string_view problem,
-              absl::StatusCode code = absl::StatusCode::kInvalidArgument);
+  // The object under `key`, with `table` applied. Its problems so far become this one's.
+  Config Part(std::string_view key, const KeyTable& table);
+
+  // Refuses any value but `supported`.
+  void Require(std::string_view key, const nlohmann::json& supported);
+
+  void Fail(const absl::Status& problem) { status_.Update(problem); }
+  // For a value that makes no sense.
+  void Reject(std::string_view key, std::string_view problem);
+  // For a value that embank does not follow.
+  void Refuse(std::string_view key, std::string_view why, bool needs_own_code = false);
 
   const nlohmann::json& json() const { return json_; }
   const absl::Status& status() const { return status_; }
@@ -60,27 +76,50 @@ class FileSource {
  public:
   virtual ~FileSource() = default;
 
+  // The folder, or the repository.
+  virtual std::string Name() const = 0;
+  virtual bool IsFolder() const { return false; }
+
   // `name` is relative to the model's folder.
   virtual bool Has(const std::string& name) = 0;
   virtual absl::StatusOr<fs::path> Fetch(const std::string& name) = 0;
 };
 
-// Opens a model's files, and lists each one that was used.
-class ModelFiles {
+class FolderSource final : public FileSource {
  public:
-  explicit ModelFiles(FileSource& source) : source_(source) {}
+  explicit FolderSource(fs::path folder) : folder_(std::move(folder)) {}
 
-  bool Has(const fs::path& name) { return source_.Has(name.lexically_normal()); }
-  absl::StatusOr<fs::path> Use(std::string role, const fs::path& name);
-  absl::StatusOr<Config> Read(std::string role, const fs::path& name);
-  // An absent file reads as one with no keys.
-  absl::StatusOr<Config> ReadIfPresent(std::string role, const fs::path& name);
-
-  const std::vector<ModelFile>& used() const { return used_; }
+  std::string Name() const override { return folder_; }
+  bool IsFolder() const override { return true; }
+  bool Has(const std::string& name) override { return IsFile(folder_ / name); }
+  absl::StatusOr<fs::path> Fetch(const std::string& name) override { return folder_ / name; }
 
  private:
-  FileSource& source_;
-  std::vector<ModelFile> used_;
+  fs::path folder_;
+};
+
+// Opens the files of one folder of a model, and adds each that is used to a list for the
+// fingerprint.
+class ModelFiles {
+ public:
+  ModelFiles(FileSource& source, std::vector<ModelFile>& used, fs::path folder = {})
+      : source_(&source), used_(&used), folder_(std::move(folder)) {}
+
+  ModelFiles Subfolder(const fs::path& name) const { return {*source_, *used_, folder_ / name}; }
+  ModelFiles From(FileSource& other) const { return {other, *used_}; }
+
+  bool Has(const fs::path& name) { return source_->Has((folder_ / name).lexically_normal()); }
+  absl::StatusOr<fs::path> Use(std::string role, const fs::path& name);
+  absl::StatusOr<Config> Read(std::string role, const fs::path& name);
+  // In these two, an absent file reads as one with no keys.
+  absl::StatusOr<Config> ReadIfPresent(std::string role, const fs::path& name);
+  // It does not count as used.
+  absl::StatusOr<Config> Peek(const fs::path& name);
+
+ private:
+  FileSource* source_;
+  std::vector<ModelFile>* used_;
+  fs::path folder_;
 };
 
 }  // namespace embank

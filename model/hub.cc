@@ -29,6 +29,8 @@ class HubSource final : public FileSource {
             const DownloadObserver& observer)
       : client_(client), cache_(cache), listing_(listing), observer_(observer) {}
 
+  std::string Name() const override { return cache_.repository(); }
+
   // The worker reads the snapshot as a folder, so a file that was put there counts too.
   bool Has(const std::string& name) override {
     return listing_.files.contains(name) || IsFile(cache_.Snapshot(listing_.commit) / name);
@@ -50,8 +52,9 @@ class HubSource final : public FileSource {
 };
 
 // For a Hub that gave no listing, for the reason `failure`.
-absl::StatusOr<HubModel> FallBack(const HubName& name, const std::string& endpoint,
-                                  const absl::Status& failure, absl::StatusOr<HubModel> cached) {
+absl::StatusOr<std::string> FallBack(const HubName& name, const std::string& endpoint,
+                                     const absl::Status& failure,
+                                     absl::StatusOr<std::string> cached) {
   const bool has_answered = absl::IsNotFound(failure) || absl::IsFailedPrecondition(failure);
   const std::string reason = has_answered
                                  ? std::string(failure.message())
@@ -64,24 +67,37 @@ absl::StatusOr<HubModel> FallBack(const HubName& name, const std::string& endpoi
                    cached.status().message()));
 }
 
+absl::StatusOr<HubModel> Inspect(const HubName& name, const DownloadObserver* downloads) {
+  HubModel model;
+  const auto read = [&](FileSource& files) -> absl::Status {
+    EMBANK_ASSIGN_OR_RETURN(model.spec, InspectModel(files, downloads));
+    return absl::OkStatus();
+  };
+  EMBANK_ASSIGN_OR_RETURN(model.commit, downloads == nullptr ? ReadFromHubCache(name, read)
+                                                             : ReadFromHub(name, *downloads, read));
+  model.folder = HubCache(name.repository).Snapshot(model.commit);
+  return model;
+}
+
 }  // namespace
 
-absl::StatusOr<HubModel> FindInHubCache(const HubName& name) {
+absl::StatusOr<std::string> ReadFromHubCache(const HubName& name, RepositoryReader read) {
   const HubCache cache(name.repository);
   const std::optional<std::string> commit = cache.FindCommit(name.revision);
   if (!commit || !IsDirectory(cache.Snapshot(*commit)))
     return absl::NotFoundError("it is not in the Hugging Face cache.");
   CachedSnapshot snapshot(cache, *commit);
-  absl::StatusOr<ModelSpec> spec = InspectModel(snapshot);
+  const absl::Status status = read(snapshot);
   // A refusal of the files that are there stands, whatever else is missing.
-  if (spec.ok() || absl::IsNotFound(spec.status())) EMBANK_RETURN_IF_ERROR(snapshot.CheckWhole());
-  EMBANK_RETURN_IF_ERROR(spec.status());
-  return HubModel{.commit = *commit, .folder = cache.Snapshot(*commit), .spec = *std::move(spec)};
+  if (status.ok() || absl::IsNotFound(status)) EMBANK_RETURN_IF_ERROR(snapshot.CheckWhole());
+  EMBANK_RETURN_IF_ERROR(status);
+  return *commit;
 }
 
-absl::StatusOr<HubModel> FetchFromHub(const HubName& name, const DownloadObserver& observer) {
+absl::StatusOr<std::string> ReadFromHub(const HubName& name, const DownloadObserver& observer,
+                                        RepositoryReader read) {
   if (IsOffline()) {
-    absl::StatusOr<HubModel> cached = FindInHubCache(name);
+    absl::StatusOr<std::string> cached = ReadFromHubCache(name, read);
     if (!absl::IsNotFound(cached.status())) return cached;
     return Within("it is not a folder, and HF_HUB_OFFLINE is set", cached.status());
   }
@@ -91,20 +107,30 @@ absl::StatusOr<HubModel> FetchFromHub(const HubName& name, const DownloadObserve
   };
   HubClient client(name, [&observe] { return observe("", 0, 0); });
   const absl::StatusOr<HubListing> listing =
-      client.List(/*can_do_without=*/[&name] { return FindInHubCache(name).ok(); });
+      client.List(/*can_do_without=*/[&] { return ReadFromHubCache(name, read).ok(); });
   if (absl::IsCancelled(listing.status())) return listing.status();
   if (!listing.ok())
-    return FallBack(name, client.endpoint(), listing.status(), FindInHubCache(name));
+    return FallBack(name, client.endpoint(), listing.status(), ReadFromHubCache(name, read));
 
   // A cache that is shared read-only still serves, so its errors are ignored.
   const HubCache cache(name.repository);
   cache.KeepListing(*listing).IgnoreError();
   HubSource source(client, cache, *listing, observe);
-  EMBANK_ASSIGN_OR_RETURN(ModelSpec spec, InspectModel(source));
+  EMBANK_RETURN_IF_ERROR(read(source));
   cache.SetCommit(name.revision, listing->commit).IgnoreError();
-  return HubModel{.commit = listing->commit,
-                  .folder = cache.Snapshot(listing->commit),
-                  .spec = std::move(spec)};
+  return listing->commit;
+}
+
+absl::StatusOr<HubModel> FindInHubCache(const HubName& name) { return Inspect(name, nullptr); }
+
+absl::StatusOr<HubModel> FetchFromHub(const HubName& name, const DownloadObserver& observer) {
+  return Inspect(name, &observer);
+}
+
+bool HasCachedFiles(const HubName& name) {
+  const HubCache cache(name.repository);
+  const std::optional<std::string> commit = cache.FindCommit(name.revision);
+  return commit && IsDirectory(cache.Snapshot(*commit));
 }
 
 }  // namespace embank

@@ -39,7 +39,8 @@ std::string ReadLine(const fs::path& path) {
 }  // namespace
 
 HubCache::HubCache(const std::string& repository)
-    : root_(PathFromEnv("HF_HUB_CACHE")
+    : repository_(repository),
+      root_(PathFromEnv("HF_HUB_CACHE")
                 .value_or(PathFromEnv("HUGGINGFACE_HUB_CACHE").value_or(HubHome() / "hub"))),
       folder_("models--" + absl::StrReplaceAll(repository, {{"/", "--"}})) {}
 

@@ -31,6 +31,8 @@ class HubCache {
  public:
   explicit HubCache(const std::string& repository);
 
+  const std::string& repository() const { return repository_; }
+
   // The commit that `revision` stood for when the Hub was last asked.
   std::optional<std::string> FindCommit(const std::string& revision) const;
   absl::Status SetCommit(const std::string& revision, const std::string& commit) const;
@@ -56,6 +58,7 @@ class HubCache {
                     const std::string& id) const;
 
  private:
+  std::string repository_;
   fs::path root_;
   std::string folder_;
 };

@@ -17,13 +17,6 @@ nlohmann::json Peek(const fs::path& file, const char* pointer) {
   return json.ok() && json->contains(at) ? json->at(at) : nlohmann::json();
 }
 
-bool MayUseChatTemplate(const fs::path& folder) {
-  // sentence-transformers 6 saves whether it applies one. Before that, only decoders had any.
-  const nlohmann::json modalities = Peek(folder / "sentence_bert_config.json", "/modality_config");
-  if (!modalities.is_null()) return modalities.contains("message");
-  return Peek(folder / "config.json", "/model_type") == "qwen3";
-}
-
 // Whether the rest of a snapshot shows that the model can do without `name`, of which the cache
 // knows nothing. These are the files that a library, or an earlier embank, may load a model without
 // asking for, so that a whole snapshot has no mark for them. Any other file must be accounted for.
@@ -50,7 +43,10 @@ bool CanDoWithout(const fs::path& snapshot, const fs::path& name) {
     return IsFile(folder / "config.json") && !IsFile(folder / "adapter_model.safetensors") &&
            !IsFile(folder / "adapter_model.bin");
   }
-  if (file == "chat_template.jinja") return !is_pipeline || !MayUseChatTemplate(folder);
+  // The loader asks for these only to refuse the rare model that has one.
+  if (file.ends_with("processor_config.json") || file == "tokenizer.model" ||
+      file == "tekken.json" || file == "tiktoken.model")
+    return true;
   // sentence-transformers reads its own settings only after modules.json.
   if (file == "config_sentence_transformers.json" ||
       (file.starts_with("sentence_") && file.ends_with("_config.json"))) {

@@ -18,6 +18,8 @@ class CachedSnapshot final : public FileSource {
  public:
   CachedSnapshot(HubCache cache, std::string commit);
 
+  std::string Name() const override { return cache_.repository(); }
+
   // False also where the cache can't tell, so look at CheckWhole before trusting the result.
   bool Has(const std::string& name) override;
   absl::StatusOr<fs::path> Fetch(const std::string& name) override;

@@ -1,25 +1,29 @@
 #include "model/inspect.h"
 
+#include <algorithm>
+
 #include "base/status.h"
+#include "base/text.h"
+#include "model/adapter.h"
 #include "model/architectures.h"
 #include "model/config.h"
 #include "model/fingerprint.h"
 #include "model/pipeline.h"
-#include "model/tokenizer_files.h"
+#include "model/refusal.h"
+#include "model/tokenizer/tokenizer_files.h"
 #include "model/weight_files.h"
 
 namespace embank {
 namespace {
 
-class FolderSource final : public FileSource {
- public:
-  explicit FolderSource(fs::path folder) : folder_(std::move(folder)) {}
+// For the models that revision 1 misread. The others keep it, and so their entries.
+constexpr int kWholeReadingRevision = 2;
 
-  bool Has(const std::string& name) override { return IsFile(folder_ / name); }
-  absl::StatusOr<fs::path> Fetch(const std::string& name) override { return folder_ / name; }
-
- private:
-  fs::path folder_;
+// Where a transformer's parts are. Only an adapter has them in different places.
+struct Places {
+  ModelFiles config;
+  ModelFiles weights;
+  ModelFiles tokenizer;
 };
 
 absl::Status CheckHeads(const TransformerSpec& spec) {
@@ -34,51 +38,149 @@ absl::Status CheckHeads(const TransformerSpec& spec) {
   return absl::OkStatus();
 }
 
-}  // namespace
+void SetLimits(const Pipeline& pipeline, std::optional<double> tokenizer_limit, ModelSpec& spec) {
+  const TransformerSpec& transformer = spec.transformer;
+  ModelDescription& model = spec.description;
+  model.max_positions = transformer.positions - transformer.positions_follow_id.value_or(-1) - 1;
+  model.max_tokens = static_cast<int>(
+      std::min<double>(tokenizer_limit.value_or(model.max_positions), model.max_positions));
+  // Without a table of positions, a model runs as far as its pipeline says.
+  if (transformer.names.position_embeddings.empty()) {
+    model.max_positions = std::max({model.max_positions, pipeline.max_tokens,
+                                    pipeline.max_query_tokens, pipeline.max_document_tokens});
+  }
+  model.max_sentence_tokens = std::min(
+      pipeline.max_tokens > 0 ? pipeline.max_tokens : model.max_tokens, model.max_positions);
+  model.max_query_tokens = std::min(pipeline.max_query_tokens, model.max_positions);
+  model.max_document_tokens = std::min(pipeline.max_document_tokens, model.max_positions);
+}
 
-absl::StatusOr<ModelSpec> InspectModel(FileSource& source) {
-  ModelFiles files(source);
-  EMBANK_ASSIGN_OR_RETURN(const Pipeline pipeline, ReadPipeline(files));
-  EMBANK_ASSIGN_OR_RETURN(Config config,
-                          files.Read("config", pipeline.transformer_folder / "config.json"));
-  EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture,
-                          FindArchitecture(config.Get<std::string>("model_type", "")));
-
+// All but the transformer's weights.
+absl::StatusOr<ModelSpec> ReadSettings(ModelFiles& root, const Pipeline& pipeline, Places& places) {
+  EMBANK_ASSIGN_OR_RETURN(Config config, places.config.Read("config", "config.json"));
+  EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture, ApplyArchitecture(config));
   ModelSpec spec{.transformer = architecture->read(config)};
   const TransformerSpec& transformer = spec.transformer;
-  if (config.Get("auto_map", nlohmann::json::object()).contains("AutoModel")) {
-    config.Reject("auto_map", "names code of the model's own, which embank does not run",
-                  absl::StatusCode::kUnimplemented);
-  }
-  auto tokenizer_class =
-      config.Get("tokenizer_class", std::string(architecture->default_tokenizer));
+  const TokenizerContext context{.default_class = architecture->default_tokenizer,
+                                 .config_class = config.Find<std::string>("tokenizer_class"),
+                                 .lowercase_first = pipeline.lowercase,
+                                 .has_type_embeddings = !transformer.names.type_embeddings.empty()};
   const auto classes = config.Get<std::vector<std::string>>("architectures", {});
   EMBANK_RETURN_IF_ERROR(config.status());
   EMBANK_RETURN_IF_ERROR(CheckHeads(transformer));
-  spec.description = {
-      .architecture = std::string(architecture->name),
-      .layers = static_cast<int>(transformer.layers.size()),
-      .width = transformer.width,
-      .max_positions = transformer.positions - transformer.positions_follow_id.value_or(-1) - 1};
+  spec.description = {.architecture = std::string(architecture->name),
+                      .revision = architecture->revision,
+                      .layers = static_cast<int>(transformer.layers.size()),
+                      .width = transformer.width,
+                      .is_causal = transformer.causal};
   // As sentence-transformers does.
   if (pipeline.is_plain_transformer && !classes.empty() &&
-      classes.front().ends_with("ForCausalLM")) {
+      classes.front().ends_with("ForCausalLM") && config.Get("is_causal", true)) {
     spec.description.pools = {Pool::kLast};
   }
 
-  // The weights come last: every reason to refuse a model is found before the long download.
-  EMBANK_RETURN_IF_ERROR(ReadTokenizer(files, pipeline, std::move(tokenizer_class), spec));
-  EMBANK_RETURN_IF_ERROR(ReadSentenceDefaults(files, pipeline, spec));
-  EMBANK_RETURN_IF_ERROR(ReadWeights(files, pipeline.transformer_folder, spec));
-  EMBANK_ASSIGN_OR_RETURN(spec.description.fingerprint, Fingerprint(files.used()));
+  if (!pipeline.is_plain_transformer) EMBANK_RETURN_IF_ERROR(RefuseProcessors(places.tokenizer));
+  EMBANK_ASSIGN_OR_RETURN(FoundTokenizer tokenizer, ReadTokenizer(places.tokenizer, context));
+  spec.tokenizer = std::move(tokenizer.spec);
+  SetLimits(pipeline, tokenizer.max_tokens, spec);
+  EMBANK_RETURN_IF_ERROR(ReadSentenceDefaults(root, pipeline, spec));
+  // Revision 1 took the token after a prompt for special only if the tokenizer had added it.
+  const bool counts_prompt_as_before = spec.pool_prompt || tokenizer.closes_with_special_token;
+  if (!tokenizer.is_as_in_first_revision || !counts_prompt_as_before)
+    spec.description.revision = std::max(spec.description.revision, kWholeReadingRevision);
   return spec;
 }
 
-absl::StatusOr<ModelSpec> InspectFolder(const fs::path& folder) {
+// Revision 1 read no adapter, and no list of tokens beside a tokenizer.json.
+absl::StatusOr<std::string> FirstFingerprint(std::vector<ModelFile> files) {
+  const bool is_bare = std::ranges::count(files, "vocabulary", &ModelFile::role) > 0;
+  const size_t unread = std::erase_if(files, [is_bare](const ModelFile& file) {
+    return file.role.starts_with("adapter_") || (!is_bare && file.role.ends_with("_tokens"));
+  });
+  return unread == 0 ? "" : Fingerprint(files);
+}
+
+// Calls `read` with the files of the model that an adapter names as its base.
+absl::Status ReadBase(Config& adapter, bool is_local, const DownloadObserver* downloads,
+                      RepositoryReader read) {
+  const auto name = adapter.Get<std::string>("base_model_name_or_path", "");
+  const HubName hub_name{.repository = name,
+                         .revision = adapter.Get<std::string>("revision", "main")};
+  const std::string context = absl::StrCat("its adapter's base ", Quote(name));
+  if (is_local && name.starts_with('/')) {
+    if (!IsDirectory(name)) return absl::NotFoundError(context + " is not a folder.");
+    FolderSource folder(name);
+    return Within(context, read(folder));
+  }
+  // A relative path would depend on where the daemon was started.
+  if (!hub_name.IsValid()) {
+    adapter.Reject("base_model_name_or_path",
+                   absl::StrCat("is ", Quote(name), ". Make it a name on the Hub",
+                                is_local ? ", or an absolute path" : ""));
+  }
+  EMBANK_RETURN_IF_ERROR(adapter.status());
+  absl::Status status = ReadFromHubCache(hub_name, read).status();
+  if (absl::IsNotFound(status) && downloads != nullptr)
+    status = ReadFromHub(hub_name, *downloads, read).status();
+  return Within(context, status);
+}
+
+absl::StatusOr<ModelSpec> Inspect(FileSource& source, const DownloadObserver* downloads) {
+  std::vector<ModelFile> used;
+  ModelFiles root(source, used);
+  EMBANK_ASSIGN_OR_RETURN(const Pipeline pipeline, ReadPipeline(root));
+  ModelFiles own = root.Subfolder(pipeline.transformer_folder);
+  std::optional<Config> adapter;
+  if (own.Has(kAdapterConfig)) {
+    EMBANK_ASSIGN_OR_RETURN(adapter, ReadAdapterConfig(own));
+  }
+
+  ModelSpec spec;
+  // A base may be read twice: from the cache, and then from the Hub.
+  const auto read = [&, used_before = used](Places places) -> absl::Status {
+    used = used_before;
+    // The weights come last, so that most refusals come before the long download.
+    EMBANK_ASSIGN_OR_RETURN(spec, ReadSettings(root, pipeline, places));
+    const std::string prefix = spec.transformer.names.prefix;
+    EMBANK_RETURN_IF_ERROR(ReadWeights(places.weights, spec));
+    if (adapter) EMBANK_RETURN_IF_ERROR(ReadAdapter(own, *adapter, prefix, spec));
+    EMBANK_ASSIGN_OR_RETURN(spec.description.fingerprint, Fingerprint(used));
+    EMBANK_ASSIGN_OR_RETURN(spec.first_fingerprint, FirstFingerprint(used));
+    return absl::OkStatus();
+  };
+  const bool is_beside_weights = adapter && own.Has("config.json") && HasWeights(own);
+  if (is_beside_weights && !source.IsFolder()) {
+    return Unsupported(
+        "it has both an adapter and weights, and on the Hub transformers passes over the weights.");
+  }
+  if (!adapter || (is_beside_weights && pipeline.is_plain_transformer)) {
+    EMBANK_RETURN_IF_ERROR(read({own, own, own}));
+    return spec;
+  }
+  // sentence-transformers takes the base's config.json even where the weights are beside the
+  // adapter.
+  EMBANK_RETURN_IF_ERROR(ReadBase(*adapter, source.IsFolder(), downloads, [&](FileSource& found) {
+    const ModelFiles base = root.From(found);
+    return read({.config = base,
+                 .weights = is_beside_weights ? own : base,
+                 .tokenizer = HasTokenizer(own) ? own : base});
+  }));
+  return spec;
+}
+
+}  // namespace
+
+absl::StatusOr<ModelSpec> InspectModel(FileSource& source, const DownloadObserver* downloads) {
+  absl::StatusOr<ModelSpec> spec = Inspect(source, downloads);
+  if (spec.ok()) return spec;
+  return WithWayOut(spec.status(), source.Name(), source.Has("modules.json"));
+}
+
+absl::StatusOr<ModelSpec> InspectFolder(const fs::path& folder, const DownloadObserver* downloads) {
   if (!IsDirectory(folder))
     return absl::NotFoundError(absl::StrCat("there is no folder ", folder.string(), "."));
   FolderSource source(folder);
-  return InspectModel(source);
+  return InspectModel(source, downloads);
 }
 
 }  // namespace embank

@@ -3,15 +3,19 @@
 #include "absl/status/statusor.h"
 #include "base/file.h"
 #include "base/model_spec.h"
+#include "model/hub.h"
 
 namespace embank {
 
 class FileSource;
 
 // Reads a model's configuration, fetches just the files that it needs, and fingerprints them.
-// UNIMPLEMENTED names whatever part of the model embank does not run.
-absl::StatusOr<ModelSpec> InspectModel(FileSource& source);
+// UNIMPLEMENTED names whatever part of the model embank does not run, and a way to run it.
+// With `downloads`, the base of an adapter is downloaded if the Hugging Face cache lacks it.
+absl::StatusOr<ModelSpec> InspectModel(FileSource& source,
+                                       const DownloadObserver* downloads = nullptr);
 
-absl::StatusOr<ModelSpec> InspectFolder(const fs::path& folder);
+absl::StatusOr<ModelSpec> InspectFolder(const fs::path& folder,
+                                        const DownloadObserver* downloads = nullptr);
 
 }  // namespace embank

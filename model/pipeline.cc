@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "base/status.h"
 #include "base/text.h"
+#include "model/refusal.h"
 #include "model/weight_files.h"
 
 namespace embank {
@@ -16,18 +18,33 @@ std::string ClassName(const std::string& python_path, std::string_view package) 
   return python_path.starts_with(package) ? python_path.substr(python_path.rfind('.') + 1) : "";
 }
 
-absl::Status ReadTransformerSettings(ModelFiles& files, Pipeline& pipeline) {
+void CheckModalities(Config& config) {
+  const auto modalities = config.Get<std::map<std::string, nlohmann::json>>("modality_config", {});
+  if (modalities.contains("message"))
+    config.Refuse("modality_config", "puts each text through the tokenizer's chat template");
+  if (!modalities.contains("text")) return;
+  Config text("", modalities.at("text"));
+  if (text.Get("method", nlohmann::json()) != "forward" ||
+      text.Get("method_output_name", nlohmann::json()) != "last_hidden_state")
+    config.Refuse("modality_config", "asks for another output than the last layer");
+}
+
+absl::Status ReadTransformerSettings(ModelFiles files, Pipeline& pipeline) {
   for (const char* family :
        {"bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet"}) {
-    const fs::path name =
-        pipeline.transformer_folder / absl::StrCat("sentence_", family, "_config.json");
-    if (!files.Has(name)) continue;
-    EMBANK_ASSIGN_OR_RETURN(Config config, files.Read("sentence_config", name));
-    if (config.Find<double>("max_seq_length")) pipeline.max_tokens = config.Size("max_seq_length");
+    EMBANK_ASSIGN_OR_RETURN(
+        Config config,
+        files.ReadIfPresent("sentence_config", absl::StrCat("sentence_", family, "_config.json")));
+    if (config.json().empty()) continue;
+    config.Apply({&TransformerKeys()});
+    for (const char* key : {"model_args", "model_kwargs", "config_args", "config_kwargs",
+                            "tokenizer_args", "processor_kwargs"})
+      config.Part(key, LoadingKeys());
+    CheckModalities(config);
+    pipeline.max_tokens = config.Size("max_seq_length", 0);
+    pipeline.max_query_tokens = config.Size("query_length", 0);
+    pipeline.max_document_tokens = config.Size("document_length", 0);
     pipeline.lowercase = config.Get("do_lower_case", false);
-    config.RequireDefault("transformer_task", "feature-extraction");
-    config.RequireDefault("module_output_name", "token_embeddings");
-    config.RequireDefault("processing_kwargs", nlohmann::json::object());
     return config.status();
   }
   return absl::OkStatus();
@@ -47,6 +64,7 @@ void ReadPooling(Config& config, ModelSpec& spec) {
       Mode{"weightedmean", "pooling_mode_weightedmean_tokens", Pool::kWeightedMean},
       Mode{"lasttoken", "pooling_mode_lasttoken", Pool::kLast}};
 
+  config.Apply({&PoolingKeys()});
   std::vector<Pool> pools;
   if (const auto named = config.Find<nlohmann::json>("pooling_mode")) {
     for (const nlohmann::json& name : *named) {  // A lone string iterates as itself.
@@ -64,7 +82,7 @@ void ReadPooling(Config& config, ModelSpec& spec) {
     }
   }
   if (!pools.empty()) spec.description.pools = pools;
-  spec.pool_prompt = config.Get("include_prompt", true);
+  spec.pool_prompt = config.Flag("include_prompt", true);
 }
 
 HeadStep ReadDense(Config& config, int input_width) {
@@ -72,35 +90,37 @@ HeadStep ReadDense(Config& config, int input_width) {
   const std::map<std::string, Activation> known = {{"Identity", kIdentity}, {"GELU", kGelu},
                                                    {"ReLU", kRelu},         {"SiLU", kSilu},
                                                    {"Tanh", kTanh},         {"Sigmoid", kSigmoid}};
+  config.Apply({&DenseKeys()});
   HeadStep step{.input_width = config.Size("in_features"),
                 .output_width = config.Size("out_features"),
-                .bias = config.Get("bias", true)};
+                .bias = config.Flag("bias", true)};
   const auto activation = config.Get<std::string>("activation_function", "torch.nn.Tanh");
   if (const auto found = known.find(ClassName(activation, "torch.")); found != known.end()) {
     step.activation = found->second;
   } else {
-    config.Reject("activation_function",
-                  absl::StrCat("is ", Quote(activation), ", which embank lacks"),
-                  absl::StatusCode::kUnimplemented);
+    config.Refuse("activation_function",
+                  absl::StrCat("is ", Quote(activation), ", which embank lacks"));
   }
   if (step.input_width != input_width) {
     config.Reject("in_features", absl::StrCat("should be ", input_width, ", the width before it"));
   }
-  config.RequireDefault("use_residual", false);
   return step;
 }
 
 absl::Status ReadPrompts(ModelFiles& files, ModelDescription& description) {
   EMBANK_ASSIGN_OR_RETURN(Config config,
                           files.ReadIfPresent("prompts", "config_sentence_transformers.json"));
+  config.Apply({&PipelineKeys()});
   for (const auto& [name, prompt] :
        config.Get<std::map<std::string, nlohmann::json>>("prompts", {})) {
     description.named_prompts[name] = prompt.is_string() ? prompt.get<std::string>() : "";
   }
   if (const auto name = config.Find<std::string>("default_prompt_name")) {
-    if (!description.named_prompts.contains(*name))
+    if (description.named_prompts.contains(*name)) {
+      description.prompt = description.named_prompts[*name];
+    } else if (!FromName<RetrievalTask>(*name)) {  // Every model has those two, if only empty.
       config.Reject("default_prompt_name", "names no prompt");
-    description.prompt = description.named_prompts[*name];
+    }
   }
   description.dimensions = config.Size("truncate_dim", 0);
   return config.status();
@@ -116,8 +136,12 @@ absl::StatusOr<Pipeline> ReadPipeline(ModelFiles& files) {
   if (!list.json().is_array() || list.json().empty())
     return Invalid("modules.json is not a list of modules.");
 
+  std::set<std::string> names;
   for (size_t index = 0; index < list.json().size(); ++index) {
     Config module("modules.json", list.json()[index]);
+    module.Apply({&ModuleListKeys()});
+    if (const auto name = module.Find<std::string>("name"); name && !names.insert(*name).second)
+      module.Reject("name", absl::StrCat("is ", Quote(*name), " for two modules"));
     const auto type = module.Get<std::string>("type", "");
     const fs::path folder = module.Get<std::string>("path", "");
     EMBANK_RETURN_IF_ERROR(module.status());
@@ -127,9 +151,10 @@ absl::StatusOr<Pipeline> ReadPipeline(ModelFiles& files) {
                                ? kind == "Pooling"
                                : kind == "Dense" || kind == "Normalize" || kind == "Dropout";
     if (!supported) {
-      return Unsupported(
+      const absl::Status refusal = Unsupported(
           "module ", index, " of modules.json is ", Quote(type),
           ". embank runs a Transformer, then Pooling, then any Dense and Normalize modules.");
+      return kind.empty() ? NeedsOwnCode(refusal) : refusal;
     }
     if (index == 0) {
       pipeline.transformer_folder = folder;
@@ -137,8 +162,21 @@ absl::StatusOr<Pipeline> ReadPipeline(ModelFiles& files) {
       pipeline.later_modules.push_back({.kind = kind, .folder = folder});
     }
   }
-  EMBANK_RETURN_IF_ERROR(ReadTransformerSettings(files, pipeline));
+  EMBANK_RETURN_IF_ERROR(
+      ReadTransformerSettings(files.Subfolder(pipeline.transformer_folder), pipeline));
   return pipeline;
+}
+
+absl::Status RefuseProcessors(ModelFiles& files) {
+  for (const char* name :
+       {"processor_config.json", "preprocessor_config.json", "video_preprocessor_config.json",
+        "tokenizer_config.json", "config.json"}) {
+    EMBANK_ASSIGN_OR_RETURN(Config config, files.Peek(name));
+    if (config.Find<std::string>("processor_class"))
+      config.Refuse("processor_class", "names a processor to use in place of the tokenizer");
+    EMBANK_RETURN_IF_ERROR(config.status());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ReadSentenceDefaults(ModelFiles& files, const Pipeline& pipeline, ModelSpec& spec) {
@@ -147,21 +185,23 @@ absl::Status ReadSentenceDefaults(ModelFiles& files, const Pipeline& pipeline, M
   int width = description.width;
   for (int index = 1; const auto& [kind, folder] : pipeline.later_modules) {
     const std::string role = absl::StrCat("module", index++);
-    const fs::path name = folder / "config.json";
+    ModelFiles own = files.Subfolder(folder);
     EMBANK_ASSIGN_OR_RETURN(Config config, kind == "Normalize"
-                                               ? files.ReadIfPresent(role + ".config", name)
-                                               : files.Read(role + ".config", name));
-    config.RequireDefault("module_input_name", "sentence_embedding");
-    config.RequireDefault("module_output_name", "sentence_embedding");
+                                               ? own.ReadIfPresent(role + ".config", "config.json")
+                                               : own.Read(role + ".config", "config.json"));
     if (kind == "Pooling") {
       ReadPooling(config, spec);
       width *= static_cast<int>(description.pools.size());
     } else if (kind == "Dense") {
       HeadStep& step = spec.head.emplace_back(ReadDense(config, width));
-      EMBANK_ASSIGN_OR_RETURN(step.weights,
-                              files.Use(role + ".weights", WeightsFile(files, folder)));
+      EMBANK_RETURN_IF_ERROR(config.status());
+      EMBANK_RETURN_IF_ERROR(ReadDenseWeights(own, role + ".weights", step));
       description.head_width = width = step.output_width;
     } else {
+      if (config.json().contains("module_input_name") &&
+          !config.Find<std::string>("module_input_name"))
+        config.Refuse("module_input_name", "is null, which turns the module off");
+      config.Apply({&NormalizeKeys()});
       spec.head.push_back({.kind = HeadStep::Kind::kNormalize});
     }
     EMBANK_RETURN_IF_ERROR(config.status());

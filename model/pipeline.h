@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,13 +19,18 @@ struct Pipeline {
 
   fs::path transformer_folder;
   std::vector<Module> later_modules;
-  std::optional<int> max_tokens;
+  int max_tokens = 0;  // In these three, 0 if there is no such limit.
+  int max_query_tokens = 0;
+  int max_document_tokens = 0;
   bool lowercase = false;
   bool is_plain_transformer = true;  // There is no modules.json.
 };
 
 // Refuses a module that embank does not run.
 absl::StatusOr<Pipeline> ReadPipeline(ModelFiles& files);
+
+// sentence-transformers lets a processor take the tokenizer's place. `files` are the transformer's.
+absl::Status RefuseProcessors(ModelFiles& files);
 
 // Fills in the pooling, the head and the prompts of `spec`, whose transformer is already read.
 absl::Status ReadSentenceDefaults(ModelFiles& files, const Pipeline& pipeline, ModelSpec& spec);

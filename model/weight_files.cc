@@ -1,22 +1,24 @@
 #include "model/weight_files.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
-#include <vector>
 
 #include "base/status.h"
 #include "base/tensor_index.h"
+#include "base/text.h"
+#include "model/tensors.h"
 
 namespace embank {
 namespace {
 
 constexpr std::array kWeightsNames = {"model.safetensors", "pytorch_model.bin"};
 
-absl::StatusOr<std::set<std::string>> ListShards(ModelFiles& files, const fs::path& folder) {
+absl::StatusOr<std::set<std::string>> ListShards(ModelFiles& files) {
   for (const std::string name : kWeightsNames) {
-    if (files.Has(folder / name)) return std::set{name};
-    const fs::path index_name = folder / (name + ".index.json");
+    if (files.Has(name)) return std::set{name};
+    const std::string index_name = name + ".index.json";
     if (!files.Has(index_name)) continue;
     EMBANK_ASSIGN_OR_RETURN(Config index, files.Read("weights_index", index_name));
     std::set<std::string> shards;
@@ -33,81 +35,41 @@ absl::StatusOr<std::set<std::string>> ListShards(ModelFiles& files, const fs::pa
       "AutoModel and call save_pretrained to write one.");
 }
 
-struct Part {
-  std::string name;
-  bool has_bias;
-};
-
-std::vector<Part> ListParts(const TransformerSpec& spec) {
-  const TensorNames& names = spec.names;
-  std::vector<Part> parts;
-  const auto add = [&parts](const std::string& at, const std::vector<std::string>& more,
-                            bool bias) {
-    for (const std::string& name : more) {
-      if (!name.empty()) parts.push_back({at + name, bias});
-    }
-  };
-  add("",
-      {names.word_embeddings, names.position_embeddings, names.type_embeddings,
-       names.task_embeddings, names.relative_embeddings},
-      false);
-  add("", {names.embedding_norm, names.relative_norm, names.convolution_norm, names.final_norm},
-      spec.norm.bias);
-  add("", {names.embedding_projection, names.convolution}, true);
-  for (size_t layer = 0; layer < spec.layers.size(); ++layer) {
-    const std::string at = absl::StrCat(names.layer, layer, ".");
-    add(at, names.qkv, spec.attention_bias);
-    add(at, {names.position_query, names.position_key, names.attention_output},
-        spec.attention_bias);
-    add(at, names.expansion, spec.feed_forward_bias);
-    add(at, {names.contraction}, spec.feed_forward_bias);
-    add(at, {names.query_norm, names.key_norm, names.feed_forward_norm}, spec.norm.bias);
-    if (spec.HasAttentionNorm(layer)) add(at, {names.attention_norm}, spec.norm.bias);
-  }
-  return parts;
-}
-
-absl::Status CheckTensors(const TensorIndex& tensors, ModelSpec& spec) {
-  TensorNames& names = spec.transformer.names;
-  if (!tensors.contains(names.prefix + names.word_embeddings + ".weight")) names.prefix.clear();
-  const auto require = [&](const Part& part) {
-    const auto has = [&](const char* suffix, const char* old_suffix) {
-      return tensors.contains(names.prefix + part.name + suffix) ||
-             tensors.contains(names.prefix + part.name + old_suffix);
-    };
-    const char* missing = !has(".weight", ".gamma")                 ? ".weight"
-                          : part.has_bias && !has(".bias", ".beta") ? ".bias"
-                                                                    : nullptr;
-    if (missing == nullptr) return absl::OkStatus();
-    return Invalid("its weights lack the tensor ", names.prefix, part.name, missing, ".");
-  };
-  for (const Part& part : ListParts(spec.transformer)) EMBANK_RETURN_IF_ERROR(require(part));
-  if (!require({names.pooler, true}).ok()) names.pooler.clear();
-  spec.description.has_pooler = !names.pooler.empty();
-  return absl::OkStatus();
-}
-
 }  // namespace
 
-fs::path WeightsFile(ModelFiles& files, const fs::path& folder) {
-  for (const char* name : kWeightsNames) {
-    if (files.Has(folder / name)) return folder / name;
-  }
-  return folder / kWeightsNames.front();
+bool HasWeights(ModelFiles& files) {
+  return std::ranges::any_of(kWeightsNames, [&files](const std::string& name) {
+    return files.Has(name) || files.Has(name + ".index.json");
+  });
 }
 
-absl::Status ReadWeights(ModelFiles& files, const fs::path& folder, ModelSpec& spec) {
-  EMBANK_ASSIGN_OR_RETURN(const std::set<std::string> shards, ListShards(files, folder));
+absl::Status ReadWeights(ModelFiles& files, ModelSpec& spec) {
+  EMBANK_ASSIGN_OR_RETURN(const std::set<std::string> shards, ListShards(files));
   TensorIndex tensors;
   for (const std::string& shard : shards) {
-    EMBANK_ASSIGN_OR_RETURN(
-        const fs::path path,
-        files.Use(absl::StrCat("weights", spec.weights.size()), folder / shard));
+    EMBANK_ASSIGN_OR_RETURN(const fs::path path,
+                            files.Use(absl::StrCat("weights", spec.weights.size()), shard));
     spec.weights.push_back(path);
     EMBANK_ASSIGN_OR_RETURN(TensorIndex more, ReadTensorIndex(path));
     tensors.merge(more);
+    if (!more.empty())
+      return Invalid("two of its shards have the tensor ", Quote(more.begin()->first), ".");
   }
-  return CheckTensors(tensors, spec);
+  return AccountForTensors(tensors, spec);
+}
+
+absl::Status ReadDenseWeights(ModelFiles& files, std::string role, HeadStep& step) {
+  const bool is_pickled = !files.Has(kWeightsNames[0]) && files.Has(kWeightsNames[1]);
+  EMBANK_ASSIGN_OR_RETURN(step.weights,
+                          files.Use(std::move(role), kWeightsNames[is_pickled ? 1 : 0]));
+  EMBANK_ASSIGN_OR_RETURN(const TensorIndex tensors, ReadTensorIndex(step.weights));
+  for (const auto& [name, tensor] : tensors) {
+    if (name != "linear.weight" && (name != "linear.bias" || !step.bias)) {
+      return Invalid(step.weights.string(), " has the tensor ", Quote(name),
+                     ", for which its config.json has no use.");
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace embank

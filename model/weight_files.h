@@ -2,17 +2,17 @@
 
 #include <string>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "base/model_spec.h"
 #include "model/config.h"
 
 namespace embank {
 
-// The name of the one file of weights in `folder`: safetensors if there is a choice.
-fs::path WeightsFile(ModelFiles& files, const fs::path& folder);
+bool HasWeights(ModelFiles& files);
 
-// Fetches the transformer's weights, whole or in shards, and checks that they have every tensor
-// that `spec` names. That is known before any worker starts, and shapes are checked when one does.
-absl::Status ReadWeights(ModelFiles& files, const fs::path& folder, ModelSpec& spec);
+// Fetches the transformer's weights, whole or in shards, and accounts for every tensor.
+absl::Status ReadWeights(ModelFiles& files, ModelSpec& spec);
+
+absl::Status ReadDenseWeights(ModelFiles& files, std::string role, HeadStep& step);
 
 }  // namespace embank

@@ -117,6 +117,7 @@ v1::View ToProto(const ViewOptions& options) {
   view.set_fill_context(options.fill_context);
   view.set_special_tokens(options.special_tokens);
   view.set_tokens_only(options.tokens_only);
+  view.set_task(OptionToProto<v1::Task>(options.task));
   return view;
 }
 
@@ -135,6 +136,7 @@ absl::StatusOr<ViewOptions> FromProto(const v1::View& view) {
   EMBANK_RETURN_IF_ERROR(OptionFromProto("overflow", view.overflow(), options.overflow));
   EMBANK_RETURN_IF_ERROR(OptionFromProto("dtype", view.dtype(), options.dtype));
   EMBANK_RETURN_IF_ERROR(OptionFromProto("precision", view.precision(), options.precision));
+  EMBANK_RETURN_IF_ERROR(OptionFromProto("task", view.task(), options.task));
   if (view.has_normalize()) options.normalize = view.normalize();
   if (view.has_prompt()) options.prompt = view.prompt();
   if (view.has_prompt_name()) options.prompt_name = view.prompt_name();

@@ -29,6 +29,7 @@ worker::v1::ResolvedView ToProto(const View& view) {
   message.set_stride(view.stride);
   message.set_fill_context(view.fill_context);
   message.set_special_tokens(view.special_tokens);
+  if (view.task) message.set_task(static_cast<v1::Task>(*view.task));
   return message;
 }
 
@@ -67,13 +68,15 @@ absl::StatusOr<ModelDescription> FromProto(const worker::v1::Description& messag
       .architecture = message.architecture(),
       .layers = message.layers(),
       .width = message.width(),
+      .is_causal = message.is_causal(),
       .max_positions = message.max_positions(),
       .max_tokens = message.max_tokens(),
       .max_sentence_tokens = message.max_tokens(),
       .normalize = message.normalize(),
       .dimensions = message.dimensions(),
       .prompt = message.prompt(),
-      .named_prompts = {message.named_prompts().begin(), message.named_prompts().end()}};
+      .named_prompts = {message.named_prompts().begin(), message.named_prompts().end()},
+      .takes_task = message.takes_task()};
   EMBANK_ASSIGN_OR_RETURN(model.unit, EnumFromProto<Level>("unit", message.unit()));
   EMBANK_ASSIGN_OR_RETURN(model.pools.front(), EnumFromProto<Pool>("pool", message.pool()));
   return model;

@@ -11,9 +11,13 @@
 namespace embank {
 namespace {
 
-bool IsSuperseded(const ViewLines& view) {
-  const absl::StatusOr<int> current = CurrentRevision(
-      {.worker = ValueOf(view, "worker"), .architecture = ValueOf(view, "architecture")});
+bool IsSuperseded(const ViewLines& view, const Store& store) {
+  const absl::StatusOr<ModelRecord> known = store.FindModel(ValueOf(view, "model"));
+  if (known.ok() && known->description.is_superseded) return true;
+  const absl::StatusOr<int> current =
+      CurrentRevision({.worker = ValueOf(view, "worker"),
+                       .architecture = ValueOf(view, "architecture"),
+                       .revision = known.ok() ? known->description.revision : 0});
   int revision = 0;
   return current.ok() && absl::SimpleAtoi(ValueOf(view, "revision"), &revision) &&
          revision < *current;
@@ -65,7 +69,7 @@ absl::StatusOr<v1::ListResponse> Admin::List(const v1::ListRequest& request,
     view.set_canonical_text(stored.id.canonical_text);
     view.set_entries(stored.entries);
     view.set_bytes(stored.bytes);
-    view.set_superseded(IsSuperseded(lines));
+    view.set_superseded(IsSuperseded(lines, store_));
     view.set_in_base(stored.is_in_base && !is_replica_);
   }
   v1::ListResponse response;

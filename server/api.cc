@@ -55,11 +55,15 @@ absl::StatusOr<v1::ResolveViewResponse> Api::ResolveView(const v1::ResolveViewRe
                                                          Access access) {
   EMBANK_RETURN_IF_ERROR(CheckKnownFields(request));
   EMBANK_ASSIGN_OR_RETURN(const BoundView bound, Resolve(request.view(), access));
-  return ToProto(ViewInfo{.model = bound.model->PinnedName(),
-                          .id = bound.id.Hex(),
-                          .canonical_text = bound.id.canonical_text,
-                          .format = bound.view.format,
-                          .context = bound.view.context});
+  v1::ResolveViewResponse response = ToProto(ViewInfo{.model = bound.model->PinnedName(),
+                                                      .id = bound.id.Hex(),
+                                                      .canonical_text = bound.id.canonical_text,
+                                                      .format = bound.view.format,
+                                                      .context = bound.view.context});
+  const ModelDescription& model = bound.model->description;
+  response.set_full_width(FullWidth(bound.view, model));
+  response.set_task_max_tokens(TaskLimit(FromNumber<RetrievalTask>(request.view().task()), model));
+  return response;
 }
 
 absl::StatusOr<Bank::Request> Api::Accept(const v1::GetRequest& request, Access access) {

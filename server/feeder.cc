@@ -14,6 +14,11 @@ namespace embank {
 namespace {
 
 absl::Status CheckHandshake(const worker::v1::Loaded& loaded, const ServedModel& model) {
+  if (model.description.revision == 0 && std::cmp_greater(loaded.revision(), model.revision)) {
+    return absl::FailedPreconditionError(
+        "its files show that an earlier embank misread it. Start the daemon again, and its texts "
+        "are computed anew.");
+  }
   if (loaded.protocol_version() != kWorkerProtocolVersion ||
       std::cmp_not_equal(loaded.revision(), model.revision)) {
     return absl::FailedPreconditionError("the worker is of another version than the daemon.");
@@ -80,7 +85,6 @@ absl::Status Feeder::RunSession(const ModelQueue::Wanted& wanted) {
   load.set_precision(static_cast<v1::Precision>(wanted.precision));
   if (model.python) {
     load.set_factory(model.python->factory);
-    load.set_follows_normalize(true);
   } else if (shared_.starter.IsRemote(place_)) {
     load.set_fingerprint(model.description.fingerprint);
   } else {

@@ -1,5 +1,6 @@
 #include "server/model_opener.h"
 
+#include <algorithm>
 #include <system_error>
 #include <utility>
 
@@ -7,12 +8,34 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "model/hub_cache.h"
 #include "model/inspect.h"
 #include "server/worker_starter.h"
 
 namespace embank {
+namespace {
 
-ModelOpener::ModelOpener(const Store& store, WorkerStarter& starter, DownloadObserver observer)
+OpenedModel FromSpec(const std::string& name, std::string origin, std::string source,
+                     const ModelSpec& spec) {
+  return {.name = name,
+          .record = {.fingerprint = spec.description.fingerprint,
+                     .origin = std::move(origin),
+                     .source = std::move(source)},
+          .description = spec.description,
+          .unused_heads = spec.unused_heads,
+          .was_mistaken_for = std::bind_front(std::equal_to(), spec.first_fingerprint)};
+}
+
+absl::StatusOr<OpenedModel> FromHub(const std::string& name, const std::string& origin,
+                                    const absl::StatusOr<HubModel>& found) {
+  EMBANK_RETURN_IF_ERROR(found.status());
+  return FromSpec(name, origin, absl::StrCat(SplitRevision(origin).repository, "@", found->commit),
+                  found->spec);
+}
+
+}  // namespace
+
+ModelOpener::ModelOpener(Store& store, WorkerStarter& starter, DownloadObserver observer)
     : store_(store),
       starter_(starter),
       observer_([&starter, observer = std::move(observer)](std::string_view file, uint64_t done,
@@ -26,8 +49,12 @@ absl::StatusOr<OpenedModel> ModelOpener::Open(
   const fs::path folder = AbsolutePath(working_directory / source);
   if (source.empty()) return Invalid("name a folder or a model on the Hugging Face Hub.");
   EMBANK_RETURN_IF_ERROR(CheckUtf8(alias + folder.string()));
-  if (IsPythonSource(source))
-    return OpenPython(alias.empty() ? source : alias, source, working_directory);
+  if (IsPythonSource(source)) {
+    absl::StatusOr<OpenedModel> opened =
+        OpenPython(alias.empty() ? source : alias, source, working_directory);
+    SupersedeMisread(source, opened);
+    return opened;
+  }
   if (IsFile(folder)) return Invalid("it is a file. Name the folder that holds it.");
 
   const bool is_folder = IsDirectory(folder) || !SplitRevision(source).IsValid() ||
@@ -49,6 +76,7 @@ absl::StatusOr<OpenedModel> ModelOpener::Open(
   } else {
     opened = OpenFolder(name, origin);
   }
+  SupersedeMisread(origin, opened);
   if (opened.ok() && follows_name) opened->found_through = *last;
   return opened;
 }
@@ -56,29 +84,17 @@ absl::StatusOr<OpenedModel> ModelOpener::Open(
 absl::StatusOr<OpenedModel> ModelOpener::OpenHub(const std::string& name, const std::string& origin,
                                                  bool is_served) const {
   const HubName hub_name = SplitRevision(origin);
-  const auto source_of = [&hub_name](const HubModel& found) {
-    return absl::StrCat(hub_name.repository, "@", found.commit);
-  };
   const NameRecord last = store_.FindName(name).value_or(NameRecord{});
   const bool remembered = last.origin == origin;
   if (remembered) {
     if (is_served) return Describe(name, last);
     // A warm store needs no download, whether the cache has none of the files or only some.
-    const absl::StatusOr<HubModel> cached = FindInHubCache(hub_name);
-    if (!cached.ok() || (source_of(*cached) == last.source &&
-                         cached->spec.description.fingerprint != last.fingerprint))
+    const absl::StatusOr<OpenedModel> cached = FromHub(name, origin, FindInHubCache(hub_name));
+    if (!cached.ok() || (cached->record.source == last.source && cached->record != last))
       return Describe(name, last);
   }
-  const absl::StatusOr<HubModel> fetched = FetchFromHub(hub_name, observer_);
-  if (fetched.ok()) {
-    const ModelDescription& description = fetched->spec.description;
-    return OpenedModel{.name = name,
-                       .record = {.fingerprint = description.fingerprint,
-                                  .origin = origin,
-                                  .source = source_of(*fetched)},
-                       .description = description};
-  }
-  if (!remembered) return fetched.status();
+  absl::StatusOr<OpenedModel> fetched = FromHub(name, origin, FetchFromHub(hub_name, observer_));
+  if (fetched.ok() || !remembered) return fetched;
   LogWarning("serving ", Quote(name), " as the store remembers it, because ",
              fetched.status().message());
   return Describe(name, last);
@@ -97,14 +113,18 @@ absl::StatusOr<OpenedModel> ModelOpener::OpenPython(const std::string& name,
       known->second.record.origin == origin && described_at_ > asked_at - kJustNow) {
     return known->second;
   }
-  EMBANK_ASSIGN_OR_RETURN(const ModelDescription description,
-                          DescribePythonModel(starter_, python));
+  EMBANK_ASSIGN_OR_RETURN(const PythonModel model, DescribePythonModel(starter_, python));
   described_at_ = absl::Now();
+  const std::string& fingerprint = model.description.fingerprint;
   return described_[name] = {
              .name = name,
-             .record = {.fingerprint = description.fingerprint, .origin = origin, .source = origin},
-             .description = description,
-             .python = std::move(python)};
+             .record = {.fingerprint = fingerprint, .origin = origin, .source = origin},
+             .description = model.description,
+             .python = std::move(python),
+             .was_mistaken_for = [is_new = model.has_new_fingerprint,
+                                  fingerprint](const std::string& other) {
+               return is_new && other != fingerprint;
+             }};
 }
 
 absl::StatusOr<OpenedModel> ModelOpener::OpenRemembered(const std::string& name) const {
@@ -117,27 +137,68 @@ absl::StatusOr<OpenedModel> ModelOpener::OpenRemembered(const std::string& name)
 absl::StatusOr<OpenedModel> ModelOpener::Describe(const std::string& name,
                                                   const NameRecord& record) const {
   EMBANK_ASSIGN_OR_RETURN(const ModelRecord model, store_.FindModel(record.fingerprint));
-  return OpenedModel{.name = name, .record = record, .description = model.description};
+  OpenedModel remembered{.name = name, .record = record, .description = model.description};
+  if (model.description.revision != 0 || IsPythonSource(record.source)) return remembered;
+
+  // Only its files can tell whether the first release read them rightly.
+  const HubName hub_name = SplitRevision(record.source);
+  if (!IsFolderSource(record.source) && !HasCachedFiles(hub_name)) return remembered;
+  absl::StatusOr<OpenedModel> now =
+      IsFolderSource(record.source)
+          ? OpenFolder(name, record.source)
+          : FromHub(name, record.origin, FetchFromHub(hub_name, observer_));
+  SupersedeMisread(record.origin, now);
+  const bool has_changed = now.ok() && now->record.fingerprint != record.fingerprint &&
+                           !now->was_mistaken_for(record.fingerprint);
+  if (absl::IsUnimplemented(now.status()) || (now.ok() && !has_changed)) return now;
+  return remembered;
+}
+
+void ModelOpener::SupersedeMisread(const std::string& origin,
+                                   const absl::StatusOr<OpenedModel>& now) const {
+  if (now.ok() ? !now->was_mistaken_for : !absl::IsUnimplemented(now.status())) return;
+  for (auto& [model, names] : store_.Models().value_or(std::vector<ModelRecord>())) {
+    if (model.revision != 0 || model.is_superseded ||
+        (now.ok() && !now->was_mistaken_for(model.fingerprint)))
+      continue;
+    std::map<std::string, NameRecord> current;
+    for (const std::string& name : names) {
+      const NameRecord record = store_.FindName(name).value_or(NameRecord{});
+      if (record.fingerprint == model.fingerprint) current[name] = record;
+    }
+    // The same entries are right for another folder that has only the files which were read.
+    const auto is_from_origin = [&origin](const auto& each) {
+      return each.second.origin == origin;
+    };
+    if (current.empty() || !std::ranges::all_of(current, is_from_origin)) continue;
+    model.is_superseded = true;
+    const auto& [name, record] = *current.begin();
+    LogWarning(
+        "an earlier embank misread the model ", Quote(name),
+        ", so what it stored is no longer served. `embank rm --superseded` frees the space.");
+    store_.Remember(name, record, model).IgnoreError();  // A read-only store is checked each time.
+  }
 }
 
 absl::StatusOr<fs::path> ModelOpener::Download(const HubName& name, const std::string& fingerprint,
                                                const std::function<bool()>& wanted) const {
-  absl::StatusOr<HubModel> found = FindInHubCache(name);
-  if (!found.ok() || found->spec.description.fingerprint != fingerprint) {
-    found = FetchFromHub(name, [&](std::string_view file, uint64_t done, uint64_t total) {
-      return wanted() && observer_(file, done, total);
-    });
-  }
-  EMBANK_RETURN_IF_ERROR(found.status());
-  return found->folder;
+  // The fingerprint shows that a snapshot is whole, even if the cache has no list of its files.
+  const fs::path snapshot = HubCache(name.repository).Snapshot(name.revision);
+  if (const absl::StatusOr<ModelSpec> cached = InspectFolder(snapshot);
+      cached.ok() && cached->description.fingerprint == fingerprint)
+    return snapshot;
+  EMBANK_ASSIGN_OR_RETURN(
+      const HubModel fetched,
+      FetchFromHub(name, [&](std::string_view file, uint64_t done, uint64_t total) {
+        return wanted() && observer_(file, done, total);
+      }));
+  return fetched.folder;
 }
 
-absl::StatusOr<OpenedModel> OpenFolder(const std::string& name, const fs::path& folder) {
-  EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(folder));
-  return OpenedModel{
-      .name = name,
-      .record = {.fingerprint = spec.description.fingerprint, .origin = folder, .source = folder},
-      .description = spec.description};
+absl::StatusOr<OpenedModel> ModelOpener::OpenFolder(const std::string& name,
+                                                    const fs::path& folder) const {
+  EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(folder, &observer_));
+  return FromSpec(name, folder, folder, spec);
 }
 
 bool IsGone(const fs::path& folder) {

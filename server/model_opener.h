@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -31,13 +32,16 @@ struct OpenedModel {
   std::optional<PythonSource> python;
   // Set if it was found through what the name stood for, which may have changed since.
   std::optional<NameRecord> found_through;
+  std::set<std::string> unused_heads;
+  // Whether the first release, given the same, would have stored wrong vectors under a fingerprint.
+  std::function<bool(const std::string& fingerprint)> was_mistaken_for;
 };
 
-// Learns what a folder, a Hub name or a model in Python holds. It only reads the store.
-// Thread-safe.
+// Learns what a folder, a Hub name or a model in Python holds. It changes the store only to mark
+// the models that the first release misread. Thread-safe.
 class ModelOpener {
  public:
-  ModelOpener(const Store& store, WorkerStarter& starter, DownloadObserver observer);
+  ModelOpener(Store& store, WorkerStarter& starter, DownloadObserver observer);
 
   // Without `alias`, `source` may be a name that the store remembers. A Hub model whose name
   // `is_served` keeps its commit.
@@ -45,30 +49,33 @@ class ModelOpener {
                                    const fs::path& working_directory,
                                    absl::FunctionRef<bool(const std::string& name)> is_served);
 
-  // As the store remembers it, with no look at any file.
+  // As the store remembers it, with no look at any file unless the first release described it.
   absl::StatusOr<OpenedModel> OpenRemembered(const std::string& name) const;
+
+  // The same, for any record of the store.
+  absl::StatusOr<OpenedModel> Describe(const std::string& name, const NameRecord& record) const;
+
+  absl::StatusOr<OpenedModel> OpenFolder(const std::string& name, const fs::path& folder) const;
 
   // Unless the cache has it with that fingerprint, and for as long as `wanted` holds.
   absl::StatusOr<fs::path> Download(const HubName& name, const std::string& fingerprint,
                                     const std::function<bool()>& wanted) const;
 
  private:
-  // With the description that the store has for `record`.
-  absl::StatusOr<OpenedModel> Describe(const std::string& name, const NameRecord& record) const;
   absl::StatusOr<OpenedModel> OpenHub(const std::string& name, const std::string& origin,
                                       bool is_served) const;
   absl::StatusOr<OpenedModel> OpenPython(const std::string& name, const std::string& origin,
                                          const fs::path& working_directory);
+  // `now` is what `origin` has turned out to hold.
+  void SupersedeMisread(const std::string& origin, const absl::StatusOr<OpenedModel>& now) const;
 
-  const Store& store_;
+  Store& store_;
   WorkerStarter& starter_;
   const DownloadObserver observer_;
   absl::Mutex describing_mutex_;
   absl::Time described_at_ ABSL_GUARDED_BY(describing_mutex_);
   std::map<std::string, OpenedModel> described_ ABSL_GUARDED_BY(describing_mutex_);
 };
-
-absl::StatusOr<OpenedModel> OpenFolder(const std::string& name, const fs::path& folder);
 
 // Only if nothing is there: whatever is there may be another model.
 bool IsGone(const fs::path& folder);

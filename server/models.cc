@@ -40,6 +40,12 @@ bool WasNamed(const ModelRecord& record, const std::string& name) {
 }
 
 absl::StatusOr<ModelPtr> MakeModel(ServedModel model) {
+  if (model.description.is_superseded) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("an earlier embank misread the model ", Quote(model.PinnedName()),
+                     ", so what it stored is no longer served. Name the model's folder or factory "
+                     "again, without a fingerprint."));
+  }
   EMBANK_ASSIGN_OR_RETURN(model.revision, CurrentRevision(model.description));
   return std::make_shared<const ServedModel>(std::move(model));
 }
@@ -52,15 +58,6 @@ v1::ModelBinding BindingOf(const ServedModel& model, bool is_pinned) {
   binding.set_source(model.source);
   if (model.python) binding.set_working_directory(model.python->directory.string());
   return binding;
-}
-
-absl::Status PointToPython(const absl::Status& status, const std::string& source) {
-  if (!absl::IsUnimplemented(status)) return status;
-  return Unsupported(
-      status.message(), " The worker in Python can run it: --model ",
-      Quote(absl::StrCat("NAME=python:python3:embank.worker:transformers:", source)),
-      ". For a sentence-transformers pipeline, put sentence_transformers for transformers; for a "
-      "model with code of its own, name a function of yours.");
 }
 
 }  // namespace
@@ -87,7 +84,8 @@ absl::StatusOr<v1::ModelBinding> Models::Add(const std::string& argument,
   const absl::StatusOr<OpenedModel> opened = Within(
       context,
       opener_.Open(alias, source, working_directory, std::bind_front(&Models::IsServed, this)));
-  if (!opened.ok()) return PointToPython(opened.status(), source);
+  DropSuperseded();
+  EMBANK_RETURN_IF_ERROR(opened.status());
   const std::string& name = opened->name;
   const std::string& fingerprint = opened->description.fingerprint;
 
@@ -167,7 +165,13 @@ absl::StatusOr<ModelPtr> Models::Reopen(const v1::ModelBinding& binding) {
 absl::Status Models::AddRemembered() {
   EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> names, store_.Names());
   for (const std::string& name : names) {
-    if (NameIn(name) == name) EMBANK_RETURN_IF_ERROR(Serve(opener_.OpenRemembered(name)).status());
+    if (NameIn(name) != name) continue;
+    const absl::StatusOr<OpenedModel> opened = opener_.OpenRemembered(name);
+    if (opened.ok() ? opened->description.is_superseded : absl::IsUnimplemented(opened.status())) {
+      LogWarning("not serving the model ", Quote(name), ", which an earlier embank misread");
+    } else {
+      EMBANK_RETURN_IF_ERROR(Serve(opened).status());
+    }
   }
   return absl::OkStatus();
 }
@@ -185,8 +189,10 @@ void Models::Recall(std::string_view name) {
   for (const std::string& each : record->names) {
     const NameRecord place = store_.FindName(each).value_or(NameRecord{});
     if (place.fingerprint != pinned.fingerprint) continue;
+    const absl::StatusOr<OpenedModel> opened = opener_.Describe(pinned.name, place);
+    if (!opened.ok() || opened->record != place) continue;
     const absl::StatusOr<ModelPtr> model = MakeModel(
-        {.name = pinned.name, .source = place.source, .description = record->description});
+        {.name = pinned.name, .source = place.source, .description = opened->description});
     const absl::MutexLock lock(mutex_);
     if (model.ok()) Bind(Pin(place.source, pinned.fingerprint), *model);
   }
@@ -194,7 +200,7 @@ void Models::Recall(std::string_view name) {
 
 absl::StatusOr<ModelPtr> Models::Serve(const absl::StatusOr<OpenedModel>& opened) {
   EMBANK_RETURN_IF_ERROR(opened.status());
-  const auto& [name, record, description, python, found_through] = *opened;
+  const auto& [name, record, description, python, found_through, unused_heads, _] = *opened;
   EMBANK_ASSIGN_OR_RETURN(
       ModelPtr model,
       MakeModel(
@@ -214,12 +220,32 @@ absl::StatusOr<ModelPtr> Models::Serve(const absl::StatusOr<OpenedModel>& opened
       EMBANK_RETURN_IF_ERROR(store_.Remember(ViewName(name, *last), *last, earlier->description));
     }
   }
-  EMBANK_RETURN_IF_ERROR(store_.Remember(takes_name ? name : view_name, record, description));
+  // If only the description is new, a full disk must not stop the hits.
+  if (const absl::Status kept = store_.Remember(takes_name ? name : view_name, record, description);
+      !last.ok() || *last != record)
+    EMBANK_RETURN_IF_ERROR(kept);
   if (takes_name && last.ok() && last->fingerprint != record.fingerprint)
     LogInfo("model ", Quote(name), " now has the fingerprint ", record.fingerprint);
+  if (!unused_heads.empty() && FindServed({.fingerprint = record.fingerprint}) == nullptr) {
+    LogInfo("model ", Quote(name),
+            " has a task head that is not used: ", absl::StrJoin(unused_heads, ", "));
+  }
   const absl::MutexLock lock(mutex_);
   if (takes_name) view_names_[name] = view_name;
   return Bind(view_name, std::move(model));
+}
+
+void Models::DropSuperseded() {
+  const absl::MutexLock lock(mutex_);
+  std::erase_if(by_view_name_, [this](const auto& bound) {
+    const ModelDescription& model = bound.second->description;
+    return model.revision == 0 &&
+           store_.FindModel(model.fingerprint).value_or(ModelRecord{}).description.is_superseded;
+  });
+  std::erase_if(view_names_, [this](const auto& named) {
+    mutex_.AssertHeld();
+    return !by_view_name_.contains(named.second);
+  });
 }
 
 ModelPtr Models::Bind(const std::string& view_name, ModelPtr model) {
@@ -233,7 +259,7 @@ absl::StatusOr<ModelPtr> Models::Find(std::string_view name) {
   if (!pinned.fingerprint.empty()) return FindPinned(pinned);
   EMBANK_ASSIGN_OR_RETURN(ModelPtr model, FindLatest(pinned.name));
   if (!IsFolderSource(model->source) || IsGone(model->source)) return model;
-  absl::StatusOr<OpenedModel> opened = OpenFolder(model->name, model->source);
+  absl::StatusOr<OpenedModel> opened = opener_.OpenFolder(model->name, model->source);
   if (opened.ok()) {
     if (opened->description == model->description) return model;
     opened->found_through = opened->record;
@@ -358,7 +384,7 @@ absl::Status Models::ForgetUnlessServed(const std::string& fingerprint) {
 absl::StatusOr<int> CurrentRevision(const ModelDescription& model) {
   if (model.worker == kPythonWorker) return kPythonRevision;
   EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture, FindArchitecture(model.architecture));
-  return architecture->revision;
+  return std::max(architecture->revision, model.revision);
 }
 
 std::string NameIn(const std::string& view_name) {

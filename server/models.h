@@ -27,7 +27,7 @@ struct ServedModel {
   // known to have these contents any more.
   std::string source;
   ModelDescription description;
-  int revision = 0;  // Of its architecture.
+  int revision = 0;  // Of the code that computes it.
   // Only if the operator has named it: a store's word is not enough to run code.
   std::optional<PythonSource> python;
 
@@ -89,6 +89,8 @@ class Models {
   absl::StatusOr<ModelPtr> Serve(const absl::StatusOr<OpenedModel>& opened);
   // Unless the name is served already.
   void ServeAsRemembered(const std::string& name);
+  // Stops serving what the store has just marked so.
+  void DropSuperseded();
   // Returns what `view_name` then stands for.
   ModelPtr Bind(const std::string& view_name, ModelPtr model) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // For a store that has lost the model of `binding`.

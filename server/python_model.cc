@@ -25,8 +25,8 @@ absl::StatusOr<PythonSource> ParsePythonSource(std::string_view text, const fs::
       .interpreter = parts[1], .factory = parts[2] + ":" + parts[3], .directory = directory};
 }
 
-absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
-                                                     const PythonSource& source) {
+absl::StatusOr<PythonModel> DescribePythonModel(WorkerStarter& starter,
+                                                const PythonSource& source) {
   EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<WorkerProcess> process,
                           starter.Python(source, 0, [&starter] { return starter.is_stopping(); }));
   grpc::ClientContext call;
@@ -40,7 +40,6 @@ absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
   worker::v1::EncodeRequest request;
   request.mutable_load()->set_protocol_version(kWorkerProtocolVersion);
   request.mutable_load()->set_factory(source.factory);
-  request.mutable_load()->set_follows_normalize(true);
   stream->WriteLast(request, {});
   worker::v1::EncodeResponse reply;
   stream->Read(&reply);
@@ -59,7 +58,8 @@ absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
   EMBANK_ASSIGN_OR_RETURN(ModelDescription model, FromProto(loaded.description()));
   model.fingerprint = loaded.fingerprint();
   model.worker = kPythonWorker;
-  return model;
+  model.revision = kPythonRevision;
+  return PythonModel{std::move(model), loaded.has_new_fingerprint()};
 }
 
 }  // namespace embank

@@ -13,6 +13,11 @@ namespace embank {
 
 class WorkerStarter;
 
+struct PythonModel {
+  ModelDescription description;
+  bool has_new_fingerprint = false;  // As in worker.proto.
+};
+
 // Such a worker hashes its own revision into the fingerprint.
 inline constexpr int kPythonRevision = 1;
 
@@ -28,7 +33,6 @@ struct PythonSource {
 absl::StatusOr<PythonSource> ParsePythonSource(std::string_view text, const fs::path& directory);
 
 // Has a worker load the model, which is the only way to learn its fingerprint.
-absl::StatusOr<ModelDescription> DescribePythonModel(WorkerStarter& starter,
-                                                     const PythonSource& source);
+absl::StatusOr<PythonModel> DescribePythonModel(WorkerStarter& starter, const PythonSource& source);
 
 }  // namespace embank

@@ -8,9 +8,11 @@ namespace embank {
 
 // A field that an older store lacks takes its default.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelDescription, fingerprint, worker, architecture,
-                                                unit, layers, width, has_pooler, max_positions,
-                                                max_tokens, max_sentence_tokens, pools, head_width,
-                                                normalize, dimensions, prompt, named_prompts)
+                                                revision, is_superseded, unit, layers, width,
+                                                has_pooler, is_causal, max_positions, max_tokens,
+                                                max_sentence_tokens, max_query_tokens,
+                                                max_document_tokens, pools, head_width, normalize,
+                                                dimensions, prompt, named_prompts, takes_task)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelRecord, description, names)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(NameRecord, fingerprint, origin, source)
 

@@ -107,6 +107,7 @@ ViewId IdentifyView(const View& view, const ModelDescription& model, int revisio
   if (view.stride != view.DefaultStride()) line("stride", view.stride);
   if (view.context > 0) line("context", view.fill_context ? "fill" : absl::StrCat(view.context));
   if (view.special_tokens) line("special_tokens", "yes");
+  if (view.task) line("task", Name(*view.task));
   return {.hash = Hash(text), .canonical_text = std::move(text)};
 }
 

@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "encoder/encoder.h"
-#include "model/architectures.h"
 #include "model/inspect.h"
 #include "proto/channel.h"
 #include "proto/convert.h"
@@ -45,13 +44,11 @@ absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream
     return absl::FailedPreconditionError("its files changed while they were loaded.");
   }
 
-  EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture,
-                          FindArchitecture(spec.description.architecture));
   worker::v1::EncodeResponse response;
   worker::v1::Loaded& loaded = *response.mutable_loaded();
   loaded.set_protocol_version(kWorkerProtocolVersion);
   loaded.set_fingerprint(spec.description.fingerprint);
-  loaded.set_revision(architecture->revision);
+  loaded.set_revision(spec.description.revision);
   loaded.set_device(device.description);
   loaded.set_credit_bytes(kCreditBytesPerToken * device.batch_tokens * device.batches);
   stream.Write(response);

@@ -18,16 +18,6 @@ struct EmbankStr {
   size_t size;
 };
 
-// Changes to what tokenizer.json says.
-struct EmbankTokenizerOverrides {
-  bool rebuild_bert_normalizer;  // From the next three fields.
-  bool bert_lowercase;
-  bool bert_split_chinese;
-  int8_t bert_strip_accents;  // Negative: whenever it lowercases.
-  int8_t add_prefix_space;    // For text under byte-level BPE. Negative: as the file says.
-  bool lowercase_first;
-};
-
 struct EmbankToken {
   int32_t id;
   int32_t type_id;
@@ -40,8 +30,7 @@ struct EmbankToken {
 };
 
 // Padding and truncation saved in `json` are ignored.
-EmbankTokenizer* embank_tokenizer_new(EmbankStr json, EmbankTokenizerOverrides overrides,
-                                      char** error);
+EmbankTokenizer* embank_tokenizer_new(EmbankStr json, bool split_special_tokens, char** error);
 void embank_tokenizer_free(EmbankTokenizer* tokenizer);
 
 EmbankEncoding* embank_encode_text(const EmbankTokenizer* tokenizer, EmbankStr text, char** error);

@@ -8,7 +8,7 @@
 
 int main() {
   embank::Config config("config.json", nlohmann::json::parse(std::cin));
-  const auto architecture = embank::FindArchitecture(config.Get<std::string>("model_type", ""));
+  const auto architecture = embank::ApplyArchitecture(config);
   if (architecture.ok()) std::cout << nlohmann::json((*architecture)->read(config));
   const absl::Status status = architecture.ok() ? config.status() : architecture.status();
   std::cerr << status.message();

@@ -17,8 +17,7 @@ from embank.worker.v1 import worker_pb2
 
 def describe(factory):
     try:
-        request = worker_pb2.Load(factory=factory, follows_normalize=True)
-        model, fingerprint = _libraries.load(request, "cpu")
+        model, (fingerprint, _) = _libraries.load(factory, "cpu")
     except ValueError as error:
         return {"error": str(error)}
     view = worker_pb2.ResolvedView(max_tokens=8, overflow=embank_pb2.OVERFLOW_TRUNCATE)

@@ -44,12 +44,7 @@ TEST_F(HubSnapshotTest, TakesAnUnknownFileForAbsentOnlyIfTheRestAllows) {
     bool is_whole;
   };
   const Files::value_type modules = {"modules.json", "[]"};
-  const Files::value_type qwen = {"config.json", R"({"model_type": "qwen3"})"};
   const Files::value_type bert = {"config.json", R"({"model_type": "bert"})"};
-  const auto saved = [](const char* modality) {
-    return Files::value_type{"sentence_bert_config.json",
-                             absl::StrCat(R"({"modality_config": {")", modality, R"(": {}}})")};
-  };
   const std::vector<Case> cases = {
       {"anything_else.json", {bert}, false},
       {"model.safetensors", {{"pytorch_model.bin", ""}}, true},
@@ -60,11 +55,7 @@ TEST_F(HubSnapshotTest, TakesAnUnknownFileForAbsentOnlyIfTheRestAllows) {
       {"adapter_config.json", {bert}, true},
       {"adapter_config.json", {bert, {"adapter_model.safetensors", ""}}, false},
       {"adapter_config.json", {}, false},
-      {"chat_template.jinja", {qwen}, true},
-      {"chat_template.jinja", {modules, bert}, true},
-      {"chat_template.jinja", {modules, qwen}, false},
-      {"chat_template.jinja", {modules, qwen, saved("text")}, true},
-      {"chat_template.jinja", {modules, bert, saved("message")}, false},
+      {"preprocessor_config.json", {modules}, true},
       {"config_sentence_transformers.json", {bert}, true},
       {"sentence_roberta_config.json", {modules}, false},
       {"2_Normalize/config.json", {modules}, true},

@@ -4,26 +4,14 @@ use std::ffi::{c_char, CString};
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::{ptr, slice, str};
 
-use tokenizers::normalizers::{BertNormalizer, Lowercase, Prepend, Sequence};
+use tokenizers::normalizers::{Prepend, Sequence};
 use tokenizers::pre_tokenizers::sequence::Sequence as PreTokenizerSequence;
-use tokenizers::{
-    EncodeInput, NormalizerWrapper, PostProcessorWrapper, PreTokenizerWrapper, Result, Tokenizer,
-};
+use tokenizers::{EncodeInput, PostProcessorWrapper, PreTokenizerWrapper, Result, Tokenizer};
 
 #[repr(C)]
 pub struct Str {
     data: *const u8,
     size: usize,
-}
-
-#[repr(C)]
-pub struct Overrides {
-    rebuild_bert_normalizer: bool,
-    bert_lowercase: bool,
-    bert_split_chinese: bool,
-    bert_strip_accents: i8,
-    add_prefix_space: i8,
-    lowercase_first: bool,
 }
 
 #[repr(C)]
@@ -80,13 +68,13 @@ fn is_byte_level(step: &PreTokenizerWrapper) -> bool {
 }
 
 /// Returns `None` unless `step` starts with a byte-level part.
-fn with_prefix_space(step: &PreTokenizerWrapper, enabled: bool) -> Option<PreTokenizerWrapper> {
+fn with_prefix_space(step: &PreTokenizerWrapper) -> Option<PreTokenizerWrapper> {
     match step {
-        PreTokenizerWrapper::ByteLevel(level) => Some(level.add_prefix_space(enabled).into()),
+        PreTokenizerWrapper::ByteLevel(level) => Some(level.add_prefix_space(true).into()),
         // A byte-level step after a split would put a space before every piece, not every word.
         PreTokenizerWrapper::Sequence(sequence) => {
             let mut steps = sequence.as_ref().to_vec();
-            let first = with_prefix_space(steps.first()?, enabled)?;
+            let first = with_prefix_space(steps.first()?)?;
             steps[0] = first;
             Some(PreTokenizerSequence::new(steps).into())
         }
@@ -94,54 +82,24 @@ fn with_prefix_space(step: &PreTokenizerWrapper, enabled: bool) -> Option<PreTok
     }
 }
 
-fn set_prefix_space(tokenizer: &mut Tokenizer, step: PreTokenizerWrapper, enabled: bool) {
+fn set_prefix_space(tokenizer: &mut Tokenizer, step: PreTokenizerWrapper) {
     tokenizer.with_pre_tokenizer(Some(step));
     // The post-processor must know of the space to leave it out of the offsets.
     if let Some(PostProcessorWrapper::Roberta(processor)) = tokenizer.get_post_processor() {
-        let processor = processor.clone().add_prefix_space(enabled);
+        let processor = processor.clone().add_prefix_space(true);
         tokenizer.with_post_processor(Some(processor));
     }
 }
 
-fn lowercases(normalizer: &NormalizerWrapper) -> bool {
-    match normalizer {
-        NormalizerWrapper::Lowercase(_) => true,
-        NormalizerWrapper::Sequence(steps) => steps.as_ref().iter().any(lowercases),
-        _ => false,
-    }
-}
-
-fn load(json: &str, overrides: &Overrides) -> Result<Tokenizers> {
-    let optional = |flag: i8| (flag >= 0).then_some(flag > 0);
+fn load(json: &str, split_special_tokens: bool) -> Result<Tokenizers> {
     let mut text: Tokenizer = json.parse()?;
     text.with_padding(None).with_truncation(None)?;
-
-    if overrides.rebuild_bert_normalizer {
-        if let Some(NormalizerWrapper::BertNormalizer(_)) = text.get_normalizer() {
-            text.with_normalizer(Some(BertNormalizer::new(
-                true,
-                overrides.bert_split_chinese,
-                optional(overrides.bert_strip_accents),
-                overrides.bert_lowercase,
-            )))?;
-        }
-    }
-    if overrides.lowercase_first && !text.get_normalizer().is_some_and(lowercases) {
-        let mut steps = vec![Lowercase.into()];
-        steps.extend(text.get_normalizer().cloned());
-        text.with_normalizer(Some(Sequence::new(steps)))?;
-    }
+    text.set_encode_special_tokens(split_special_tokens);
 
     let step = text.get_pre_tokenizer().cloned();
-    let prefixed = |enabled| with_prefix_space(step.as_ref()?, enabled);
-    if let Some(enabled) = optional(overrides.add_prefix_space) {
-        if let Some(step) = prefixed(enabled) {
-            set_prefix_space(&mut text, step, enabled);
-        }
-    }
     let mut words = None;
-    if let Some(step) = prefixed(true) {
-        set_prefix_space(words.insert(text.clone()), step, true);
+    if let Some(step) = step.as_ref().and_then(with_prefix_space) {
+        set_prefix_space(words.insert(text.clone()), step);
     } else if step.as_ref().is_some_and(is_byte_level) {
         let mut steps = Vec::from_iter(text.get_normalizer().cloned());
         steps.push(Prepend::new(" ".to_owned()).into());
@@ -176,10 +134,10 @@ fn encode<'a>(tokenizer: &Tokenizer, input: impl Into<EncodeInput<'a>>) -> Resul
 #[no_mangle]
 pub unsafe extern "C" fn embank_tokenizer_new(
     json: Str,
-    overrides: Overrides,
+    split_special_tokens: bool,
     error: *mut *mut c_char,
 ) -> *mut Tokenizers {
-    guarded(error, || load(json.as_str()?, &overrides))
+    guarded(error, || load(json.as_str()?, split_special_tokens))
 }
 
 /// # Safety

@@ -88,6 +88,7 @@ class Client:
         normalize: bool | None = None,
         prompt: str | None = None,
         prompt_name: str | None = None,
+        task: str | None = None,
         dimensions: int | None = None,
         max_tokens: int | None = None,
         overflow: str | None = None,
@@ -112,6 +113,7 @@ class Client:
             normalize: Whether to scale rows to length 1.
             prompt: Text to put before each input.
             prompt_name: One of the model's own prompts.
+            task: "query" or "document", for the model's own prompt and length limit for those.
             dimensions: How many values of each row to keep.
             max_tokens: The length limit, with the special tokens.
             overflow: "truncate", "window" or "error", for input past that limit.
@@ -130,6 +132,7 @@ class Client:
             normalize=normalize,
             prompt=prompt,
             prompt_name=prompt_name,
+            task=task,
             dimensions=dimensions,
             max_tokens=max_tokens,
             overflow=overflow,

@@ -24,6 +24,7 @@ _CHOICES = {
     "overflow": embank_pb2.Overflow,
     "dtype": embank_pb2.Dtype,
     "precision": embank_pb2.Precision,
+    "task": embank_pb2.Task,
 }
 
 

@@ -39,6 +39,8 @@ class View(Source[Batch]):
         self.dtype = choice_name("dtype", resolved.format.dtype)
         self.width = resolved.format.width
         self.context = resolved.context
+        self._full_width = resolved.full_width
+        self._task_max_tokens = resolved.task_max_tokens
         row_format = RowFormat(self.level, self.dtype, self.width)
         self._part = Part(options.SerializeToString(), row_format, resolved.context)
         self._fetcher = Fetcher(link, [self._part])

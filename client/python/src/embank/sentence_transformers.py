@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 __all__ = ["SentenceTransformer"]
 
 _PRECISIONS = ("float32", "int8", "uint8", "binary", "ubinary")
-# sentence-transformers gives every model these prompts, empty if it has none by the name.
-_STANDARD_PROMPTS = ("query", "document")
+# sentence-transformers gives every model prompts of these names, empty if it has none.
+_TASKS = ("query", "document")
 _INPUTS_IN_A_REQUEST = 256
 
 
@@ -98,27 +98,28 @@ class SentenceTransformer:
         self.max_seq_length = view.max_tokens
 
     def _view(self, **options: Any) -> View:
-        options["max_tokens"] = self.max_seq_length
         key = tuple(options.items())
         if key not in self._views:
             self._views[key] = self._bank.view(self._model, **{**self._options, **options})
         return self._views[key]
 
-    def _sentence_view(self, prompt_name: str | None, prompt: str | None) -> View:
-        name = prompt_name or self.default_prompt_name
-        if prompt is not None or name is None:
-            return self._view() if prompt is None else self._view(prompt=prompt)
+    def _prompt(self, name: str | None) -> dict[str, str]:
+        if name is None:
+            return {"prompt": self._view().prompt}
         if name in self.prompts:
-            return self._view(prompt=self.prompts[name])
-        try:
-            return self._view(prompt_name=name)
-        except _errors.ViewError:
-            if name not in _STANDARD_PROMPTS:
-                raise
-            return self._view(prompt="")
+            return {"prompt": self.prompts[name]}
+        return {"prompt": self._view(task=name).prompt} if name in _TASKS else {"prompt_name": name}
+
+    def _sentence_view(self, task: str | None, width: int | None, **options: Any) -> View:
+        """At least `width` wide, if the model can be."""
+        plain = self._view(task=task)
+        if width and plain.width < min(width, plain._full_width):
+            options["dimensions"] = plain._full_width
+        limit = plain._task_max_tokens or self.max_seq_length
+        return self._view(task=task, max_tokens=limit, **options)
 
     def get_embedding_dimension(self) -> int:
-        width = self._view().width
+        width = self._sentence_view(None, self.truncate_dim).width
         return min(width, self.truncate_dim or width)
 
     get_sentence_embedding_dimension = get_embedding_dimension
@@ -138,6 +139,7 @@ class SentenceTransformer:
         normalize_embeddings: bool = False,
         truncate_dim: int | None = None,
         *,
+        task: str | None = None,
         sentences: str | Iterable[Any] | None = None,
     ) -> Any:
         """What `SentenceTransformer.encode` returns, for texts and pairs of texts.
@@ -153,15 +155,21 @@ class SentenceTransformer:
         texts: list[Any] = [inputs] if isinstance(inputs, str) else list(as_sequence(inputs))
         # To embank a list is a list of words, and to sentence-transformers a pair.
         texts = [tuple(text) if isinstance(text, list) else text for text in texts]
-        view = self._sentence_view(prompt_name, prompt)
+        width = truncate_dim or self.truncate_dim
+        if prompt is None:
+            view = self._sentence_view(
+                task, width, **self._prompt(prompt_name or self.default_prompt_name)
+            )
+        else:
+            view = self._sentence_view(task, width, prompt=prompt)
 
         results: Any
         if output_value == "token_embeddings" and precision == "float32":
-            tokens = self._view(level="token", overflow="truncate")
+            tokens = self._view(level="token", overflow="truncate", max_tokens=view.max_tokens)
             batch = tokens.get([view.prompt + t for t in texts] if view.prompt else texts)
             results = [self._tensor(batch[i].astype(np.float32), device) for i in range(len(batch))]
         elif output_value == "sentence_embedding":
-            results = _fetch(view, texts, truncate_dim or self.truncate_dim, show_progress_bar)
+            results = _fetch(view, texts, width, show_progress_bar)
             if normalize_embeddings:
                 results /= np.maximum(np.linalg.norm(results, axis=1, keepdims=True), 1e-12)
             results = _quantize(results, precision) if texts else np.empty(0, np.float32)
@@ -179,14 +187,14 @@ class SentenceTransformer:
     def encode_query(
         self, inputs: str | Iterable[Any], prompt_name: str | None = None, **options: Any
     ) -> Any:
-        """`encode` with the prompt named "query"."""
-        return self.encode(inputs, prompt_name or "query", **options)
+        """`encode` with the prompt and the length limit for queries."""
+        return self.encode(inputs, prompt_name or "query", task="query", **options)
 
     def encode_document(
         self, inputs: str | Iterable[Any], prompt_name: str | None = None, **options: Any
     ) -> Any:
-        """`encode` with the prompt named "document"."""
-        return self.encode(inputs, prompt_name or "document", **options)
+        """`encode` with the prompt and the length limit for documents."""
+        return self.encode(inputs, prompt_name or "document", task="document", **options)
 
     def _tensor(self, array: NDArray[Any], device: Any) -> Any:
         import torch

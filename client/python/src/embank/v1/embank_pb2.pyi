@@ -54,6 +54,12 @@ class Precision(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PRECISION_AUTO: _ClassVar[Precision]
     PRECISION_FLOAT32: _ClassVar[Precision]
     PRECISION_INT8: _ClassVar[Precision]
+
+class Task(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TASK_UNSPECIFIED: _ClassVar[Task]
+    TASK_QUERY: _ClassVar[Task]
+    TASK_DOCUMENT: _ClassVar[Task]
 LEVEL_UNSPECIFIED: Level
 LEVEL_SENTENCE: Level
 LEVEL_TOKEN: Level
@@ -84,9 +90,12 @@ PRECISION_UNSPECIFIED: Precision
 PRECISION_AUTO: Precision
 PRECISION_FLOAT32: Precision
 PRECISION_INT8: Precision
+TASK_UNSPECIFIED: Task
+TASK_QUERY: Task
+TASK_DOCUMENT: Task
 
 class View(_message.Message):
-    __slots__ = ("model", "level", "layers", "all_layers", "combine", "pool", "normalize", "prompt", "prompt_name", "dimensions", "max_tokens", "overflow", "dtype", "precision", "stride", "context", "fill_context", "special_tokens", "tokens_only")
+    __slots__ = ("model", "level", "layers", "all_layers", "combine", "pool", "normalize", "prompt", "prompt_name", "dimensions", "max_tokens", "overflow", "dtype", "precision", "stride", "context", "fill_context", "special_tokens", "tokens_only", "task")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     LEVEL_FIELD_NUMBER: _ClassVar[int]
     LAYERS_FIELD_NUMBER: _ClassVar[int]
@@ -106,6 +115,7 @@ class View(_message.Message):
     FILL_CONTEXT_FIELD_NUMBER: _ClassVar[int]
     SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
     TOKENS_ONLY_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
     model: str
     level: Level
     layers: _containers.RepeatedScalarFieldContainer[int]
@@ -125,7 +135,8 @@ class View(_message.Message):
     fill_context: bool
     special_tokens: bool
     tokens_only: bool
-    def __init__(self, model: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., layers: _Optional[_Iterable[int]] = ..., all_layers: _Optional[bool] = ..., combine: _Optional[_Union[Combine, str]] = ..., pool: _Optional[_Union[Pool, str]] = ..., normalize: _Optional[bool] = ..., prompt: _Optional[str] = ..., prompt_name: _Optional[str] = ..., dimensions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[Overflow, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., precision: _Optional[_Union[Precision, str]] = ..., stride: _Optional[int] = ..., context: _Optional[int] = ..., fill_context: _Optional[bool] = ..., special_tokens: _Optional[bool] = ..., tokens_only: _Optional[bool] = ...) -> None: ...
+    task: Task
+    def __init__(self, model: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., layers: _Optional[_Iterable[int]] = ..., all_layers: _Optional[bool] = ..., combine: _Optional[_Union[Combine, str]] = ..., pool: _Optional[_Union[Pool, str]] = ..., normalize: _Optional[bool] = ..., prompt: _Optional[str] = ..., prompt_name: _Optional[str] = ..., dimensions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[Overflow, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., precision: _Optional[_Union[Precision, str]] = ..., stride: _Optional[int] = ..., context: _Optional[int] = ..., fill_context: _Optional[bool] = ..., special_tokens: _Optional[bool] = ..., tokens_only: _Optional[bool] = ..., task: _Optional[_Union[Task, str]] = ...) -> None: ...
 
 class Input(_message.Message):
     __slots__ = ("text", "words", "pair", "token_ids")
@@ -172,18 +183,22 @@ class ResolveViewRequest(_message.Message):
     def __init__(self, view: _Optional[_Union[View, _Mapping]] = ...) -> None: ...
 
 class ResolveViewResponse(_message.Message):
-    __slots__ = ("model", "id", "canonical_text", "format", "context")
+    __slots__ = ("model", "id", "canonical_text", "format", "context", "full_width", "task_max_tokens")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     CANONICAL_TEXT_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    FULL_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    TASK_MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
     model: str
     id: str
     canonical_text: str
     format: RowFormat
     context: int
-    def __init__(self, model: _Optional[str] = ..., id: _Optional[str] = ..., canonical_text: _Optional[str] = ..., format: _Optional[_Union[RowFormat, _Mapping]] = ..., context: _Optional[int] = ...) -> None: ...
+    full_width: int
+    task_max_tokens: int
+    def __init__(self, model: _Optional[str] = ..., id: _Optional[str] = ..., canonical_text: _Optional[str] = ..., format: _Optional[_Union[RowFormat, _Mapping]] = ..., context: _Optional[int] = ..., full_width: _Optional[int] = ..., task_max_tokens: _Optional[int] = ...) -> None: ...
 
 class RowFormat(_message.Message):
     __slots__ = ("level", "dtype", "width")

@@ -11,6 +11,7 @@ from __future__ import annotations
 from typing import Any
 
 from embank.worker._identity import Versioned
+from embank.worker._model import RefusedModel
 from embank.worker._whole import Function
 
 __all__ = ["Function", "Versioned", "flair", "sentence_transformers", "transformers"]
@@ -29,6 +30,15 @@ def transformers(name: str) -> tuple[Any, Any]:
     missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
     if missing:
         raise ValueError(f"its weights lack the tensor {missing[0]}.")
+    # transformers passes over these, but within a layer they are scales, biases or an adapter.
+    layers = {name for name, part in model.named_modules() if hasattr(part, "in_features")}
+    for key in sorted(report["unexpected_keys"]):
+        parts = key.replace(f"{model.base_model_prefix}.", "", 1).split(".")
+        if any(".".join(parts[:end]) in layers for end in range(len(parts))):
+            raise RefusedModel(
+                f"its encoder has the tensor {key}, for which its config.json has no use. Write "
+                "a function that loads it as its authors do."
+            )
     return model, library.AutoTokenizer.from_pretrained(name)
 
 

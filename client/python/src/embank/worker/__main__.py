@@ -24,7 +24,12 @@ def restart_with_settings(threads: int | None) -> None:
 
 def forbid_tf32() -> None:
     """Entries are stored as computed in float32, and TF32 has 13 bits fewer."""
-    os.environ.pop("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", None)
+    for name in (
+        "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE",
+        "ONEDNN_DEFAULT_FPMATH_MODE",
+        "DNNL_DEFAULT_FPMATH_MODE",
+    ):
+        os.environ.pop(name, None)
     os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # For cuDNN too, where torch allows it by default.
 
 

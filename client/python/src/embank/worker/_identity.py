@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
+from typing import NamedTuple
 
 from embank.worker._fingerprint import fingerprint
-from embank.worker._model import Model
+from embank.worker._model import Model, RefusedModel
 from embank.worker._origins import Origins
 from embank.worker._plain_models import is_plain
 from embank.worker._reach import Reach
@@ -24,12 +26,19 @@ class Versioned:
     version: str
 
 
-def identify(model: Model, factory: str, version: str | None) -> str:
-    description = model.description.SerializeToString(deterministic=True)
+class Identity(NamedTuple):
+    fingerprint: str
+    is_new: bool  # Whether the first release gave such a model another, with doubtful entries.
+
+
+def identify(model: Model, factory: str, version: str | None) -> Identity:
+    shape = copy.deepcopy(model.description)
+    shape.is_causal = shape.takes_task = False  # They follow from the rest.
+    description = shape.SerializeToString(deterministic=True)
     origins = Origins(factory.partition(":")[0])
     is_function = model.description.architecture == "function"
     if version is None and not is_function and is_plain(model.identity, origins):
-        return fingerprint(description, model.identity)
+        return Identity(fingerprint(description, model.identity), model.is_corrected)
     reach = Reach(origins, model.files)
     digest = reach.hash(model.identity)
     if reach.unknowns and version is None:
@@ -39,8 +48,8 @@ def identify(model: Model, factory: str, version: str | None) -> str:
             else 'Return embank.worker.Versioned(model, version="1")'
         )
         unknowns = "; ".join(list(dict.fromkeys(reach.unknowns))[:3])
-        raise ValueError(
+        raise RefusedModel(
             f"its fingerprint can't cover {unknowns}. {remedy}, and change the version whenever "
             "that changes."
         )
-    return fingerprint(description, digest, version)
+    return Identity(fingerprint(description, digest, version), is_new=True)

@@ -9,9 +9,10 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, Sequence
 
+from embank._requests import choice_name
 from embank.v1 import embank_pb2
 from embank.worker._fingerprint import WithoutPooler
-from embank.worker._identity import Versioned, identify
+from embank.worker._identity import Identity, Versioned, identify
 from embank.worker._model import Model, Plan, Refused, Token, Window, torch_device
 from embank.worker._tokenizer import refuse_placeholder
 from embank.worker._whole import Function, WholeModel
@@ -20,27 +21,28 @@ from embank.worker.v1 import worker_pb2
 if TYPE_CHECKING:
     from embank.worker._model import Floats
 
+_TASK_SETTINGS = ("query_length", "document_length", "query_expansion")
+
 
 def _is_instance(made: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(made, getattr(sys.modules[module], name))
 
 
-def load(request: worker_pb2.Load, device: str) -> tuple[Model, str]:
-    """The model and its fingerprint."""
-    module, name, *argument = request.factory.split(":", 2)
+def load(factory: str, device: str) -> tuple[Model, Identity]:
+    module, name, *argument = factory.split(":", 2)
     made = getattr(importlib.import_module(module), name)(*argument)
     version = made.version if isinstance(made, (Function, Versioned)) else None
-    model = _wrap(made.model if isinstance(made, Versioned) else made, request, device)
-    return model, identify(model, request.factory, version)
+    model = _wrap(made.model if isinstance(made, Versioned) else made, device)
+    return model, identify(model, factory, version)
 
 
-def _wrap(made: Any, request: worker_pb2.Load, device: str) -> Model:
+def _wrap(made: Any, device: str) -> Model:
     if isinstance(made, Function):
         return _wrap_function(made)
     if _is_instance(made, "flair.embeddings", "Embeddings"):
         return _wrap_flair(made, device)
     if _is_instance(made, "sentence_transformers", "SentenceTransformer"):
-        return _SentenceTransformerModel(made, device, request.follows_normalize)
+        return _SentenceTransformerModel(made, device)
     if (
         isinstance(made, tuple)
         and len(made) == 2
@@ -126,17 +128,29 @@ def _take_normalize(model: Any) -> bool:
     return is_normalize
 
 
+def _takes_task(model: Any) -> bool:
+    """Whether `encode_query` may differ from `encode` in more than its prompt."""
+    return any(
+        type(module).__name__ == "Router"
+        or "message" in getattr(module, "modality_config", ())
+        or any(getattr(module, name, None) for name in _TASK_SETTINGS)
+        for module in model.modules()
+    ) or any("task" in names for names in (getattr(model, "module_kwargs", None) or {}).values())
+
+
 class _SentenceTransformerModel(Model):
-    def __init__(self, model: Any, device: str, views_normalize: bool) -> None:
+    def __init__(self, model: Any, device: str) -> None:
         if getattr(model, "backend", "torch") != "torch":
             raise TypeError("only the torch backend has weights that can be fingerprinted.")
         _refuse_placeholders(model)
         self._model = model.float().eval().to(torch_device(device))
         self.identity = WithoutPooler(model)
-        normalize = views_normalize and _take_normalize(model)
-        dimensions = 0
-        if normalize:  # The cut comes after it.
-            dimensions, model.truncate_dim = getattr(model, "truncate_dim", None) or 0, None
+        normalize = _take_normalize(model)
+        # Views cut the vectors, so that one may keep more than the model's own number.
+        dimensions = getattr(model, "truncate_dim", None) or 0
+        if hasattr(model, "truncate_dim"):
+            model.truncate_dim = None
+        self.is_corrected = normalize or dimensions > 0
         prompts = {name: text or "" for name, text in getattr(model, "prompts", {}).items()}
         self.description = worker_pb2.Description(
             architecture="sentence-transformers",
@@ -147,26 +161,31 @@ class _SentenceTransformerModel(Model):
             named_prompts=prompts,
             normalize=normalize,
             dimensions=dimensions,
+            takes_task=_takes_task(model),
         )
 
     def plan(self, given: embank_pb2.Input, view: worker_pb2.ResolvedView) -> Plan:
         if given.WhichOneof("form") not in ("text", None):
             raise Refused("this model takes only texts.")
         tokenizer = getattr(self._model, "tokenizer", None)
-        limit = self._model.max_seq_length or math.inf
+        task = choice_name("task", view.task) if view.task else None
+        own_limit = getattr(self._model[0], f"{task}_length", None)
+        limit = own_limit or self._model.max_seq_length or math.inf
         is_cut = (
             callable(tokenizer)
             and len(tokenizer(view.prompt + given.text, verbose=False).input_ids) > limit
         )
-        return Plan([Window((view.prompt, given.text), (0,))], [Token()], truncated=is_cut)
+        return Plan([Window((view.prompt, task, given.text), (0,))], [Token()], truncated=is_cut)
 
     def run(self, windows: Sequence[tuple[Any, ...]], layers: set[int]) -> list[dict[int, Floats]]:
         vectors: dict[tuple[Any, ...], Floats] = {}
-        for prompt in {prompt for prompt, _ in windows}:
-            group = [window for window in windows if window[0] == prompt]
+        for prompt, task in {window[:2] for window in windows}:
+            group = [window for window in windows if window[:2] == (prompt, task)]
             options = {"prompt": prompt} if hasattr(self._model, "prompts") else {}
+            if task:
+                options["task"] = task
             rows = self._model.encode(
-                [text for _, text in group], show_progress_bar=False, **options
+                [text for _, _, text in group], show_progress_bar=False, **options
             )
             vectors.update(zip(group, rows))
         return [{0: vectors[window][None]} for window in windows]

@@ -22,6 +22,10 @@ class Refused(Exception):
     """An input that the view can't take."""
 
 
+class RefusedModel(ValueError):
+    """A model whose vectors would be wrong, or could go stale."""
+
+
 class Token(NamedTuple):
     """`text` is 0, or 1 in a pair's second. It and `word` are -1 for a special token."""
 
@@ -55,6 +59,7 @@ class Model(abc.ABC):
     description: worker_pb2.Description
     identity: object  # All that its vectors depend on.
     files: Sequence[Path] = ()  # Those of `identity` whose contents count.
+    is_corrected = False  # Whether the first release gave it other vectors.
 
     @abc.abstractmethod
     def plan(self, given: embank_pb2.Input, view: worker_pb2.ResolvedView) -> Plan: ...

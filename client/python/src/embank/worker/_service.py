@@ -14,7 +14,7 @@ import grpc
 import numpy as np
 
 from embank.worker import _entries, _libraries
-from embank.worker._model import Model, Plan, Refused
+from embank.worker._model import Model, Plan, Refused, RefusedModel
 from embank.worker._versions import find_unknown
 from embank.worker.v1 import worker_pb2 as pb
 
@@ -145,14 +145,17 @@ def _encode(
         )
     _refuse_unknown([handshake], context)
     try:
-        model, digest = _libraries.load(load, device)
+        model, identity = _libraries.load(load.factory, device)
+    except RefusedModel as refusal:
+        context.abort(grpc.StatusCode.UNIMPLEMENTED, str(refusal))
     except BaseException as error:
         traceback.print_exc()
         context.abort(grpc.StatusCode.FAILED_PRECONDITION, f"loading it raised {_describe(error)}")
     yield pb.EncodeResponse(
         loaded=pb.Loaded(
             protocol_version=_PROTOCOL_VERSION,
-            fingerprint=digest,
+            fingerprint=identity.fingerprint,
+            has_new_fingerprint=identity.is_new,
             revision=1,
             device=f"{device}, in Python",
             credit_bytes=_CREDIT_BYTES,

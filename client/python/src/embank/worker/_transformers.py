@@ -55,10 +55,10 @@ class TransformersModel(Model):
         states = _layers(output)
         if any(layer.shape != (1, len(probe.tokens), states[-1].shape[-1]) for layer in states):
             raise TypeError("its layers don't all have one row of one width for each token.")
-        self._looks_ahead = self._first_token_sees_later_ones(items)
         positions = _positions(encoder)
         stated = tokenizer.model_max_length
         is_causal = str((config.architectures or [""])[0]).endswith("ForCausalLM")
+        is_causal = is_causal and getattr(config, "is_causal", True)
         self.description = worker_pb2.Description(
             architecture="transformers",
             unit=embank_pb2.LEVEL_TOKEN,
@@ -73,14 +73,17 @@ class TransformersModel(Model):
                 else _USUAL_LIMIT
             ),
             pool=embank_pb2.POOL_LAST if is_causal else embank_pb2.POOL_MEAN,
+            is_causal=not self._first_token_sees_later_ones(items),
         )
+        has_final_norm = not torch.equal(states[-1], output.hidden_states[-1])
+        self.is_corrected = has_final_norm or self._tokenizer.splits_special_tokens
         self.identity = (
             WithoutPooler(encoder),
             self._tokenizer.json,
             self._tokenizer.truncates_left,
             self._takes_type_ids,
             # Only the models that these concern have them, so the others keep their entries.
-            *["final norm"] * (not torch.equal(states[-1], output.hidden_states[-1])),
+            *["final norm"] * has_final_norm,
             *["split special tokens"] * self._tokenizer.splits_special_tokens,
         )
 
@@ -90,10 +93,6 @@ class TransformersModel(Model):
         return len(items) < 2 or not torch.allclose(one, other, rtol=1e-6, atol=1e-6)
 
     def plan(self, given: embank_pb2.Input, view: worker_pb2.ResolvedView) -> Plan:
-        if embank_pb2.POOL_CLS in view.pools and not self._looks_ahead:
-            raise Refused(
-                'this model is causal, so pool "cls" would see only the first token. Use "last".'
-            )
         plan = self._tokenizer.plan(given, view)
         # On a GPU, an id past a table would break the device for every later input.
         for number, kind in {item for window in plan.windows for item in window.items}:

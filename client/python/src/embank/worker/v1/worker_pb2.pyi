@@ -40,39 +40,39 @@ class EncodeResponse(_message.Message):
     def __init__(self, loaded: _Optional[_Union[Loaded, _Mapping]] = ..., results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., device_error: _Optional[str] = ..., tokens: _Optional[int] = ...) -> None: ...
 
 class Load(_message.Message):
-    __slots__ = ("protocol_version", "directory", "factory", "precision", "fingerprint", "follows_normalize")
+    __slots__ = ("protocol_version", "directory", "factory", "precision", "fingerprint")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     FACTORY_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
-    FOLLOWS_NORMALIZE_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     directory: str
     factory: str
     precision: _embank_pb2.Precision
     fingerprint: str
-    follows_normalize: bool
-    def __init__(self, protocol_version: _Optional[int] = ..., directory: _Optional[str] = ..., factory: _Optional[str] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ..., fingerprint: _Optional[str] = ..., follows_normalize: _Optional[bool] = ...) -> None: ...
+    def __init__(self, protocol_version: _Optional[int] = ..., directory: _Optional[str] = ..., factory: _Optional[str] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ..., fingerprint: _Optional[str] = ...) -> None: ...
 
 class Loaded(_message.Message):
-    __slots__ = ("protocol_version", "fingerprint", "revision", "device", "credit_bytes", "description")
+    __slots__ = ("protocol_version", "fingerprint", "revision", "device", "credit_bytes", "description", "has_new_fingerprint")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     CREDIT_BYTES_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    HAS_NEW_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     fingerprint: str
     revision: int
     device: str
     credit_bytes: int
     description: Description
-    def __init__(self, protocol_version: _Optional[int] = ..., fingerprint: _Optional[str] = ..., revision: _Optional[int] = ..., device: _Optional[str] = ..., credit_bytes: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ...) -> None: ...
+    has_new_fingerprint: bool
+    def __init__(self, protocol_version: _Optional[int] = ..., fingerprint: _Optional[str] = ..., revision: _Optional[int] = ..., device: _Optional[str] = ..., credit_bytes: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., has_new_fingerprint: _Optional[bool] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("architecture", "unit", "layers", "width", "max_positions", "max_tokens", "pool", "prompt", "named_prompts", "normalize", "dimensions")
+    __slots__ = ("architecture", "unit", "layers", "width", "max_positions", "max_tokens", "pool", "prompt", "named_prompts", "normalize", "dimensions", "is_causal", "takes_task")
     class NamedPromptsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +91,8 @@ class Description(_message.Message):
     NAMED_PROMPTS_FIELD_NUMBER: _ClassVar[int]
     NORMALIZE_FIELD_NUMBER: _ClassVar[int]
     DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
+    IS_CAUSAL_FIELD_NUMBER: _ClassVar[int]
+    TAKES_TASK_FIELD_NUMBER: _ClassVar[int]
     architecture: str
     unit: _embank_pb2.Level
     layers: int
@@ -102,7 +104,9 @@ class Description(_message.Message):
     named_prompts: _containers.ScalarMap[str, str]
     normalize: bool
     dimensions: int
-    def __init__(self, architecture: _Optional[str] = ..., unit: _Optional[_Union[_embank_pb2.Level, str]] = ..., layers: _Optional[int] = ..., width: _Optional[int] = ..., max_positions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., pool: _Optional[_Union[_embank_pb2.Pool, str]] = ..., prompt: _Optional[str] = ..., named_prompts: _Optional[_Mapping[str, str]] = ..., normalize: _Optional[bool] = ..., dimensions: _Optional[int] = ...) -> None: ...
+    is_causal: bool
+    takes_task: bool
+    def __init__(self, architecture: _Optional[str] = ..., unit: _Optional[_Union[_embank_pb2.Level, str]] = ..., layers: _Optional[int] = ..., width: _Optional[int] = ..., max_positions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., pool: _Optional[_Union[_embank_pb2.Pool, str]] = ..., prompt: _Optional[str] = ..., named_prompts: _Optional[_Mapping[str, str]] = ..., normalize: _Optional[bool] = ..., dimensions: _Optional[int] = ..., is_causal: _Optional[bool] = ..., takes_task: _Optional[bool] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("id", "input", "views")
@@ -115,7 +119,7 @@ class Job(_message.Message):
     def __init__(self, id: _Optional[int] = ..., input: _Optional[_Union[_embank_pb2.Input, _Mapping]] = ..., views: _Optional[_Iterable[_Union[ResolvedView, _Mapping]]] = ...) -> None: ...
 
 class ResolvedView(_message.Message):
-    __slots__ = ("format", "layers", "combine", "pools", "head", "normalize", "prompt", "max_tokens", "overflow", "precision", "stride", "fill_context", "special_tokens")
+    __slots__ = ("format", "layers", "combine", "pools", "head", "normalize", "prompt", "max_tokens", "overflow", "precision", "stride", "fill_context", "special_tokens", "task")
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     LAYERS_FIELD_NUMBER: _ClassVar[int]
     COMBINE_FIELD_NUMBER: _ClassVar[int]
@@ -129,6 +133,7 @@ class ResolvedView(_message.Message):
     STRIDE_FIELD_NUMBER: _ClassVar[int]
     FILL_CONTEXT_FIELD_NUMBER: _ClassVar[int]
     SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
     format: _embank_pb2.RowFormat
     layers: _containers.RepeatedScalarFieldContainer[int]
     combine: _embank_pb2.Combine
@@ -142,7 +147,8 @@ class ResolvedView(_message.Message):
     stride: int
     fill_context: bool
     special_tokens: bool
-    def __init__(self, format: _Optional[_Union[_embank_pb2.RowFormat, _Mapping]] = ..., layers: _Optional[_Iterable[int]] = ..., combine: _Optional[_Union[_embank_pb2.Combine, str]] = ..., pools: _Optional[_Iterable[_Union[_embank_pb2.Pool, str]]] = ..., head: _Optional[bool] = ..., normalize: _Optional[_Union[Normalize, str]] = ..., prompt: _Optional[str] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[_embank_pb2.Overflow, str]] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ..., stride: _Optional[int] = ..., fill_context: _Optional[bool] = ..., special_tokens: _Optional[bool] = ...) -> None: ...
+    task: _embank_pb2.Task
+    def __init__(self, format: _Optional[_Union[_embank_pb2.RowFormat, _Mapping]] = ..., layers: _Optional[_Iterable[int]] = ..., combine: _Optional[_Union[_embank_pb2.Combine, str]] = ..., pools: _Optional[_Iterable[_Union[_embank_pb2.Pool, str]]] = ..., head: _Optional[bool] = ..., normalize: _Optional[_Union[Normalize, str]] = ..., prompt: _Optional[str] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[_embank_pb2.Overflow, str]] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ..., stride: _Optional[int] = ..., fill_context: _Optional[bool] = ..., special_tokens: _Optional[bool] = ..., task: _Optional[_Union[_embank_pb2.Task, str]] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("id", "entries")

@@ -1,0 +1,232 @@
+#include "model/tokenizer/tokenizer_files.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "absl/synchronization/mutex.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "model/tokenizer/classes.h"
+#include "model/tokenizer/first_revision.h"
+
+namespace embank {
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* kSpecialTokensFile = "special_tokens_map.json";
+constexpr const char* kAddedTokensFile = "added_tokens.json";
+
+// All that a tokenizer is made from.
+struct Ingredients {
+  std::string class_name;  // As the files have it.
+  const TokenizerClass* kind = nullptr;
+  TokenizerSpec files;
+  TokenizerSettings settings;
+  TokenizerContext context;
+};
+
+struct Outcome {
+  FoundTokenizer tokenizer;
+  bool needs_older_lists = false;  // Whether those two files change it.
+};
+
+// Whether some step of a tokenizer.json, however deep, has `value` under `key`.
+bool Mentions(const json& part, const char* key, const json& value) {
+  if (part.contains(key) && part[key] == value) return true;
+  return part.is_structured() &&
+         std::ranges::any_of(part, [&](const json& each) { return Mentions(each, key, value); });
+}
+
+bool TellsPairsApart(const json& processor) {
+  if (Mentions(processor, "type", "TemplateProcessing")) return Mentions(processor, "type_id", 1);
+  return !Mentions(processor, "type", "RobertaProcessing");
+}
+
+bool ClosesWithSpecialToken(const json& processor, const AddedTokens& tokens) {
+  const json closing = processor.contains("sep")      ? processor["sep"].at(0)
+                       : processor.contains("single") ? processor["single"].back().value(
+                                                            "/SpecialToken/id"_json_pointer, json())
+                                                      : json();
+  return closing.is_string() && std::ranges::count(tokens.special, closing.get<std::string>()) > 0;
+}
+
+void LowercaseFirst(json& parts) {
+  json& normalizer = parts["normalizer"];
+  if (Mentions(normalizer, "type", "Lowercase")) return;
+  json steps = json::array({{{"type", "Lowercase"}}});
+  if (!normalizer.is_null()) steps.push_back(std::move(normalizer));
+  normalizer = {{"type", "Sequence"}, {"normalizers", std::move(steps)}};
+}
+
+absl::StatusOr<Outcome> Assemble(Ingredients from, const Vocabulary& vocabulary) {
+  const TokenizerClass& kind = *from.kind;
+  Config& config = from.settings.config;
+  const json& saved = vocabulary.parts();
+  if (!kind.IsGeneric() && saved["model"]["type"] != kind.model) {
+    return Invalid("its ", Quote(from.class_name), " needs a vocabulary of the type ", kind.model,
+                   ", and tokenizer.json has another. Correct \"tokenizer_class\" in "
+                   "tokenizer_config.json.");
+  }
+  const AddedTokens tokens = ReadAddedTokens(from.settings, kind, vocabulary);
+  json parts = BuildTokenizer(kind, {config, vocabulary, tokens});
+
+  Outcome outcome{.tokenizer = {.spec = from.files}};
+  TokenizerSpec& spec = outcome.tokenizer.spec;
+  for (const std::string& token : tokens.special) {
+    if (const std::optional<int> id = tokens.FindId(token)) spec.special_ids.insert(*id);
+  }
+  if (const auto padding = tokens.by_role.find("pad_token"); padding != tokens.by_role.end()) {
+    spec.padding_id = tokens.FindId(padding->second);
+    spec.pads_with_other_token =
+        std::ranges::count(std::views::values(tokens.by_role), padding->second) > 1;
+  }
+  spec.split_special_tokens = config.Get("split_special_tokens", false);
+  const auto inputs = config.Find<std::vector<std::string>>("model_input_names");
+  spec.gives_type_ids =
+      (inputs ? std::ranges::count(*inputs, "token_type_ids") > 0 : kind.gives_type_ids) ||
+      !from.context.has_type_embeddings || !TellsPairsApart(parts["post_processor"]);
+  const auto side = config.Find<std::string>("truncation_side");
+  spec.truncate_left =
+      side ? side == "left" : Mentions(saved.value("truncation", json()), "direction", "Left");
+  outcome.tokenizer.max_tokens = config.Find<double>(
+      config.json().contains("model_max_length") ? "model_max_length" : "max_len");
+  if (outcome.tokenizer.max_tokens.value_or(1) < 1)
+    config.Reject("model_max_length", "is out of range");
+  EMBANK_RETURN_IF_ERROR(config.status());
+
+  const json canonical = Canonical(parts);
+  outcome.tokenizer.closes_with_special_token =
+      ClosesWithSpecialToken(canonical["post_processor"], tokens);
+  outcome.tokenizer.is_as_in_first_revision =
+      !spec.split_special_tokens && spec.gives_type_ids && spec.truncate_left == (side == "left") &&
+      canonical == Canonical(FirstRevisionOfTokenizer(from.settings, from.class_name, vocabulary));
+
+  TokenizerSettings newer{.config = config};
+  const AddedTokens fewer = ReadAddedTokens(newer, kind, vocabulary);
+  outcome.needs_older_lists =
+      Canonical(BuildTokenizer(kind, {newer.config, vocabulary, fewer})) != canonical;
+
+  if (from.context.lowercase_first) LowercaseFirst(parts);
+  if (Canonical(parts) != Canonical(saved)) spec.changes = parts.dump();
+  return outcome;
+}
+
+// A daemon looks at a folder for every view, and a vocabulary can take tenths of a second to read.
+absl::StatusOr<Outcome> AssembleOnce(const Ingredients& from) {
+  EMBANK_ASSIGN_OR_RETURN(const std::string digest, FileDigest(from.files.file));
+  const auto& [config, special_tokens, added_tokens] = from.settings;
+  const json key = {digest,
+                    from.files.file,
+                    from.class_name,
+                    from.kind->names,
+                    config.json(),
+                    special_tokens.json(),
+                    added_tokens.json(),
+                    from.context.lowercase_first,
+                    from.context.has_type_embeddings};
+  constexpr size_t kMostKept = 32;
+  static absl::NoDestructor<absl::Mutex> mutex;
+  static absl::NoDestructor<std::map<json, Outcome>> outcomes;
+  const absl::MutexLock lock(*mutex);
+  if (const auto known = outcomes->find(key); known != outcomes->end()) return known->second;
+
+  EMBANK_ASSIGN_OR_RETURN(const Vocabulary vocabulary, Vocabulary::Read(from.files));
+  try {
+    EMBANK_ASSIGN_OR_RETURN(Outcome outcome, Assemble(from, vocabulary));
+    if (outcomes->size() == kMostKept) outcomes->clear();
+    return (*outcomes)[key] = std::move(outcome);
+  } catch (const json::exception& error) {
+    return Invalid("its tokenizer's files have a value of the wrong form: ",
+                   ScrubUtf8(error.what()));
+  }
+}
+
+absl::Status ChooseClass(Ingredients& from) {
+  Config& config = from.settings.config;
+  const TokenizerContext& context = from.context;
+  const json own_code = config.Get("auto_map", json::object());
+  if (own_code.is_array() || own_code.contains("AutoTokenizer")) {
+    config.Refuse("auto_map", "names code of the model's own, which embank does not run",
+                  /*needs_own_code=*/true);
+  }
+  from.class_name = config.Get("tokenizer_class",
+                               context.config_class.value_or(std::string(context.default_class)));
+  EMBANK_RETURN_IF_ERROR(config.status());
+  // An architecture that has no class of its own gets the generic one, whatever its files name.
+  const TokenizerClass* usual = FindTokenizerClass(context.default_class);
+  from.kind = usual->IsGeneric() ? usual : FindTokenizerClass(from.class_name);
+  if (from.kind != nullptr) return absl::OkStatus();
+  return Unsupported("its tokenizer is a ", Quote(from.class_name),
+                     ", a class that is not built in.");
+}
+
+absl::Status ChooseFiles(ModelFiles& files, Ingredients& from) {
+  if (files.Has("tokenizer.json")) {
+    EMBANK_ASSIGN_OR_RETURN(from.files.file, files.Use("tokenizer", "tokenizer.json"));
+    return absl::OkStatus();
+  }
+  const std::string name(from.kind->vocabulary_file);
+  if (name.empty() || !files.Has(name)) {
+    return absl::NotFoundError(absl::StrCat(
+        "it has no tokenizer.json",
+        name.empty() ? ", which a " + Quote(from.class_name) + " needs" : " or " + name,
+        ". Load its tokenizer with transformers' AutoTokenizer and call save_pretrained to write "
+        "one."));
+  }
+  for (const char* other : {"tokenizer.model", "tekken.json", "tiktoken.model"}) {
+    if (files.Has(other))
+      return Unsupported("transformers takes its ", other, " in place of ", name, ".");
+  }
+  EMBANK_ASSIGN_OR_RETURN(from.files.file, files.Use("vocabulary", name));
+  if (name == "vocab.json") {
+    EMBANK_ASSIGN_OR_RETURN(from.files.merges, files.Use("merges", "merges.txt"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadOlderLists(ModelFiles& files, TokenizerSettings& settings) {
+  EMBANK_ASSIGN_OR_RETURN(settings.added_tokens, files.Peek(kAddedTokensFile));
+  EMBANK_ASSIGN_OR_RETURN(settings.special_tokens, files.Peek(kSpecialTokensFile));
+  // transformers takes any setting from this file.
+  Config& map = settings.special_tokens;
+  map.Apply({&TokenizerKeys()});
+  for (const auto& [key, value] : map.json().items()) {
+    if (value.is_boolean() || (!key.ends_with("_token") && !key.ends_with("_tokens")))
+      map.Refuse(key, "belongs in tokenizer_config.json");
+  }
+  return map.status();
+}
+
+}  // namespace
+
+bool HasTokenizer(ModelFiles& files) {
+  return std::ranges::any_of(
+      std::array{"tokenizer_config.json", "tokenizer.json", "vocab.txt", "vocab.json", "spm.model"},
+      [&files](const char* name) { return files.Has(name); });
+}
+
+absl::StatusOr<FoundTokenizer> ReadTokenizer(ModelFiles& files, const TokenizerContext& context) {
+  Ingredients from{.context = context};
+  Config& config = from.settings.config;
+  EMBANK_ASSIGN_OR_RETURN(config, files.ReadIfPresent("tokenizer_config", "tokenizer_config.json"));
+  config.Apply({&TokenizerKeys()});
+  EMBANK_RETURN_IF_ERROR(ChooseClass(from));
+  EMBANK_RETURN_IF_ERROR(ChooseFiles(files, from));
+  const bool is_bare = from.files.file.filename() != "tokenizer.json";
+  if (is_bare || !config.json().contains("added_tokens_decoder"))
+    EMBANK_RETURN_IF_ERROR(ReadOlderLists(files, from.settings));
+
+  EMBANK_ASSIGN_OR_RETURN(Outcome outcome, AssembleOnce(from));
+  // Beside a tokenizer.json, they mostly repeat it, and are then no part of the fingerprint.
+  if (is_bare || outcome.needs_older_lists) {
+    EMBANK_RETURN_IF_ERROR(files.ReadIfPresent("added_tokens", kAddedTokensFile).status());
+    EMBANK_RETURN_IF_ERROR(files.ReadIfPresent("special_tokens", kSpecialTokensFile).status());
+  }
+  return std::move(outcome.tokenizer);
+}
+
+}  // namespace embank

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "base/model_spec.h"
+#include "model/config.h"
+
+namespace embank {
+
+// What the rest of a model says of its tokenizer.
+struct TokenizerContext {
+  std::string_view default_class;           // That of its architecture.
+  std::optional<std::string> config_class;  // The "tokenizer_class" of its config.json.
+  bool lowercase_first = false;
+  bool has_type_embeddings = false;
+};
+
+struct FoundTokenizer {
+  TokenizerSpec spec;
+  std::optional<double> max_tokens;  // A double, because "no limit" is written as 1e30.
+  bool closes_with_special_token = false;
+  bool is_as_in_first_revision = true;
+};
+
+bool HasTokenizer(ModelFiles& files);
+
+// Works out the tokenizer that transformers' AutoTokenizer would load from `files`.
+absl::StatusOr<FoundTokenizer> ReadTokenizer(ModelFiles& files, const TokenizerContext& context);
+
+}  // namespace embank
