@@ -1,4 +1,4 @@
-# The programs, in an image that runs without root. See docs/install.md.
+# The programs, in an image that runs without root. See docs/guides/install.md.
 #
 #   docker build -t embank .
 #   docker build -t embank:cuda --build-arg DEVICE=cuda .

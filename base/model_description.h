@@ -17,7 +17,7 @@ struct ModelDescription {
   std::string fingerprint;
   std::string worker = "native";  // The kind of worker that computes it.
   std::string architecture;
-  // Of the code that computes it, and part of every view id: see docs/store-format.md. 0 if a
+  // Of the code that computes it, and part of every view id: see docs/internals.md. 0 if a
   // version that did not read a model's files whole has described it.
   int revision = 0;
   // That version misread its files, which are now refused or have another fingerprint.

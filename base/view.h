@@ -12,7 +12,7 @@
 
 namespace embank {
 
-// A view as a user asks for it. What is unset takes its default; see docs/views.md.
+// A view as a user asks for it. What is unset takes its default; see docs/reference.md.
 struct ViewOptions {
   std::string model;  // A name, or name@fingerprint.
   std::optional<Level> level;

@@ -1,4 +1,4 @@
-// Settings from the file that --config names, and from variables. docs/commands.md describes both.
+// Settings from the file that --config names, and from variables. docs/reference.md describes both.
 
 #pragma once
 

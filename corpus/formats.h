@@ -1,4 +1,4 @@
-// The reader of each format. docs/corpora.md has their rules.
+// The reader of each format. docs/guides/corpora.md has their rules.
 
 #pragma once
 

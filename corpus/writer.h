@@ -11,7 +11,7 @@
 
 namespace embank {
 
-// Streams entries into a file, which does not appear before Commit. docs/corpora.md has the
+// Streams entries into a file, which does not appear before Commit. docs/guides/corpora.md has the
 // layouts.
 class EntryWriter {
  public:

@@ -16,7 +16,7 @@ struct KeyTable;
 struct Architecture {
   std::string_view name;  // The `model_type` of config.json.
   // Part of every view id. Entries never change, so a change that corrects this architecture's
-  // vectors must raise it above every revision that docs/store-format.md lists.
+  // vectors must raise it above every revision that docs/internals.md lists.
   int revision;
   std::string_view default_tokenizer;
   const KeyTable& (*keys)();

@@ -17,7 +17,7 @@ struct ModelFile {
 // folder, by inode, size and times.
 absl::StatusOr<std::string> FileDigest(const fs::path& path);
 
-// The SHA-256 of the manifest that docs/store-format.md defines, in hex.
+// The SHA-256 of the manifest that docs/internals.md defines, in hex.
 absl::StatusOr<std::string> Fingerprint(std::vector<ModelFile> files);
 
 }  // namespace embank

@@ -1,4 +1,4 @@
-// OpenAI's API for embeddings, in terms of a Bank. docs/protocols.md tells where it differs.
+// OpenAI's API for embeddings, in terms of a Bank. docs/guides/serving.md tells where it differs.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// The identities of views and entries, as docs/store-format.md defines them.
+// The identities of views and entries, as docs/internals.md defines them.
 
 #pragma once
 

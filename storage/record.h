@@ -1,4 +1,4 @@
-// The bytes of one stored entry, as docs/store-format.md defines them.
+// The bytes of one stored entry, as docs/internals.md defines them.
 
 #pragma once
 

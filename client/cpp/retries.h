@@ -9,7 +9,7 @@
 
 namespace embank {
 
-// Decides when one call is made again. docs/protocols.md has the rules, which the Python client
+// Decides when one call is made again. docs/reference.md has the rules, which the Python client
 // shares. Each After method returns OK when it is time to try again, or else the call's error.
 class Retries {
  public:

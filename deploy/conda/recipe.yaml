@@ -1,4 +1,4 @@
-# The programs and the C++ client as a conda package. docs/install.md has the commands.
+# The programs and the C++ client as a conda package. docs/guides/install.md has the commands.
 # A test holds these pins equal to those of environments/.
 context:
   version: 0.1.0

@@ -3,7 +3,7 @@
 #
 #   kubectl create secret generic embank-token --from-literal=token="$(openssl rand -hex 32)"
 #
-# Where others can read the cluster's traffic, add --tls-cert and --tls-key (docs/security.md).
+# Where others can read the cluster's traffic, add --tls-cert and --tls-key (docs/guides/serving.md).
 apiVersion: v1
 kind: Service
 metadata:

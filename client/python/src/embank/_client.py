@@ -100,7 +100,7 @@ class Client:
     ) -> View:
         """What to take from a model. With no options, it is what sentence-transformers gives.
 
-        The view is pinned to the contents that the model has now. docs/views.md has the details.
+        The view is pinned to the contents that the model has now. See docs/reference.md.
 
         Args:
             model: A name that the daemon serves, or "name@fingerprint". It may be left out if the

@@ -1,4 +1,4 @@
-"""When a call is made again. docs/protocols.md has the rules, which the C++ client shares."""
+"""When a call is made again. docs/reference.md has the rules, which the C++ client shares."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A worker in Python, for models that embank-worker does not run. docs/models.md has the details.
+"""A worker in Python, for models that embank-worker does not run. See docs/guides/models.md.
 
     embank serve --store bank --model NAME=python:INTERPRETER:MODULE:FUNCTION[:ARGUMENT]
 

@@ -1,4 +1,4 @@
-"""From a model's states to a view's entry, by the steps of docs/views.md."""
+"""From a model's states to a view's entry, by the steps of docs/reference.md."""
 
 from __future__ import annotations
 
