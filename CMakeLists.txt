@@ -26,8 +26,17 @@ include_directories(${PROJECT_SOURCE_DIR})
 # Programs that only the tests and benchmarks need.
 add_custom_target(test-programs)
 
+include(cmake/folders.cmake)
+
+find_package(CLI11 REQUIRED)
+add_library(embank_cli11 cmake/cli11.cc)
+target_link_libraries(embank_cli11 PUBLIC CLI11::CLI11)
+target_compile_definitions(embank_cli11 PUBLIC CLI11_COMPILE)
+target_compile_options(embank_cli11 PRIVATE -O0)  # It runs once, for a few flags.
+
 add_subdirectory(base)
 add_subdirectory(proto)
+add_subdirectory(net)
 add_subdirectory(storage)
 add_subdirectory(model)
 add_subdirectory(encoder)

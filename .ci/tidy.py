@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each C++ source, unless it has passed on the very same inputs before.
+"""Runs clang-tidy on each unit of C++, unless it has passed on the very same inputs before.
 
 usage: tidy.py BUILD_DIR CACHE_DIR
 """
@@ -20,7 +20,9 @@ ROOT = Path(__file__).resolve().parent.parent
 def project_includes(source: Path, generated: Path) -> frozenset[Path]:
     """`source`, and every file of this project that it includes."""
     names = re.findall(r'^#include "(.+)"', source.read_text(), re.MULTILINE)
-    headers = [path for name in names for path in (ROOT / name, generated / name) if path.exists()]
+    folders = (ROOT, generated, source.parent)
+    paths = [(folder / name).resolve() for name in names for folder in folders]
+    headers = [path for path in paths if path.exists()]
     return frozenset([source]).union(*(project_includes(header, generated) for header in headers))
 
 
@@ -63,7 +65,7 @@ def main() -> int:
     build, cache = map(Path, sys.argv[1:])
     cache.mkdir(parents=True, exist_ok=True)
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
+    ours = [entry for entry in entries if not re.search(r"\.pb\.cc|unity_services", entry["file"])]
     tool = subprocess.check_output(["clang-tidy", "--version"], text=True).splitlines()[:2]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: check(entry, build, cache, str(tool)), ours))

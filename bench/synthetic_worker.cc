@@ -11,9 +11,9 @@
 #include "base/status.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
 #include "model/inspect.h"
+#include "net/worker_main.h"
 #include "proto/convert.h"
 #include "proto/worker_convert.h"
-#include "proto/worker_main.h"
 
 namespace embank {
 namespace {

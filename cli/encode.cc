@@ -13,8 +13,8 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/encode_run.h"
 #include "cli/flags.h"
+#include "cli/job/encode_run.h"
 #include "model/model_name.h"
 
 namespace embank {

@@ -11,7 +11,7 @@
 #include "absl/time/time.h"
 #include "base/options.h"
 #include "base/view.h"
-#include "cli/session.h"
+#include "cli/job/session.h"
 #include "server/daemon.h"
 
 namespace embank {

@@ -10,14 +10,14 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
-#include "cli/session.h"
+#include "cli/job/session.h"
 #include "corpus/neighbours.h"
 
 namespace embank {
 namespace {
 
 // With float, not double, so that each value prints with just the digits that identify it.
-using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t,
+using FloatJson = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t,
                                   uint64_t, float>;
 
 absl::StatusOr<std::vector<std::string>> FindTexts(std::vector<std::string> arguments) {
@@ -39,7 +39,7 @@ std::vector<Element> Elements(std::string_view column) {
   return elements;
 }
 
-void Describe(const Entry& entry, Json& line) {
+void Describe(const Entry& entry, FloatJson& line) {
   line["truncated"] = entry.truncated;
   line["dtype"] = Name(entry.format.dtype);
   line["shape"] = {entry.rows, entry.format.width};
@@ -90,9 +90,9 @@ absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& op
   absl::Status first_failure;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& [entry, hit] = batches.front().outcomes[i];
-    Json line;
+    FloatJson line;
     const Words* words = OwnWords(inputs[i]);
-    line["input"] = words != nullptr ? Json(*words) : Json(texts[i]);
+    line["input"] = words != nullptr ? FloatJson(*words) : FloatJson(texts[i]);
     if (entry.ok()) {
       line["hit"] = hit;
       Describe(*entry, line);
@@ -101,7 +101,7 @@ absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& op
       first_failure.Update(Within(absl::StrCat("text ", i + 1), entry.status()));
     }
     const absl::Status written = WriteAll(
-        STDOUT_FILENO, Printable(line.dump(-1, ' ', false, Json::error_handler_t::replace)) + "\n");
+        STDOUT_FILENO, Printable(line.dump(-1, ' ', false, FloatJson::error_handler_t::replace)) + "\n");
     if (!written.ok()) return errno == EPIPE ? first_failure : Within("standard output", written);
   }
   return first_failure;

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
-#include "server/models.h"
+#include "server/core/models.h"
 
 namespace embank {
 namespace {

@@ -14,7 +14,7 @@
 #include "base/status.h"
 #include "cli/command.h"
 #include "cli/flags.h"
-#include "cli/progress.h"
+#include "cli/job/progress.h"
 #include "server/daemon.h"
 
 namespace embank {

@@ -16,7 +16,7 @@ install(CODE "execute_process(COMMAND \"$<TARGET_FILE:embank>\" completion
 install(FILES ${completion} DESTINATION share/bash-completion/completions)
 
 # The C++ client.
-foreach(part base proto client)
+foreach(part base proto net client)
   set_target_properties(embank_${part} PROPERTIES EXPORT_NAME ${part})
   install(TARGETS embank_${part} EXPORT embank ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
 endforeach()

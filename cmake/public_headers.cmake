@@ -1,7 +1,7 @@
 # Writes client.h into `out`, and every header of the project that it needs. Their includes gain
 # "embank/", so that a name such as "base/entry.h" can't clash with one of the user's.
 function(write_public_headers source out)
-  set(ours "#include \"((base|client|proto)/[^\"]+)\"")
+  set(ours "#include \"((base|client|net|proto)/[^\"]+)\"")
   file(REMOVE_RECURSE "${out}")
   set(pending client/cpp/client.h)
   while(pending)

@@ -9,8 +9,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/status.h"
-#include "corpus/foreign_formats.h"
-#include "corpus/formats.h"
+#include "corpus/formats/formats.h"
+#include "corpus/text/foreign_formats.h"
 
 namespace embank {
 namespace {

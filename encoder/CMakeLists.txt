@@ -1,8 +1,8 @@
-include(forward/libtorch.cmake)
+include(../cmake/libtorch.cmake)
 find_program(CARGO cargo REQUIRED)
 set(EMBANK_CARGO_TARGET_DIR ${CMAKE_CURRENT_BINARY_DIR}/cargo CACHE PATH "Where cargo builds")
 
-set(crate ${CMAKE_CURRENT_SOURCE_DIR}/tokenizers_ffi)
+set(crate ${CMAKE_CURRENT_SOURCE_DIR}/tokens/ffi)
 set(crate_library ${CMAKE_CURRENT_BINARY_DIR}/libtokenizers_ffi.a)
 add_custom_command(
   OUTPUT ${crate_library}
@@ -17,13 +17,12 @@ add_custom_target(tokenizers_ffi DEPENDS ${crate_library})
 add_subdirectory(forward)
 add_subdirectory(cpu)
 
-add_library(embank_encoder
-  adapted_weights.cc checkpoint.cc device.cc encoder.cc entries.cc head.cc network.cc pooling.cc prepare.cc runner.cc
-  sequence.cc tokenizer.cc)
+add_library(embank_encoder)
+embank_add_sources(embank_encoder . tokens)
 add_dependencies(embank_encoder tokenizers_ffi)
 target_link_libraries(embank_encoder
-  PUBLIC embank_base
-  PRIVATE embank_cpu_kernels embank_model embank_tensor_index ${crate_library} ${CMAKE_DL_LIBS})
+  PUBLIC embank_model
+  PRIVATE embank_cpu_kernels ${crate_library} ${CMAKE_DL_LIBS})
 
 if(LibTorchCuda_FOUND)
   set(cuda_folders targets/x86_64-linux targets/sbsa-linux)
@@ -33,9 +32,9 @@ if(LibTorchCuda_FOUND)
             PATH_SUFFIXES ${cuda_includes} REQUIRED)
   find_library(CUDA_RUNTIME cudart PATHS /usr/local/cuda/lib64
                PATH_SUFFIXES ${cuda_libraries} REQUIRED)
-  target_sources(embank_encoder PRIVATE gpu_cuda.cc)
+  target_sources(embank_encoder PRIVATE gpu/gpu_cuda.cc)
   target_include_directories(embank_encoder SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
   target_link_libraries(embank_encoder PRIVATE ${CUDA_RUNTIME})
 else()
-  target_sources(embank_encoder PRIVATE gpu_none.cc)
+  target_sources(embank_encoder PRIVATE gpu/gpu_none.cc)
 endif()

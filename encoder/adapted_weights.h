@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/model_spec.h"
 #include "encoder/checkpoint.h"
+#include "model/spec/model_spec.h"
 
 namespace embank {
 

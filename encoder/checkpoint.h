@@ -6,8 +6,8 @@
 
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "base/tensor_index.h"
 #include "encoder/forward/layers.h"
+#include "model/weights/tensor_index.h"
 
 namespace embank {
 

@@ -13,7 +13,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "encoder/cpu/threads.h"
-#include "encoder/gpu.h"
+#include "encoder/gpu/gpu.h"
 
 namespace embank {
 namespace {

@@ -7,10 +7,10 @@
 #include "absl/status/statusor.h"
 #include "base/entry.h"
 #include "base/input.h"
-#include "base/model_spec.h"
 #include "base/view.h"
 #include "encoder/device.h"
-#include "encoder/prepare.h"
+#include "encoder/tokens/prepare.h"
+#include "model/spec/model_spec.h"
 
 namespace embank {
 

@@ -9,7 +9,7 @@
 
 #include "base/entry.h"
 #include "encoder/pooling.h"
-#include "encoder/sequence.h"
+#include "encoder/tokens/sequence.h"
 
 namespace embank {
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/model_spec.h"
 #include "base/view.h"
 #include "encoder/forward/layers.h"
+#include "model/spec/model_spec.h"
 
 namespace embank {
 

@@ -10,7 +10,7 @@
 
 #include "encoder/cpu/cpu_kernels.h"
 #include "encoder/entries.h"
-#include "encoder/forward/torch_kernels.h"
+#include "encoder/gpu/torch_kernels.h"
 #include "encoder/pooling.h"
 
 namespace embank {

@@ -10,11 +10,11 @@
 
 #include "absl/status/statusor.h"
 #include "base/entry.h"
-#include "base/model_spec.h"
 #include "base/view.h"
 #include "encoder/forward/transformer.h"
 #include "encoder/head.h"
-#include "encoder/prepare.h"
+#include "encoder/tokens/prepare.h"
+#include "model/spec/model_spec.h"
 
 namespace embank {
 

@@ -11,7 +11,7 @@
 #include "base/view.h"
 #include "encoder/forward/bags.h"
 #include "encoder/forward/transformer.h"
-#include "encoder/sequence.h"
+#include "encoder/tokens/sequence.h"
 
 namespace embank {
 

@@ -10,11 +10,11 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
-#include "base/model_spec.h"
 #include "encoder/adapted_weights.h"
 #include "encoder/device.h"
 #include "encoder/network.h"
-#include "encoder/prepare.h"
+#include "encoder/tokens/prepare.h"
+#include "model/spec/model_spec.h"
 
 namespace embank {
 

@@ -4,14 +4,14 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "model/adapter.h"
-#include "model/architectures.h"
-#include "model/config.h"
 #include "model/fingerprint.h"
-#include "model/pipeline.h"
-#include "model/refusal.h"
+#include "model/spec/adapter.h"
+#include "model/spec/architectures.h"
+#include "model/spec/config.h"
+#include "model/spec/pipeline.h"
+#include "model/spec/refusal.h"
 #include "model/tokenizer/tokenizer_files.h"
-#include "model/weight_files.h"
+#include "model/weights/weight_files.h"
 
 namespace embank {
 namespace {
@@ -106,9 +106,9 @@ absl::Status ReadBase(Config& adapter, bool is_local, const DownloadObserver* do
   const auto name = adapter.Get<std::string>("base_model_name_or_path", "");
   const HubName hub_name{.repository = name,
                          .revision = adapter.Get<std::string>("revision", "main")};
-  const std::string context = absl::StrCat("its adapter's base ", Quote(name));
+  const std::string context = absl::StrCat("as an adapter of ", Quote(name));
   if (is_local && name.starts_with('/')) {
-    if (!IsDirectory(name)) return absl::NotFoundError(context + " is not a folder.");
+    if (!IsDirectory(name)) return absl::NotFoundError(context + ": that is not a folder.");
     FolderSource folder(name);
     return Within(context, read(folder));
   }

@@ -2,8 +2,8 @@
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
-#include "base/model_spec.h"
-#include "model/hub.h"
+#include "model/hub/hub.h"
+#include "model/spec/model_spec.h"
 
 namespace embank {
 

@@ -17,10 +17,11 @@ add_custom_command(
   COMMENT "Generating C++ from the protos")
 add_custom_target(generated DEPENDS ${generated_files})
 
-add_library(embank_proto ${generated_files} address.cc channel.cc convert.cc frames.cc security.cc
-  worker_convert.cc worker_main.cc)
+add_library(embank_proto ${generated_files})
+embank_add_sources(embank_proto .)
+# The services are compiled together. The messages' files have names that would clash.
+list(FILTER generated_files INCLUDE REGEX "grpc\\.pb\\.cc$")
+set_source_files_properties(${generated_files} PROPERTIES UNITY_GROUP services)
 add_dependencies(embank_proto generated)
 target_include_directories(embank_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated_dir}>)
-target_link_libraries(embank_proto
-  PUBLIC embank_base gRPC::grpc++ protobuf::libprotobuf
-  PRIVATE absl::log_initialize OpenSSL::Crypto)
+target_link_libraries(embank_proto PUBLIC embank_base gRPC::grpc++ protobuf::libprotobuf)

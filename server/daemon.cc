@@ -11,13 +11,13 @@
 #include "base/log.h"
 #include "base/sha256.h"
 #include "base/status.h"
-#include "proto/address.h"
-#include "proto/frames.h"
-#include "server/api.h"
-#include "server/bank.h"
-#include "server/http_listener.h"
+#include "net/address.h"
+#include "net/frames.h"
+#include "server/core/api.h"
+#include "server/core/bank.h"
+#include "server/core/models.h"
+#include "server/http/listener.h"
 #include "server/listener.h"
-#include "server/models.h"
 
 namespace embank {
 namespace {

@@ -7,10 +7,10 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "model/hub.h"
-#include "proto/security.h"
-#include "server/limits.h"
-#include "server/worker_starter.h"
+#include "model/hub/hub.h"
+#include "net/credentials.h"
+#include "server/core/limits.h"
+#include "server/workers/worker_starter.h"
 #include "storage/store.h"
 
 namespace embank {

@@ -15,11 +15,11 @@
 #include "base/status.h"
 #include "embank/v1/embank.grpc.pb.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
-#include "proto/address.h"
-#include "proto/channel.h"
-#include "proto/frames.h"
-#include "server/grpc_services.h"
-#include "storage/held_folder.h"
+#include "net/address.h"
+#include "net/channel.h"
+#include "net/frames.h"
+#include "server/grpc/services.h"
+#include "storage/folder/held_folder.h"
 
 namespace embank {
 namespace {

@@ -10,8 +10,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "server/api.h"
-#include "server/local_server.h"
+#include "server/core/api.h"
+#include "server/local/server.h"
 #include "server/port_rules.h"
 
 namespace embank {

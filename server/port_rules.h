@@ -1,8 +1,8 @@
 #pragma once
 
-#include "proto/security.h"
-#include "server/health.h"
-#include "server/limits.h"
+#include "net/credentials.h"
+#include "server/core/health.h"
+#include "server/core/limits.h"
 
 namespace embank {
 

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/entry.h"
-#include "storage/keys.h"
+#include "storage/format/keys.h"
 
 namespace rocksdb {
 class Cache;

@@ -4,8 +4,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "storage/database.h"
-#include "storage/rocks/record_search.h"
+#include "storage/rocks/database.h"
+#include "storage/rocks/files/record_search.h"
 #include "storage/store.h"
 
 namespace embank {

@@ -2,7 +2,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "storage/database.h"
+#include "storage/rocks/database.h"
 
 namespace embank {
 

@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "base/status.h"
+#include "storage/format/record.h"
 #include "storage/mending.h"
-#include "storage/record.h"
 #include "storage/store_state.h"
 
 namespace embank {
@@ -19,7 +19,7 @@ Store::State::State(std::unique_ptr<Database> own, std::unique_ptr<Database> bas
       cache(std::move(cache)),
       limit(*this->own, options.max_bytes),
       pacer(*this->own),
-      caretaker(*this->own, options.on_problem) {}
+      fault_recovery(*this->own, options.on_problem) {}
 
 absl::StatusOr<Entry> Store::State::Find(const Key& view, const Key& input, Reuse reuse) {
   absl::Status failure = absl::NotFoundError("");

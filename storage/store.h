@@ -12,9 +12,9 @@
 #include "absl/status/statusor.h"
 #include "base/entry.h"
 #include "base/file.h"
-#include "storage/catalog.h"
-#include "storage/keys.h"
-#include "storage/store_folder.h"
+#include "storage/folder/store_folder.h"
+#include "storage/format/catalog.h"
+#include "storage/format/keys.h"
 
 namespace embank {
 

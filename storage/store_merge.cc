@@ -4,8 +4,8 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "storage/format/record.h"
 #include "storage/mending.h"
-#include "storage/record.h"
 #include "storage/store_state.h"
 
 namespace embank {

@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "absl/synchronization/mutex.h"
-#include "storage/caretaker.h"
-#include "storage/database.h"
 #include "storage/entry_cache.h"
+#include "storage/fault_recovery.h"
+#include "storage/rocks/database.h"
 #include "storage/size_limit.h"
 #include "storage/store.h"
 #include "storage/write_pacer.h"
@@ -39,7 +39,7 @@ struct Store::State {
   absl::Mutex families_mutex;  // Writers of entries share it, and who drops a family has it alone.
   std::array<absl::Mutex, 64> key_mutexes;
   WritePacer pacer;
-  Caretaker caretaker;
+  FaultRecovery fault_recovery;
 };
 
 }  // namespace embank

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/status.h"
+#include "storage/folder/store_format.h"
 #include "storage/mending.h"
-#include "storage/store_format.h"
 #include "storage/store_state.h"
 
 namespace embank {

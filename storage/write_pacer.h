@@ -8,7 +8,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
-#include "storage/database.h"
+#include "storage/rocks/database.h"
 
 namespace embank {
 

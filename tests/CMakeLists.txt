@@ -7,7 +7,7 @@ add_executable(unit_tests
   unit/encoder_test.cc unit/flights_test.cc unit/simd_test.cc unit/storage_test.cc unit/view_test.cc)
 target_link_libraries(unit_tests PRIVATE
   embank_client embank_corpus embank_encoder embank_json embank_server embank_simd
-  embank_tensor_index LibTorch RocksDB::rocksdb-shared GTest::gmock GTest::gtest_main)
+  LibTorch RocksDB::rocksdb-shared GTest::gmock GTest::gtest_main)
 target_sources(unit_tests PRIVATE unit/hub_snapshot_test.cc)
 add_dependencies(unit_tests embank-worker)
 add_dependencies(test-programs unit_tests)

@@ -85,6 +85,13 @@ def test_an_adapter_beside_the_weights_makes_another_model(serve, tiny, tiny_cop
     assert_close(adapted.get(TEXTS[:1]).values, reference.Encoder(tiny_copy).tokens(TEXTS[0]))
 
 
+def test_an_adapter_may_leave_out_the_pooler_that_its_base_has(token_view, tmp_path):
+    base = models.write_encoder(tmp_path / "base", "roberta")
+    head = transformers.AutoModelForTokenClassification
+    model = write_adapter(tmp_path / "adapter", base, head, target_modules=["dense"])
+    assert_gives(token_view(tmp_path / "adapter"), model, base)
+
+
 def test_a_change_to_the_base_makes_another_model(serve, tiny_copy, tmp_path):
     write_adapter(tmp_path / "adapter", tiny_copy)
     bank = serve(tmp_path / "adapter").client()

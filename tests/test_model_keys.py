@@ -1,4 +1,4 @@
-"""model/keys.cc against the libraries: each key that they read must have its place in a table."""
+"""model/spec/keys.cc against the libraries: each key that they read must have its place in a table."""
 
 import dataclasses
 import fnmatch
@@ -12,7 +12,7 @@ from sentence_transformers.sentence_transformer import modules
 
 from support.programs import ROOT
 
-SOURCE = (ROOT / "model/keys.cc").read_text()
+SOURCE = (ROOT / "model/spec/keys.cc").read_text()
 ARCHITECTURES = {
     **dict.fromkeys(["bert", "camembert", "electra", "ernie", "roberta", "xlm-roberta"], "Bert"),
     "deberta-v2": "Deberta",

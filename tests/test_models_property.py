@@ -84,7 +84,7 @@ def judge_release(case, reply, earlier, expected, report):
             report.add_failure(case, "same view id as in the earlier release", stale)
     elif earlier.answers:
         report.earlier["was right"] += 1
-        if not reply.refusal and reply.view_ids.items() - earlier.view_ids.items():
+        if not reply.refusal and earlier.view_ids.items() - reply.view_ids.items():
             report.add_needless_new_id(case)
     else:
         report.earlier["refused"] += 1

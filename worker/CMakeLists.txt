@@ -1,2 +1,3 @@
-add_executable(embank-worker batch_queue.cc main.cc service.cc shelf.cc)
-target_link_libraries(embank-worker PRIVATE embank_encoder embank_model embank_proto embank_cli11)
+add_executable(embank-worker)
+embank_add_sources(embank-worker .)
+target_link_libraries(embank-worker PRIVATE embank_encoder embank_net embank_cli11)

@@ -8,7 +8,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "encoder/prepare.h"
+#include "encoder/tokens/prepare.h"
 
 namespace embank {
 

@@ -10,7 +10,7 @@
 #include "base/size.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "proto/worker_main.h"
+#include "net/worker_main.h"
 #include "worker/service.h"
 
 namespace {
@@ -76,8 +76,8 @@ int main(int argc, char** argv) {
   if (!device.ok()) return Fail(device.status());
   const absl::StatusOr<embank::Credentials> credentials = Guard(address, security);
   if (!credentials.ok()) return Fail(credentials.status());
-  absl::StatusOr<embank::Shelf> shelf = embank::Shelf::Fill(models);
-  if (!shelf.ok()) return Fail(shelf.status());
-  embank::WorkerService service(std::move(device), *std::move(shelf), *credentials);
+  absl::StatusOr<embank::AllowedModels> allowed = embank::AllowedModels::Load(models);
+  if (!allowed.ok()) return Fail(allowed.status());
+  embank::WorkerService service(std::move(device), *std::move(allowed), *credentials);
   embank::ServeAsLoneWorker(address, service, *credentials);
 }

@@ -10,7 +10,7 @@
 #include "base/status.h"
 #include "encoder/encoder.h"
 #include "model/inspect.h"
-#include "proto/channel.h"
+#include "net/channel.h"
 #include "proto/convert.h"
 #include "proto/worker_convert.h"
 #include "worker/batch_queue.h"
@@ -23,7 +23,7 @@ constexpr size_t kCreditBytesPerToken = 16;
 
 absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream,
                                                    const Device& device,
-                                                   const std::optional<Shelf>& shelf) {
+                                                   const std::optional<AllowedModels>& allowed) {
   worker::v1::EncodeRequest request;
   if (!stream.Read(&request) || request.load().protocol_version() != kWorkerProtocolVersion) {
     return absl::FailedPreconditionError(absl::StrCat("this worker speaks protocol ",
@@ -31,8 +31,9 @@ absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream
                                                       request.load().protocol_version(), "."));
   }
   EMBANK_RETURN_IF_ERROR(CheckKnownFields(request, request.load()));
-  EMBANK_ASSIGN_OR_RETURN(const fs::path folder, shelf ? shelf->Find(request.load().fingerprint())
-                                                       : fs::path(request.load().directory()));
+  EMBANK_ASSIGN_OR_RETURN(const fs::path folder, allowed
+                                                     ? allowed->Find(request.load().fingerprint())
+                                                     : fs::path(request.load().directory()));
   EMBANK_ASSIGN_OR_RETURN(const ModelSpec spec, InspectFolder(folder));
   const int precision = request.load().precision();
   EMBANK_ASSIGN_OR_RETURN(
@@ -110,7 +111,7 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
   EMBANK_RETURN_IF_ERROR(CheckToken(context, credentials_));
   EMBANK_RETURN_IF_ERROR(device_.status());
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder,
-                          Handshake(stream, *device_, shelf_));
+                          Handshake(stream, *device_, allowed_));
 
   BatchQueue queue(device_->batch_tokens);
   absl::Mutex write_turn;
@@ -131,7 +132,7 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
   queue.Close();
   lanes.clear();
   // Only a new process gets a working device, and no daemon can end a worker on its own.
-  if (shelf_ && !device_status.ok()) {
+  if (allowed_ && !device_status.ok()) {
     LogWarning("stopping, because the device has failed: ", device_status.message());
     std::_Exit(EXIT_FAILURE);
   }

@@ -6,8 +6,8 @@
 #include "absl/status/statusor.h"
 #include "embank/worker/v1/worker.grpc.pb.h"
 #include "encoder/device.h"
-#include "proto/security.h"
-#include "worker/shelf.h"
+#include "net/credentials.h"
+#include "worker/allowed_models.h"
 
 namespace embank {
 
@@ -17,11 +17,12 @@ class WorkerService final : public worker::v1::WorkerService::Service {
   using Stream = grpc::ServerReaderWriter<worker::v1::EncodeResponse, worker::v1::EncodeRequest>;
 
   // A device that failed to open fails each stream, which is how its error reaches the user.
-  // Without a shelf, it loads the folders that the daemon names.
-  explicit WorkerService(absl::StatusOr<Device> device, std::optional<Shelf> shelf = std::nullopt,
+  // Without `allowed`, it loads the folders that the daemon names.
+  explicit WorkerService(absl::StatusOr<Device> device,
+                         std::optional<AllowedModels> allowed = std::nullopt,
                          Credentials credentials = {})
       : device_(std::move(device)),
-        shelf_(std::move(shelf)),
+        allowed_(std::move(allowed)),
         credentials_(std::move(credentials)) {}
 
   grpc::Status Encode(grpc::ServerContext* context, Stream* stream) override;
@@ -30,7 +31,7 @@ class WorkerService final : public worker::v1::WorkerService::Service {
   absl::Status Serve(const grpc::ServerContext& context, Stream& stream);
 
   const absl::StatusOr<Device> device_;
-  const std::optional<Shelf> shelf_;
+  const std::optional<AllowedModels> allowed_;
   const Credentials credentials_;
 };
 

@@ -1,3 +1,3 @@
-add_library(embank_client
-  admin_client.cc batch_builder.cc client.cc grpc_transport.cc local_transport.cc retries.cc)
-target_link_libraries(embank_client PUBLIC embank_proto)
+add_library(embank_client)
+embank_add_sources(embank_client .)
+target_link_libraries(embank_client PUBLIC embank_net)

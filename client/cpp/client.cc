@@ -13,9 +13,9 @@
 #include "client/cpp/batch_builder.h"
 #include "client/cpp/retries.h"
 #include "client/cpp/transport.h"
-#include "proto/address.h"
+#include "net/address.h"
+#include "net/frames.h"
 #include "proto/convert.h"
-#include "proto/frames.h"
 
 namespace embank {
 namespace {

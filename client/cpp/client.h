@@ -20,7 +20,7 @@
 #include "base/input.h"
 #include "base/view.h"
 #include "embank/v1/embank.pb.h"
-#include "proto/security.h"
+#include "net/credentials.h"
 
 namespace embank {
 

@@ -4,7 +4,7 @@
 #include "client/cpp/transport.h"
 #include "embank/v1/admin.grpc.pb.h"
 #include "embank/v1/embank.grpc.pb.h"
-#include "proto/channel.h"
+#include "net/channel.h"
 #include "proto/convert.h"
 
 namespace embank {

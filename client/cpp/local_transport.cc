@@ -12,9 +12,9 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "client/cpp/transport.h"
+#include "net/frames.h"
+#include "net/shared_memory.h"
 #include "proto/convert.h"
-#include "proto/frames.h"
-#include "proto/shared_memory.h"
 
 namespace embank {
 namespace {

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "embank/v1/local.pb.h"
-#include "proto/security.h"
+#include "net/credentials.h"
 
 namespace embank {
 

@@ -5,5 +5,6 @@ find_package(TBB CONFIG REQUIRED)
 add_library(embank_simd simd.cc)
 target_link_libraries(embank_simd PUBLIC hwy::hwy)
 
-add_library(embank_cpu_kernels attention.cc buffers.cc cpu_kernels.cc linear.cc threads.cc)
+add_library(embank_cpu_kernels)
+embank_add_sources(embank_cpu_kernels . EXCEPT simd.cc)
 target_link_libraries(embank_cpu_kernels PUBLIC embank_forward PRIVATE embank_simd TBB::tbb)

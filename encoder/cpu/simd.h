@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "base/transformer_spec.h"
+#include "model/spec/transformer_spec.h"
 
 namespace embank {
 

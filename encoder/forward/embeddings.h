@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/transformer_spec.h"
 #include "encoder/forward/layers.h"
+#include "model/spec/transformer_spec.h"
 
 namespace embank {
 

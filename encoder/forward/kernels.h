@@ -12,7 +12,7 @@
 #include <optional>
 #include <span>
 
-#include "base/transformer_spec.h"
+#include "model/spec/transformer_spec.h"
 
 namespace embank {
 

@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "base/transformer_spec.h"
 #include "encoder/forward/kernels.h"
+#include "model/spec/transformer_spec.h"
 
 namespace embank {
 

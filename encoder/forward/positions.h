@@ -6,8 +6,8 @@
 
 #include <cstdint>
 
-#include "base/transformer_spec.h"
 #include "encoder/forward/kernels.h"
+#include "model/spec/transformer_spec.h"
 
 namespace embank {
 

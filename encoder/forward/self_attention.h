@@ -5,9 +5,9 @@
 #include <map>
 #include <memory>
 
-#include "base/transformer_spec.h"
 #include "encoder/forward/kernels.h"
 #include "encoder/forward/layers.h"
+#include "model/spec/transformer_spec.h"
 
 namespace embank {
 

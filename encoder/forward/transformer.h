@@ -10,10 +10,10 @@
 #include <set>
 #include <vector>
 
-#include "base/transformer_spec.h"
 #include "encoder/forward/embeddings.h"
 #include "encoder/forward/layers.h"
 #include "encoder/forward/self_attention.h"
+#include "model/spec/transformer_spec.h"
 
 namespace embank {
 

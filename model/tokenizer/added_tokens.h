@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "model/config.h"
+#include "model/spec/config.h"
 #include "model/tokenizer/vocabulary.h"
 
 namespace embank {

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <string_view>
 
-#include "model/config.h"
+#include "model/spec/config.h"
 #include "model/tokenizer/added_tokens.h"
 #include "model/tokenizer/vocabulary.h"
 

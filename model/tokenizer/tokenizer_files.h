@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "base/model_spec.h"
-#include "model/config.h"
+#include "model/spec/config.h"
+#include "model/spec/model_spec.h"
 
 namespace embank {
 

@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
-#include "base/model_spec.h"
+#include "model/spec/model_spec.h"
 
 namespace embank {
 

@@ -5,15 +5,15 @@
 
 #include "base/sha256.h"
 #include "base/status.h"
-#include "storage/rocks/coding.h"
+#include "storage/rocks/files/coding.h"
 #include "storage/rocks/guarded_disk.h"
+#include "storage/rocks/options.h"
 #include "storage/rocks/status.h"
-#include "storage/rocksdb_options.h"
 
 namespace embank {
 namespace {
 
-constexpr size_t kCacheBytes = size_t{512} << 20;
+constexpr size_t kWritingCacheBytes = size_t{512} << 20;
 
 absl::StatusOr<uint64_t> NextFileNumber(const fs::path& folder) {
   EMBANK_ASSIGN_OR_RETURN(const std::vector<DatabaseFile> files, ListDatabaseFiles(folder));
@@ -38,12 +38,12 @@ absl::StatusOr<std::unique_ptr<NewIndex>> NewIndex::Create(const fs::path& scrat
 }
 
 absl::Status NewIndex::Open() {
-  RocksDbOptions options = MakeRocksDbOptions(kCacheBytes);
+  RocksDbOptions options = MakeRocksDbOptions(kWritingCacheBytes);
   options.database.env = env_.get();
   options.database.avoid_flush_during_shutdown = true;
   // A compaction would look for the blob files, which this database does not have.
   options.view.disable_auto_compactions = true;
-  // So that each sorted group of a PlaceWriter starts an empty buffer.
+  // So that each sorted group of a LocationWriter starts an empty buffer.
   options.view.write_buffer_size = 24 << 20;
 
   // Only a manifest of our own can choose the families' ids and the files' numbers.
@@ -63,14 +63,14 @@ absl::Status NewIndex::Open() {
   EMBANK_RETURN_IF_ERROR(
       FromRocksDb(rocks_->CreateColumnFamily(options.view, "unreadable", &unreadable_)));
   handles_.push_back(unreadable_);
-  places_.emplace(*rocks_);
+  locations_.emplace(*rocks_);
   for (const auto& [key, value] : survey_.catalog)
     EMBANK_RETURN_IF_ERROR(FromRocksDb(rocks_->Put(unlogged_, key, value)));
   return absl::OkStatus();
 }
 
 NewIndex::~NewIndex() {
-  places_.reset();
+  locations_.reset();
   for (rocksdb::ColumnFamilyHandle* handle : handles_) delete handle;
 }
 
@@ -81,13 +81,13 @@ absl::Status NewIndex::AddBlobFile(const Key& view, const DatabaseFile& file,
       {.number = file.number,
        .records = records.size(),
        .record_bytes = file.bytes - kBlobHeaderBytes - kBlobFooterBytes});
-  for (const auto& [input, place] : records)
-    EMBANK_RETURN_IF_ERROR(places_->Add(family.handle->GetID(), input, place));
+  for (const auto& [input, location] : records)
+    EMBANK_RETURN_IF_ERROR(locations_->Add(family.handle->GetID(), input, location));
   return absl::OkStatus();
 }
 
 absl::Status NewIndex::EndBlobFiles() {
-  EMBANK_RETURN_IF_ERROR(places_->Finish());
+  EMBANK_RETURN_IF_ERROR(locations_->Finish());
   // Copies get tables of their own. RocksDB would delete the blob files that it writes for them if
   // their table also led into an older blob file, which it does not know.
   return FromRocksDb(rocks_->Flush({}, handles_));

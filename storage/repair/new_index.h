@@ -13,12 +13,12 @@
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
-#include "storage/keys.h"
-#include "storage/repair/place_writer.h"
+#include "storage/format/keys.h"
+#include "storage/repair/location_writer.h"
 #include "storage/repair/repair.h"
 #include "storage/repair/survey.h"
-#include "storage/rocks/blob_file.h"
-#include "storage/rocks/manifest.h"
+#include "storage/rocks/files/blob_file.h"
+#include "storage/rocks/files/manifest.h"
 
 namespace embank {
 
@@ -26,7 +26,7 @@ namespace embank {
 // not grow with the store. Its files are numbered after the store's, so that they can join them.
 class NewIndex {
  public:
-  using PlacedKey = std::pair<Key, BlobPlace>;
+  using PlacedKey = std::pair<Key, BlobLocation>;
 
   // If it `only_counts`, it stores no record's bytes.
   static absl::StatusOr<std::unique_ptr<NewIndex>> Create(const fs::path& scratch,
@@ -74,7 +74,7 @@ class NewIndex {
   std::vector<rocksdb::ColumnFamilyHandle*> handles_;
   std::map<Key, Family> families_;
   rocksdb::ColumnFamilyHandle* unreadable_ = nullptr;
-  std::optional<PlaceWriter> places_;
+  std::optional<LocationWriter> locations_;
 };
 
 }  // namespace embank

@@ -9,12 +9,12 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/status.h"
-#include "storage/database.h"
+#include "storage/folder/store_format.h"
 #include "storage/repair/new_index.h"
 #include "storage/repair/salvage.h"
 #include "storage/repair/survey.h"
 #include "storage/repair/swap.h"
-#include "storage/store_format.h"
+#include "storage/rocks/database.h"
 
 namespace embank {
 namespace {

@@ -8,17 +8,17 @@
 
 #include "absl/hash/hash.h"
 #include "base/status.h"
-#include "storage/record.h"
-#include "storage/rocks/coding.h"
-#include "storage/rocks/file_window.h"
-#include "storage/rocks/record_search.h"
-#include "storage/rocks/table_file.h"
+#include "storage/format/record.h"
+#include "storage/rocks/files/coding.h"
+#include "storage/rocks/files/file_window.h"
+#include "storage/rocks/files/record_search.h"
+#include "storage/rocks/files/table_file.h"
 
 namespace embank {
 namespace {
 
-uint64_t HashOf(const EntryKey& key, const BlobPlace& place) {
-  return absl::HashOf(key, place.file, place.offset, place.bytes);
+uint64_t HashOf(const EntryKey& key, const BlobLocation& location) {
+  return absl::HashOf(key, location.file, location.offset, location.bytes);
 }
 
 class Salvager {
@@ -64,11 +64,11 @@ class Salvager {
     const absl::Status status =
         SearchRecords(path, FileKind::kBlob, survey_.views, [&](const FoundRecord& record) {
           if (record.offset != end + kBytesBeforeBlob) return absl::DataLossError("it has a gap");
-          const BlobPlace place{file.number, record.offset, record.bytes.size()};
-          records.emplace_back(record.key.input, place);
-          hashes += HashOf(record.key, place);
+          const BlobLocation location{file.number, record.offset, record.bytes.size()};
+          records.emplace_back(record.key.input, location);
+          hashes += HashOf(record.key, location);
           view = record.key.view;
-          end = place.offset + place.bytes;
+          end = location.offset + location.bytes;
           return absl::OkStatus();
         });
     if (!absl::IsDataLoss(status)) EMBANK_RETURN_IF_ERROR(status);
@@ -119,19 +119,20 @@ class Salvager {
 
   // A record may be whole even though the key before it in its blob file is not.
   absl::Status Follow(const EntryKey& key, std::string_view serialized_place) {
-    const std::optional<BlobPlace> place = ParseBlobPlace(serialized_place);
-    if (!place) return NeedsNewerVersion();
-    unmatched_places_ -= HashOf(key, *place);
-    if (found_.blob_files_in_use.contains(place->file) || index_.Has(key)) return absl::OkStatus();
-    const std::string name = FileName(FileKind::kBlob, place->file);
+    const std::optional<BlobLocation> location = ParseBlobLocation(serialized_place);
+    if (!location) return NeedsNewerVersion();
+    unmatched_places_ -= HashOf(key, *location);
+    if (found_.blob_files_in_use.contains(location->file) || index_.Has(key))
+      return absl::OkStatus();
+    const std::string name = FileName(FileKind::kBlob, location->file);
     if (!found_.damaged_files.contains(name)) {
       found_.missing_files.insert(name);
       return index_.NoteUnreadable(key);
     }
     EMBANK_ASSIGN_OR_RETURN(const Fd file, OpenFile(survey_.folder / name, O_RDONLY));
-    std::string record(IsRecordLength(place->bytes) ? place->bytes : 0, '\0');
+    std::string record(IsRecordLength(location->bytes) ? location->bytes : 0, '\0');
     const bool is_whole =
-        ReadAt(file.get(), place->offset, record).ok() && IsWholeRecord(key, record);
+        ReadAt(file.get(), location->offset, record).ok() && IsWholeRecord(key, record);
     return is_whole ? index_.Add(key, record) : index_.NoteUnreadable(key);
   }
 
@@ -139,7 +140,7 @@ class Salvager {
   NewIndex& index_;
   const RepairOptions& options_;
   Salvaged found_;
-  uint64_t unmatched_places_ = 0;  // The sum of the hashes of records' places, less the tables'.
+  uint64_t unmatched_places_ = 0;  // The sum of the hashes of records' locations, less the tables'.
   uint64_t done_bytes_ = 0;
   uint64_t total_bytes_ = 0;
 };

@@ -17,7 +17,7 @@ struct Salvaged {
   std::set<uint64_t> blob_files_in_use;  // The others' records have been copied.
   std::set<std::string> damaged_files;
   std::set<std::string> missing_files;  // The blob files that a table leads to in vain.
-  // Whether the old tables give exactly the places that the records of those blob files have.
+  // Whether the old tables give exactly the locations that the records of those blob files have.
   bool do_tables_match_blobs = false;
 };
 

@@ -9,14 +9,14 @@
 #include <utility>
 
 #include "base/status.h"
-#include "storage/rocks/blob_file.h"
-#include "storage/rocks/coding.h"
-#include "storage/rocks/file_window.h"
-#include "storage/rocks/log_file.h"
-#include "storage/rocks/record_search.h"
-#include "storage/rocks/state_file.h"
-#include "storage/rocks/table_file.h"
-#include "storage/store_format.h"
+#include "storage/folder/store_format.h"
+#include "storage/rocks/files/blob_file.h"
+#include "storage/rocks/files/coding.h"
+#include "storage/rocks/files/file_window.h"
+#include "storage/rocks/files/log_file.h"
+#include "storage/rocks/files/record_search.h"
+#include "storage/rocks/files/state_file.h"
+#include "storage/rocks/files/table_file.h"
 
 namespace embank {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
-#include "storage/catalog_copy.h"
-#include "storage/keys.h"
-#include "storage/rocks/files.h"
+#include "storage/format/catalog_copy.h"
+#include "storage/format/keys.h"
+#include "storage/rocks/files/names.h"
 
 namespace embank {
 

@@ -5,8 +5,8 @@
 #include <system_error>
 
 #include "base/status.h"
-#include "storage/held_folder.h"
-#include "storage/store_format.h"
+#include "storage/folder/held_folder.h"
+#include "storage/folder/store_format.h"
 
 namespace embank {
 namespace {

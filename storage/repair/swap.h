@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "base/file.h"
 #include "storage/repair/survey.h"
-#include "storage/rocks/manifest.h"
+#include "storage/rocks/files/manifest.h"
 
 namespace embank {
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "storage/held_folder.h"
+#include "storage/folder/held_folder.h"
 
 namespace embank {
 namespace {

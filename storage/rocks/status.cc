@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "storage/held_folder.h"
+#include "storage/folder/held_folder.h"
 
 namespace embank {
 

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "corpus/formats.h"
+#include "corpus/formats/formats.h"
 #include "corpus/neighbours.h"
 #include "corpus/reader.h"
 

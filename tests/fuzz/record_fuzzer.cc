@@ -5,8 +5,8 @@
 #include <cstring>
 #include <string>
 
-#include "storage/checksum.h"
-#include "storage/record.h"
+#include "storage/format/checksum.h"
+#include "storage/format/record.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const embank::EntryKey key{};

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "server/api.h"
+#include "server/core/api.h"
 
 namespace embank {
 

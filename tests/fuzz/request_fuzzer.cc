@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "proto/convert.h"
-#include "server/get_reply.h"
-#include "server/openai.h"
+#include "server/grpc/get_reply.h"
+#include "server/http/openai.h"
 #include "tests/fuzz/replica.h"
 
 namespace embank {

@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "embank/v1/local.pb.h"
-#include "proto/frames.h"
-#include "server/local_connection.h"
+#include "net/frames.h"
+#include "server/local/connection.h"
 #include "tests/fuzz/replica.h"
 
 namespace embank {

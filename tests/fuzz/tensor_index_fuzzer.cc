@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "base/tensor_index.h"
+#include "model/weights/tensor_index.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const embank::Fd file(memfd_create("weights", 0));

@@ -8,9 +8,9 @@
 #include <numeric>
 
 #include "encoder/forward/bags.h"
-#include "encoder/forward/torch_kernels.h"
 #include "encoder/forward/transfer.h"
 #include "encoder/forward/transformer.h"
+#include "encoder/gpu/torch_kernels.h"
 #include "tests/gpu_check/spec_json.h"
 
 namespace embank {

@@ -2,8 +2,8 @@
 
 #include <iostream>
 
-#include "model/architectures.h"
-#include "model/config.h"
+#include "model/spec/architectures.h"
+#include "model/spec/config.h"
 #include "tests/gpu_check/spec_json.h"
 
 int main() {

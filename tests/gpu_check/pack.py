@@ -15,10 +15,10 @@ SHAPES = {"MiniLM-L6": common.MINILM, "BERT-base": common.BERT}
 
 
 def copy_sources(folder):
-    for part in ("encoder/forward", "tests/gpu_check"):
+    for part in ("cmake", "encoder/forward", "encoder/gpu", "tests/gpu_check"):
         shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
-    (folder / "base").mkdir()
-    shutil.copy(ROOT / "base/transformer_spec.h", folder / "base")
+    (folder / "model/spec").mkdir(parents=True)
+    shutil.copy(ROOT / "model/spec/transformer_spec.h", folder / "model/spec")
     toolchain = Path((ROOT / "build/.toolchain").read_text().removesuffix(f" {ROOT}\n"))
     shutil.copytree(toolchain / "include/nlohmann", folder / "include/nlohmann")
 

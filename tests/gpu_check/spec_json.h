@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/transformer_spec.h"
+#include "model/spec/transformer_spec.h"
 
 template <>
 struct nlohmann::adl_serializer<std::optional<int>> {

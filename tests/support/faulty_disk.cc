@@ -32,7 +32,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
-#include "storage/held_folder.h"
+#include "storage/folder/held_folder.h"
 #include "storage/rocks/guarded_disk.h"
 
 namespace embank {

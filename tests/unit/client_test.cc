@@ -12,9 +12,9 @@
 #include "base/log.h"
 #include "client/cpp/admin_client.h"
 #include "client/cpp/transport.h"
-#include "proto/frames.h"
+#include "net/frames.h"
+#include "server/core/models.h"
 #include "server/daemon.h"
-#include "server/models.h"
 #include "tests/unit/support.h"
 
 namespace embank {

@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "encoder/encoder.h"
-#include "model/hub.h"
+#include "model/hub/hub.h"
 #include "tests/unit/support.h"
 
 namespace embank {

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "base/tensor_index.h"
-#include "model/hub.h"
+#include "model/hub/hub.h"
+#include "model/weights/tensor_index.h"
 #include "tests/unit/support.h"
 
 namespace embank {

@@ -1,6 +1,6 @@
-#include "server/flights.h"
+#include "server/core/flights.h"
 
-#include "server/byte_budget.h"
+#include "server/core/byte_budget.h"
 #include "tests/unit/support.h"
 
 namespace embank {

@@ -1,4 +1,4 @@
-#include "model/hub_snapshot.h"
+#include "model/hub/snapshot.h"
 
 #include <cstdlib>
 #include <map>
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/hub.h"
+#include "model/hub/hub.h"
 #include "tests/unit/support.h"
 
 namespace embank {

@@ -5,10 +5,10 @@
 
 #include "absl/strings/escaping.h"
 #include "base/log.h"
-#include "storage/database.h"
-#include "storage/record.h"
+#include "storage/format/record.h"
 #include "storage/repair/repair.h"
-#include "storage/rocks/log_file.h"
+#include "storage/rocks/database.h"
+#include "storage/rocks/files/log_file.h"
 #include "storage/store.h"
 #include "tests/unit/support.h"
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "storage/keys.h"
+#include "storage/format/keys.h"
 #include "tests/unit/support.h"
 
 namespace embank {

@@ -20,7 +20,7 @@ def record(event, pid, *details):
 
 
 def record_output(text):
-    """Keeps what a daemon says of workers that ended badly (server/worker_process.cc)."""
+    """Keeps what a daemon says of workers that ended badly (server/workers/worker_process.cc)."""
     if isinstance(text, bytes):
         text = text.decode(errors="replace")
     for line in re.finditer(r"[\d: -]{20}warning: worker (\d+) (.*)", text or ""):

@@ -51,7 +51,7 @@ class Server:
                 except embank.Error as error:
                     reply.refusal = str(error)
                 if bank.status().worker_starts > 1:
-                    reply.crash = "the worker was replaced"
+                    reply.crash = f"the worker was replaced: {self._daemon.log[-600:]}"
         except (embank.Unavailable, embank.Timeout) as error:
             reply.crash = f"the daemon was lost: {error}"
         self._folders_served += 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import socket
+import sys
 import threading
 from typing import Callable
 
@@ -46,8 +47,9 @@ class _Connection:
         self._must_copy = False
         self._can_map = True
 
-    def __del__(self) -> None:
-        with contextlib.suppress(AttributeError):  # Ctrl-C may have cut __init__ short.
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        # At exit, this module's names may be gone. Ctrl-C may have cut __init__ short.
+        if not is_exiting() and hasattr(self, "_can_map"):
             self.close()
 
     def close(self) -> None:

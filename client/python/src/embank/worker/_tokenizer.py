@@ -1,4 +1,4 @@
-"""A transformers tokenizer, used as encoder/tokenizer.cc uses its own."""
+"""A transformers tokenizer, used as encoder/tokens/tokenizer.cc uses its own."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Fitting tokens to a view's length limit, by the rules of encoder/sequence.cc."""
+"""Fitting tokens to a view's length limit, by the rules of encoder/tokens/sequence.cc."""
 
 from __future__ import annotations
 

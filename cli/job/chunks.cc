@@ -1,0 +1,156 @@
+#include "cli/job/chunks.h"
+
+#include <bit>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "corpus/reader.h"
+#include "storage/format/keys.h"
+
+namespace embank {
+namespace {
+
+constexpr size_t kChunkRecords = 256;
+constexpr size_t kChunkBytes = 32 << 10;
+// A folder of small files could give one for each.
+constexpr size_t kMostWarnings = 20;
+
+bool IsPipe(const fs::path& path) {
+  std::error_code error;
+  return path == "-" || fs::is_other(path, error);
+}
+
+// Files of one line each, such as captions, are matched with rows by their order. One with no line,
+// or with several, would shift the rows of all later files.
+class CaptionCheck {
+ public:
+  void AddEmpty(const RecordReader& file) {
+    if (empty_++ == 0) examples_.push_back(file.Location(1) + " has no text");
+  }
+  void AddOneLine() { ++one_line_; }
+  void AddLonger(const RecordReader& file) {
+    if (longer_++ == 0) examples_.push_back(file.Location(2) + " is a second line");
+  }
+
+  absl::Status Result() const {
+    const size_t short_files = empty_ + one_line_;
+    const bool are_captions = one_line_ > 0 && short_files > 1 && short_files >= longer_;
+    if (!are_captions || examples_.empty()) return absl::OkStatus();
+    return Invalid(absl::StrJoin(examples_, ", and "), ", while ", one_line_, " of the ",
+                   short_files + longer_,
+                   " text files have one line, so rows would not match files. For a row from each "
+                   "file, gather the texts in CSV or JSON Lines. For a row from each line, pass "
+                   "--format text.");
+  }
+
+ private:
+  size_t empty_ = 0;
+  size_t one_line_ = 0;
+  size_t longer_ = 0;
+  std::vector<std::string> examples_;
+};
+
+}  // namespace
+
+bool Shard::Has(const Record& record) const {
+  if (count == 1) return true;
+  if (!record.input.ok()) return record.line % count == index;
+  return std::bit_cast<std::array<uint64_t, 2>>(InputKey(*record.input))[0] % count == index;
+}
+
+absl::Status Corpus::Check() const {
+  CaptionCheck captions;
+  for (const fs::path& file : files) {
+    if (IsPipe(file)) continue;
+    EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr reader, OpenCorpus(file, reading));
+    EMBANK_ASSIGN_OR_RETURN(const std::optional<Record> first, reader->Next());
+    if (reading.format || FormatByName(file) != CorpusFormat::kText) continue;
+    if (!first) {
+      captions.AddEmpty(*reader);
+      continue;
+    }
+    EMBANK_ASSIGN_OR_RETURN(const std::optional<Record> second, reader->Next());
+    if (second) {
+      captions.AddLonger(*reader);
+    } else {
+      captions.AddOneLine();
+    }
+  }
+  return captions.Result();
+}
+
+std::optional<uint64_t> Corpus::TotalBytes() const {
+  uint64_t total = 0;
+  for (const fs::path& file : files) {
+    std::error_code error;
+    total += fs::file_size(file, error);
+    if (error || IsPipe(file)) return std::nullopt;
+  }
+  return total;
+}
+
+absl::Status ChunkReader::OpenNextFile() {
+  EMBANK_ASSIGN_OR_RETURN(file_, OpenCorpus(corpus_.files[next_file_++], corpus_.reading));
+  neighbours_.emplace([this] { return file_->Next(); }, wanted_.context);
+  file_has_records_ = false;
+  return absl::OkStatus();
+}
+
+void ChunkReader::Warn(std::string warning) {
+  if (warnings_.size() < kMostWarnings) {
+    warnings_.push_back(std::move(warning));
+  } else {
+    ++warnings_left_out_;
+  }
+}
+
+std::vector<std::string> ChunkReader::Warnings() const {
+  std::vector<std::string> warnings = warnings_;
+  if (warnings_left_out_ > 0)
+    warnings.push_back(absl::StrCat("there are ", warnings_left_out_, " more warnings."));
+  return warnings;
+}
+
+absl::StatusOr<bool> ChunkReader::Fill(Chunk& chunk, size_t scale) {
+  for (size_t bytes = 0;
+       chunk.places.size() < scale * kChunkRecords && bytes < scale * kChunkBytes;) {
+    EMBANK_ASSIGN_OR_RETURN(std::optional<Record> record,
+                            wanted_.words ? neighbours_->Next() : file_->Next());
+    if (!record) return false;
+    file_has_records_ = true;
+    if (!corpus_.shard.Has(*record)) continue;
+    chunk.places.push_back({.line = record->line, .fault = record->input.status()});
+    if (!record->input.ok()) continue;
+    bytes += OwnBytes(*record->input);
+    // The daemon explains why a pair has no words.
+    if (wanted_.words) chunk.words.push_back(std::move(record->words).value_or(*record->input));
+    if (wanted_.texts) chunk.texts.push_back(*std::move(record->input));
+  }
+  return true;
+}
+
+absl::StatusOr<std::optional<Chunk>> ChunkReader::Next(size_t scale) {
+  EMBANK_RETURN_IF_ERROR(failure_);
+  if (file_ == nullptr) {
+    if (next_file_ == corpus_.files.size()) return std::nullopt;
+    EMBANK_RETURN_IF_ERROR(OpenNextFile());
+  }
+  Chunk chunk{.file = file_};
+  const absl::StatusOr<bool> has_more = Fill(chunk, scale);
+  failure_ = has_more.status();
+  chunk.bytes_read = earlier_bytes_ + file_->position();
+  if (has_more.ok() && !*has_more) {
+    earlier_bytes_ = chunk.bytes_read;
+    passed_over_ += file_->passed_over();
+    for (std::string& warning : file_->Warnings()) Warn(std::move(warning));
+    if (!file_has_records_ && corpus_.files.size() > 1)
+      Warn(absl::StrCat(corpus_.files[next_file_ - 1].string(),
+                        " holds no input, and gives no row."));
+    file_ = nullptr;
+  }
+  return chunk;
+}
+
+}  // namespace embank

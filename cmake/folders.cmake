@@ -1,0 +1,17 @@
+# embank_add_sources(TARGET FOLDER... [EXCEPT FILE...]) adds the .cc files of those folders to a target.
+#
+# Each folder is compiled as one unit, because most of a file's compile time goes into the headers of
+# LibTorch, gRPC and RocksDB. So the names in its anonymous namespaces must differ from file to file.
+# A file that has compile options of its own is compiled alone.
+function(embank_add_sources target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_RELOCATABLE ON)
+  cmake_parse_arguments(given "" "" EXCEPT ${ARGN})
+  foreach(folder IN LISTS given_UNPARSED_ARGUMENTS)
+    file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${folder}/*.cc)
+    list(REMOVE_ITEM sources ${given_EXCEPT})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
+endfunction()

@@ -1,0 +1,93 @@
+#include "corpus/formats/columns.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace embank {
+namespace {
+
+constexpr std::array<std::array<std::string_view, 2>, 7> kObviousPairs = {
+    {{"sentence1", "sentence2"},
+     {"sentence_1", "sentence_2"},
+     {"text1", "text2"},
+     {"text_a", "text_b"},
+     {"premise", "hypothesis"},
+     {"question1", "question2"},
+     {"question", "sentence"}}};
+constexpr std::array<std::string_view, 6> kObvious = {"text",   "sentence", "text_a",
+                                                      "tokens", "words",    "content"};
+
+std::vector<size_t> Matches(std::span<const std::string> names, std::string_view wanted) {
+  std::vector<size_t> exact;
+  std::vector<size_t> loose;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == wanted) exact.push_back(i);
+    if (absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(names[i]), wanted)) loose.push_back(i);
+  }
+  return exact.empty() ? loose : exact;
+}
+
+absl::Status NoColumn(std::span<const std::string> names, std::string_view wanted) {
+  constexpr size_t kMostListed = 20;
+  const auto append = [](std::string* out, const std::string& name) {
+    const std::string quoted = Quote(name);
+    out->append(quoted, 1, quoted.size() - 2);
+  };
+  return absl::NotFoundError(absl::StrCat(
+      "has no column ", Quote(wanted),
+      " (it has: ", absl::StrJoin(names.first(std::min(names.size(), kMostListed)), ", ", append),
+      names.size() > kMostListed ? ", ..." : "", "). Pick one with --column."));
+}
+
+absl::StatusOr<std::vector<size_t>> FindObvious(std::span<const std::string> names) {
+  for (const auto& [first, second] : kObviousPairs) {
+    const std::vector<size_t> firsts = Matches(names, first);
+    const std::vector<size_t> seconds = Matches(names, second);
+    if (firsts.size() == 1 && seconds.size() == 1) return std::vector{firsts[0], seconds[0]};
+  }
+  std::vector<size_t> found;
+  for (const std::string_view name : kObvious)
+    std::ranges::copy(Matches(names, name), std::back_inserter(found));
+  if (found.empty()) return NoColumn(names, "text");
+  if (found.size() == 1) return found;
+  return Invalid("has both ", Quote(names[found[0]]), " and ", Quote(names[found[1]]),
+                 ". Pick one with --column.");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<size_t>> FindColumns(std::span<const std::string> names,
+                                                std::span<const std::string> wanted) {
+  if (wanted.empty()) return FindObvious(names);
+  std::vector<size_t> found;
+  for (const std::string& name : wanted) {
+    const std::vector<size_t> matches = Matches(names, name);
+    if (matches.empty()) return NoColumn(names, name);
+    if (matches.size() > 1) return Invalid("has two columns named ", Quote(name), ". Rename one.");
+    found.push_back(matches[0]);
+  }
+  return found;
+}
+
+absl::StatusOr<Input> JoinFields(std::vector<Input> fields) {
+  if (fields.size() == 1) return std::move(fields[0]);
+  auto* first = std::get_if<std::string>(&fields.at(0));
+  auto* second = std::get_if<std::string>(&fields.at(1));
+  if (first == nullptr || second == nullptr) return Invalid("a pair takes two texts, and no list.");
+  return TextPair{std::move(*first), std::move(*second)};
+}
+
+absl::Status NotText(std::string_view column, std::string_view what) {
+  return Invalid(column.empty() ? "the record" : Quote(column), " is ", what,
+                 ", and must be a text or a list of words.");
+}
+
+}  // namespace embank

@@ -1,0 +1,49 @@
+// Models from the Hugging Face Hub, through the cache that its Python libraries use.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "base/file.h"
+#include "model/model_name.h"
+#include "model/spec/model_spec.h"
+
+namespace embank {
+
+// Called as a file arrives, last with `done` equal to `total`. Returning false cancels.
+// While embank waits for the Hub or for another process, it is called with a `total` of 0.
+using DownloadObserver = std::function<bool(std::string_view file, uint64_t done, uint64_t total)>;
+
+class FileSource;
+
+// Takes what it needs from a repository. It may be called again, with another source.
+using RepositoryReader = absl::FunctionRef<absl::Status(FileSource& files)>;
+
+struct HubModel {
+  std::string commit;
+  fs::path folder;
+  ModelSpec spec;
+};
+
+// Downloads whatever of the model the cache lacks. When offline, or if the Hub can't be asked, uses
+// the cache alone.
+absl::StatusOr<HubModel> FetchFromHub(const HubName& name, const DownloadObserver& observer);
+
+// Never uses the network. NOT_FOUND means that the model's files are not all known to be in the
+// cache. Any other error is the loader's verdict on the files that are there.
+absl::StatusOr<HubModel> FindInHubCache(const HubName& name);
+
+// The same two for any reader. They return the commit.
+absl::StatusOr<std::string> ReadFromHub(const HubName& name, const DownloadObserver& observer,
+                                        RepositoryReader read);
+absl::StatusOr<std::string> ReadFromHubCache(const HubName& name, RepositoryReader read);
+
+// Whether the cache has any file of that revision.
+bool HasCachedFiles(const HubName& name);
+
+}  // namespace embank

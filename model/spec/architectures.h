@@ -1,0 +1,31 @@
+// The architectures that the native worker runs, each as a short description.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "model/spec/transformer_spec.h"
+
+namespace embank {
+
+class Config;
+struct KeyTable;
+
+struct Architecture {
+  std::string_view name;  // The `model_type` of config.json.
+  // Part of every view id. Entries never change, so a change that corrects this architecture's
+  // vectors must raise it above every revision that docs/internals.md lists.
+  int revision;
+  std::string_view default_tokenizer;
+  const KeyTable& (*keys)();
+  TransformerSpec (*read)(Config& config);
+};
+
+absl::StatusOr<const Architecture*> FindArchitecture(std::string_view name);
+
+// Finds the architecture that a config.json names, and applies its tables of keys.
+absl::StatusOr<const Architecture*> ApplyArchitecture(Config& config);
+
+}  // namespace embank

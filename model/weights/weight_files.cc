@@ -1,0 +1,75 @@
+#include "model/weights/weight_files.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "model/weights/tensor_index.h"
+#include "model/weights/tensors.h"
+
+namespace embank {
+namespace {
+
+constexpr std::array kWeightsNames = {"model.safetensors", "pytorch_model.bin"};
+
+absl::StatusOr<std::set<std::string>> ListShards(ModelFiles& files) {
+  for (const std::string name : kWeightsNames) {
+    if (files.Has(name)) return std::set{name};
+    const std::string index_name = name + ".index.json";
+    if (!files.Has(index_name)) continue;
+    EMBANK_ASSIGN_OR_RETURN(Config index, files.Read("weights_index", index_name));
+    std::set<std::string> shards;
+    for (const auto& [tensor, shard] :
+         index.Get<std::map<std::string, std::string>>("weight_map", {})) {
+      shards.insert(shard);
+    }
+    if (shards.empty()) index.Reject("weight_map", "names no file");
+    EMBANK_RETURN_IF_ERROR(index.status());
+    return shards;
+  }
+  return absl::NotFoundError(
+      "it has neither model.safetensors nor pytorch_model.bin. Load it with transformers' "
+      "AutoModel and call save_pretrained to write one.");
+}
+
+}  // namespace
+
+bool HasWeights(ModelFiles& files) {
+  return std::ranges::any_of(kWeightsNames, [&files](const std::string& name) {
+    return files.Has(name) || files.Has(name + ".index.json");
+  });
+}
+
+absl::Status ReadWeights(ModelFiles& files, ModelSpec& spec) {
+  EMBANK_ASSIGN_OR_RETURN(const std::set<std::string> shards, ListShards(files));
+  TensorIndex tensors;
+  for (const std::string& shard : shards) {
+    EMBANK_ASSIGN_OR_RETURN(const fs::path path,
+                            files.Use(absl::StrCat("weights", spec.weights.size()), shard));
+    spec.weights.push_back(path);
+    EMBANK_ASSIGN_OR_RETURN(TensorIndex more, ReadTensorIndex(path));
+    tensors.merge(more);
+    if (!more.empty())
+      return Invalid("two of its shards have the tensor ", Quote(more.begin()->first), ".");
+  }
+  return AccountForTensors(tensors, spec);
+}
+
+absl::Status ReadDenseWeights(ModelFiles& files, std::string role, HeadStep& step) {
+  const bool is_pickled = !files.Has(kWeightsNames[0]) && files.Has(kWeightsNames[1]);
+  EMBANK_ASSIGN_OR_RETURN(step.weights,
+                          files.Use(std::move(role), kWeightsNames[is_pickled ? 1 : 0]));
+  EMBANK_ASSIGN_OR_RETURN(const TensorIndex tensors, ReadTensorIndex(step.weights));
+  for (const auto& [name, tensor] : tensors) {
+    if (name != "linear.weight" && (name != "linear.bias" || !step.bias)) {
+      return Invalid(step.weights.string(), " has the tensor ", Quote(name),
+                     ", for which its config.json has no use.");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace embank

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
+#include "base/entry.h"
+#include "storage/format/keys.h"
+
+namespace embank {
+
+// The one computation of an entry that everyone who misses it waits for.
+struct Flight {
+  absl::Notification landed;
+  absl::StatusOr<Entry> entry;  // Set before `landed`.
+};
+
+// The entries that are being computed. A caller wants one for as long as it holds the pointer.
+// Thread-safe.
+class Flights {
+ public:
+  struct Ticket {
+    std::shared_ptr<const Flight> flight;
+    bool leads = false;  // Then the caller must see to it that it lands or is abandoned.
+  };
+
+  Ticket Join(const EntryKey& key);
+
+  void Land(const EntryKey& key, absl::StatusOr<Entry> entry);
+
+  // Drops all of these flights if nobody wants any of them.
+  bool AbandonIfUnwanted(std::span<const EntryKey> keys);
+
+ private:
+  absl::Mutex mutex_;
+  absl::flat_hash_map<EntryKey, std::weak_ptr<Flight>> flights_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace embank

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "absl/status/status.h"
+#include "embank/v1/embank.pb.h"
+#include "server/core/bank.h"
+
+namespace embank {
+
+// Which of the entries' columns a reply carries.
+enum class ReplyColumns { kAll, kAllButValues, kNone };
+
+using SendResponse = std::function<absl::Status(v1::GetResponse&)>;
+
+// Sends a page as GetResponses of about 512 KiB, which any gRPC client accepts. They refer to the
+// entries' values without copying them.
+absl::Status SendPage(std::span<const BoundView> views, const Page& page, ReplyColumns columns,
+                      const SendResponse& send);
+
+}  // namespace embank

@@ -1,0 +1,156 @@
+#include "server/grpc/services.h"
+
+#include <utility>
+
+#include "base/status.h"
+#include "embank/v1/admin.grpc.pb.h"
+#include "embank/v1/embank.grpc.pb.h"
+#include "net/channel.h"
+#include "proto/convert.h"
+#include "server/grpc/get_reply.h"
+#include "server/watchdog.h"
+
+namespace embank {
+namespace {
+
+IsCancelled Cancellation(grpc::ServerContext* context) {
+  return [context] { return context->IsCancelled(); };
+}
+
+// Its methods read their own requests, so that a call that is refused costs no memory.
+class BankService final : public v1::BankService::StreamedService {
+ public:
+  BankService(Api& api, const Limits& limits, Credentials credentials, Access access)
+      : api_(api),
+        access_(access),
+        credentials_(std::move(credentials)),
+        stall_timeout_(limits.stall_timeout),
+        gate_(Gate::ForConnections(limits)) {}
+
+  grpc::Status StreamedResolveView(
+      grpc::ServerContext* context,
+      grpc::ServerUnaryStreamer<v1::ResolveViewRequest, v1::ResolveViewResponse>* stream) override {
+    const auto in_use = api_.usage().Hold();
+    return ToGrpc(Answer<v1::ResolveViewRequest>(*context, *stream, [&](const auto& request) {
+      const absl::StatusOr<v1::ResolveViewResponse> response = api_.ResolveView(request, access_);
+      return response.ok() ? Write(*context, *stream, *response) : response.status();
+    }));
+  }
+
+  grpc::Status StreamedGet(
+      grpc::ServerContext* context,
+      grpc::ServerSplitStreamer<v1::GetRequest, v1::GetResponse>* stream) override {
+    const auto in_use = api_.usage().Hold();
+    return ToGrpc(Answer<v1::GetRequest>(*context, *stream, [&](const auto& request) {
+      return StreamEntries(request, context, [&](const v1::GetResponse& response) {
+        return Write(*context, *stream, response);
+      });
+    }));
+  }
+
+  grpc::Status StreamedGetStatus(
+      grpc::ServerContext* context,
+      grpc::ServerUnaryStreamer<v1::GetStatusRequest, v1::GetStatusResponse>* stream) override {
+    return ToGrpc(Answer<v1::GetStatusRequest>(*context, *stream, [&](const auto& /*request*/) {
+      return Write(*context, *stream, api_.GetStatus());
+    }));
+  }
+
+ private:
+  template <typename Request, typename Stream, typename Handler>
+  absl::Status Answer(grpc::ServerContext& context, Stream& stream, Handler handle) {
+    EMBANK_RETURN_IF_ERROR(CheckToken(context, credentials_));
+    EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr place, gate_.Enter());
+    Request request;
+    if (const Watchdog stall = WatchForStall(context); !stream.Read(&request))
+      return Invalid("the message is malformed, or has text that is not valid UTF-8");
+    return handle(request);
+  }
+
+  template <typename Stream, typename Response>
+  absl::Status Write(grpc::ServerContext& context, Stream& stream, const Response& response) const {
+    const Watchdog stall = WatchForStall(context);
+    return stream.Write(response) ? absl::OkStatus() : absl::CancelledError("the client is gone");
+  }
+
+  Watchdog WatchForStall(grpc::ServerContext& context) const {
+    return {stall_timeout_, [&context] { context.TryCancel(); }};
+  }
+
+  absl::Status StreamEntries(const v1::GetRequest& request, grpc::ServerContext* context,
+                             const SendResponse& send) {
+    EMBANK_ASSIGN_OR_RETURN(const Bank::Request accepted, api_.Accept(request, access_));
+    const ReplyColumns columns = request.omit_columns() ? ReplyColumns::kNone : ReplyColumns::kAll;
+    return api_.bank().Get(accepted, Cancellation(context), [&](const Page& page) {
+      return SendPage(accepted.views, page, columns, send);
+    });
+  }
+
+  Api& api_;
+  const Access access_;
+  const Credentials credentials_;
+  const absl::Duration stall_timeout_;
+  Gate gate_;
+};
+
+class AdminService final : public v1::AdminService::Service {
+ public:
+  explicit AdminService(Api& api) : api_(api) {}
+
+  grpc::Status AddModel(grpc::ServerContext* /*context*/, const v1::AddModelRequest* request,
+                        v1::AddModelResponse* response) override {
+    return Answer(response, &Admin::AddModel, *request);
+  }
+
+  grpc::Status List(grpc::ServerContext* context, const v1::ListRequest* request,
+                    v1::ListResponse* response) override {
+    return Answer(response, &Admin::List, *request, Cancellation(context));
+  }
+
+  grpc::Status Remove(grpc::ServerContext* /*context*/, const v1::RemoveRequest* request,
+                      v1::RemoveResponse* response) override {
+    return Answer(response, &Admin::Remove, *request);
+  }
+
+  grpc::Status Verify(grpc::ServerContext* context, const v1::VerifyRequest* request,
+                      v1::VerifyResponse* response) override {
+    return Answer(response, &Admin::Verify, *request, Cancellation(context));
+  }
+
+  grpc::Status Backup(grpc::ServerContext* /*context*/, const v1::BackupRequest* request,
+                      v1::BackupResponse* response) override {
+    return Answer(response, &Admin::Backup, *request);
+  }
+
+  grpc::Status Merge(grpc::ServerContext* context, const v1::MergeRequest* request,
+                     v1::MergeResponse* response) override {
+    return Answer(response, &Admin::Merge, *request, Cancellation(context));
+  }
+
+ private:
+  template <typename Response, typename Method, typename Request, typename... Rest>
+  grpc::Status Answer(Response* response, Method method, const Request& request,
+                      const Rest&... rest) {
+    const auto in_use = api_.usage().Hold();
+    if (const absl::Status known = CheckKnownFields(request); !known.ok()) return ToGrpc(known);
+    absl::StatusOr<Response> result = (api_.admin().*method)(request, rest...);
+    if (!result.ok()) return ToGrpc(result.status());
+    *response = *std::move(result);
+    return grpc::Status::OK;
+  }
+
+  Api& api_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeBankService(Api& api, const Limits& limits,
+                                               Credentials credentials, Access access) {
+  return std::make_unique<BankService>(api, limits, std::move(credentials), access);
+}
+
+std::unique_ptr<grpc::Service> MakeAdminService(Api& api) {
+  return std::make_unique<AdminService>(api);
+}
+
+}  // namespace embank

@@ -1,0 +1,28 @@
+// OpenAI's API for embeddings, in terms of a Bank. docs/guides/serving.md tells where it differs.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/core/api.h"
+
+namespace embank {
+
+// With a JSON body.
+struct HttpReply {
+  int code = 200;
+  std::string body;
+  std::vector<std::pair<std::string, std::string>> headers;
+};
+
+HttpReply CreateEmbeddings(Api& api, std::string_view body, const IsCancelled& cancelled);
+HttpReply ListModels(const Api& api);
+
+// `param` is the field at fault, if one is.
+HttpReply ErrorReply(int code, std::string_view message, std::string_view param = "");
+
+}  // namespace embank

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/file.h"
+#include "server/workers/worker.h"
+
+namespace embank {
+
+struct WorkerCommand {
+  std::vector<std::string> arguments;
+  fs::path directory;  // Empty: this process's.
+};
+
+// A running worker, which ends with this object and also with this process. Thread-safe.
+class WorkerProcess final : public Worker {
+ public:
+  // Returns once the worker is connected. `socket` exists only until then. UNAVAILABLE if it exits
+  // first, or takes longer than `patience`.
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(WorkerCommand command,
+                                                              const fs::path& socket,
+                                                              absl::Duration patience,
+                                                              const IsCancelled& cancelled);
+
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  ~WorkerProcess() override;
+
+  pid_t pid() const { return pid_; }
+
+  bool IsRunning() const;
+
+  // Logs a worker that has failed by itself, or has let `patience` run out.
+  std::string End(absl::Duration patience) const override;
+
+ private:
+  WorkerProcess(pid_t pid, Fd input, Fd lifeline);
+
+  const pid_t pid_;
+  // The two ends of its standard input.
+  Fd input_;
+  Fd lifeline_;
+  mutable std::atomic<bool> is_end_explained_ = false;  // So it is logged once at most.
+};
+
+}  // namespace embank
