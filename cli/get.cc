@@ -17,8 +17,8 @@ namespace embank {
 namespace {
 
 // With float, not double, so that each value prints with just the digits that identify it.
-using FloatJson = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, int64_t,
-                                  uint64_t, float>;
+using FloatJson = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool,
+                                       int64_t, uint64_t, float>;
 
 absl::StatusOr<std::vector<std::string>> FindTexts(std::vector<std::string> arguments) {
   const auto mark = std::ranges::find(arguments, "--");
@@ -100,8 +100,9 @@ absl::Status Get(const std::vector<std::string>& texts, const SessionOptions& op
       line["error"] = entry.status().message();
       first_failure.Update(Within(absl::StrCat("text ", i + 1), entry.status()));
     }
-    const absl::Status written = WriteAll(
-        STDOUT_FILENO, Printable(line.dump(-1, ' ', false, FloatJson::error_handler_t::replace)) + "\n");
+    const absl::Status written =
+        WriteAll(STDOUT_FILENO,
+                 Printable(line.dump(-1, ' ', false, FloatJson::error_handler_t::replace)) + "\n");
     if (!written.ok()) return errno == EPIPE ? first_failure : Within("standard output", written);
   }
   return first_failure;

@@ -2,13 +2,11 @@ find_package(GTest CONFIG REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(unit_tests
-  unit/client_test.cc unit/corpus_test.cc unit/cpu_count_test.cc unit/device_test.cc
-  unit/encoder_test.cc unit/flights_test.cc unit/simd_test.cc unit/storage_test.cc unit/view_test.cc)
+add_executable(unit_tests)
+embank_add_sources(unit_tests base client corpus encoder model server storage)
 target_link_libraries(unit_tests PRIVATE
   embank_client embank_corpus embank_encoder embank_json embank_server embank_simd
   LibTorch RocksDB::rocksdb-shared GTest::gmock GTest::gtest_main)
-target_sources(unit_tests PRIVATE unit/hub_snapshot_test.cc)
 add_dependencies(unit_tests embank-worker)
 add_dependencies(test-programs unit_tests)
 

@@ -1,7 +1,8 @@
 // What embank does with each key of a model's JSON files.
 //
 // The tables list the keys that transformers 5.27, sentence-transformers 6.3 and PEFT 0.22 read.
-// tests/test_model_keys.py finds those keys in the libraries, and fails on one that is not here.
+// tests/model/test_model_keys.py finds those keys in the libraries, and fails on one that is not
+// here.
 
 #pragma once
 

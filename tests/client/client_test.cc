@@ -15,7 +15,7 @@
 #include "net/frames.h"
 #include "server/core/models.h"
 #include "server/daemon.h"
-#include "tests/unit/support.h"
+#include "tests/support/unit.h"
 
 namespace embank {
 namespace {

@@ -10,7 +10,7 @@
 #include "storage/rocks/database.h"
 #include "storage/rocks/files/log_file.h"
 #include "storage/store.h"
-#include "tests/unit/support.h"
+#include "tests/support/unit.h"
 
 namespace embank {
 namespace {

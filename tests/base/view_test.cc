@@ -3,7 +3,7 @@
 #include <set>
 
 #include "storage/format/keys.h"
-#include "tests/unit/support.h"
+#include "tests/support/unit.h"
 
 namespace embank {
 namespace {

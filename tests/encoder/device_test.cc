@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "encoder/encoder.h"
 #include "model/hub/hub.h"
-#include "tests/unit/support.h"
+#include "tests/support/unit.h"
 
 namespace embank {
 namespace {

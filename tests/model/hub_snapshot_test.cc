@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "model/hub/hub.h"
-#include "tests/unit/support.h"
+#include "tests/support/unit.h"
 
 namespace embank {
 namespace {

@@ -1,7 +1,7 @@
 #include "server/core/flights.h"
 
 #include "server/core/byte_budget.h"
-#include "tests/unit/support.h"
+#include "tests/support/unit.h"
 
 namespace embank {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "corpus/neighbours.h"
 #include "corpus/reader.h"
-#include "tests/unit/support.h"
+#include "tests/support/unit.h"
 
 namespace embank {
 namespace {

@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 
 import embank
-import test_hub
 from embank._portable_view import PortableView
 from embank.sentence_transformers import SentenceTransformer
+from model import test_hub
 from support import models, reference
 from support.programs import ROOT, is_running, succeed, wait_until
 from support.reference import assert_close

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tests/unit/support.h"
+#include "tests/support/unit.h"
 
 namespace embank {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "model/hub/hub.h"
 #include "model/weights/tensor_index.h"
-#include "tests/unit/support.h"
+#include "tests/support/unit.h"
 
 namespace embank {
 namespace {
