@@ -132,7 +132,7 @@ absl::StatusOr<ModelSpec> Inspect(FileSource& source, const DownloadObserver* do
   ModelFiles own = root.Subfolder(pipeline.transformer_folder);
   std::optional<Config> adapter;
   if (own.Has(kAdapterConfig)) {
-    EMBANK_ASSIGN_OR_RETURN(adapter, ReadAdapterConfig(own));
+    EMBANK_ASSIGN_OR_RETURN(adapter, ReadAdapterConfig(own, !pipeline.is_plain_transformer));
   }
 
   ModelSpec spec;

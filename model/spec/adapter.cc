@@ -129,13 +129,17 @@ absl::StatusOr<LowRankUpdate> TakeUpdate(Config& config, const EncoderPart& part
 
 }  // namespace
 
-absl::StatusOr<Config> ReadAdapterConfig(ModelFiles& files) {
+absl::StatusOr<Config> ReadAdapterConfig(ModelFiles& files, bool is_in_pipeline) {
   EMBANK_ASSIGN_OR_RETURN(Config config, files.Read("adapter_config", kAdapterConfig));
   config.Apply({&AdapterKeys()});
   // The other ways to start an adapter also change the base's weights, when it is loaded.
   const json start = config.Get("init_lora_weights", json(true));
   if (!start.is_boolean() && start != "gaussian" && start != "eva" && start != "orthogonal")
     config.Refuse("init_lora_weights", "changes the weights of the base too");
+  if (is_in_pipeline && config.Get("use_dora", false)) {
+    config.Refuse("use_dora", "has trained lengths that PEFT loads and sentence-transformers drops",
+                  /*needs_own_code=*/true);
+  }
   EMBANK_RETURN_IF_ERROR(config.status());
   return config;
 }

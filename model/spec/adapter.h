@@ -13,7 +13,7 @@ namespace embank {
 inline constexpr const char* kAdapterConfig = "adapter_config.json";
 
 // Refuses what embank does not follow.
-absl::StatusOr<Config> ReadAdapterConfig(ModelFiles& files);
+absl::StatusOr<Config> ReadAdapterConfig(ModelFiles& files, bool is_in_pipeline);
 
 // Fetches the adapter's weights, and matches each of its tensors to `spec`, whose own weights are
 // already read. `prefix` is what its architecture puts before the names under a task head.

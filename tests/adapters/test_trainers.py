@@ -28,10 +28,8 @@ def test_flair_trains_a_tagger_and_tags_unseen_text(serve):
     assert daemon.status().computed == len(SMALL) * (count_examples("ner") + 1)
 
 
-@pytest.mark.parametrize(
-    ("model", "data"),
-    [(MULTILINGUAL, "topics"), pytest.param(CHINESE, "pairs", marks=pytest.mark.extended)],
-)
+@pytest.mark.extended
+@pytest.mark.parametrize(("model", "data"), [(MULTILINGUAL, "topics"), (CHINESE, "pairs")])
 def test_clue_on_two_ranks_computes_each_entry_once(serve, model, data):
     daemon = serve(model)
     arguments = [f"--model={model}", f"--store={daemon.store}", f"--data={DATA / data}"]

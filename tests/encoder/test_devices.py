@@ -25,7 +25,9 @@ def workers_of(daemon):
     return psutil.Process(daemon.process.pid).children()
 
 
-@pytest.mark.parametrize("model", [models.MINILM, models.REAL["bert"], models.REAL["roberta"]])
+@pytest.mark.parametrize(
+    "model", models.by_size([models.MINILM, models.REAL["bert"], models.REAL["roberta"]])
+)
 def test_int8_is_close_to_float32_and_a_view_of_its_own(serve, model):
     bank = serve(model).client()
     for level in ("sentence", "token"):
@@ -49,8 +51,8 @@ def test_neither_neighbours_nor_threads_change_a_bit(serve, tmp_path, architectu
             together = many.view(level="token", precision=precision).get(inputs)
             assert np.array_equal(alone, together.values)
             # This computes one row of the last layer.
-            firsts = many.view(pool="cls", precision=precision).get(TEXTS[:6]).values
-            assert np.array_equal(firsts, [together[i][0] for i in range(6)])
+            lasts = many.view(pool="last", precision=precision).get(TEXTS[:6]).values
+            assert np.array_equal(lasts, [together[i][-1] for i in range(6)])
 
 
 def test_threads_follow_the_affinity(serve, tiny):

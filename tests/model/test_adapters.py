@@ -110,6 +110,12 @@ def test_a_pipeline_whose_base_is_on_the_hub(serve, tmp_path):
     assert_close(daemon.client().view().get(TEXTS).values, model.encode(TEXTS, batch_size=1))
 
 
+def test_dora_is_refused_where_the_libraries_disagree_on_it(tiny, tmp_path):
+    folder = models.write_pipeline(tmp_path / "model", tiny)
+    write_adapter(folder, tiny, use_dora=True)
+    assert '"use_dora"' in fail("get", "a", "--model", folder, "--store", tmp_path / "store")
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -1,4 +1,4 @@
-"""model/spec/keys.cc against the libraries: each key that they read must have its place in a table."""
+"""Each key that the libraries read must be in a table of model/spec/keys.cc."""
 
 import dataclasses
 import fnmatch

@@ -1,11 +1,13 @@
 """Small random checkpoints with real tokenizers, written by the reference libraries."""
 
+import functools
 import json
 import shutil
 import tempfile
 from pathlib import Path
 
 import huggingface_hub
+import pytest
 import safetensors.torch
 import sentencepiece
 import transformers
@@ -24,6 +26,21 @@ REAL = {
     "xlm-roberta": "FacebookAI/xlm-roberta-base",
     "mpnet": "sentence-transformers/all-mpnet-base-v2",
 }
+# The real models whose weights `./dev test` downloads.
+SMALL = {
+    MINILM,
+    REAL["distilbert"],
+    "google-t5/t5-small",
+    "intfloat/e5-small-v2",
+    "sentence-transformers/all-MiniLM-L12-v2",
+}
+
+
+def by_size(names):
+    """As a test's parameters, of which the large models are left to `./dev test --all`."""
+    return [
+        pytest.param(name, marks=[] if name in SMALL else pytest.mark.extended) for name in names
+    ]
 
 
 def write_vocabulary(folder, architecture):
@@ -47,6 +64,7 @@ def write_vocabulary(folder, architecture):
         shutil.copyfile(huggingface_hub.hf_hub_download(source, name), folder / name)
 
 
+@functools.cache
 def load_tokenizer(architecture):
     own_classes = {
         "deberta-v2": transformers.DebertaV2Tokenizer,

@@ -50,7 +50,8 @@ class Server:
                     raise
                 except embank.Error as error:
                     reply.refusal = str(error)
-                if bank.status().worker_starts > 1:
+                # A worker that could not load a model is stopped.
+                if bank.status().worker_starts > 1 + self._daemon.log.count("stopped worker"):
                     reply.crash = f"the worker was replaced: {self._daemon.log[-600:]}"
         except (embank.Unavailable, embank.Timeout) as error:
             reply.crash = f"the daemon was lost: {error}"
