@@ -9,7 +9,7 @@ import torch
 
 import embank
 import embank.torch
-from embank import _memory
+from embank._arrays import _memory
 
 SHORT = ["a"] * 100
 TEXTS = [*SHORT, "a " * 31_998, *["a"] * 155]

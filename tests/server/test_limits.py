@@ -15,7 +15,7 @@ import grpc
 import psutil
 import pytest
 
-from embank import _frames
+from embank._transports import _frames
 from embank.v1 import embank_pb2 as pb
 from embank.v1 import local_pb2
 from support.programs import BUILD, fetch, succeed, suspend, wait_until

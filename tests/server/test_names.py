@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import embank
-from embank._portable_view import PortableView
+from embank._adapters._portable_view import PortableView
 from embank.sentence_transformers import SentenceTransformer
 from model import test_hub
 from support import models, reference

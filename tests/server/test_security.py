@@ -215,7 +215,7 @@ def test_variables_and_their_order(daemons, files, expected, monkeypatch):
 
 
 def test_an_adapter_takes_the_variables(guarded, expected, monkeypatch):
-    monkeypatch.setattr("embank._default_bank._in_use", None)
+    monkeypatch.setattr("embank._adapters._default_bank._in_use", None)
     for name, value in {
         "EMBANK_SERVER": guarded.tcp_address,
         **as_variables(guarded.right),

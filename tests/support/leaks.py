@@ -64,7 +64,7 @@ def keep_first_batches(connect, view, count):
     entries = view.get(SENTENCES)
     batches = view.batches(SENTENCES, 4, shuffle=True)
     # Stands for vm.max_map_count, which a test can't lower.
-    embank._slot._MOST_DETACHED = count // 4
+    embank._transports._slot._MOST_DETACHED = count // 4
     with no_growth(slots=count // 4 + SLACK["slots"]):
         kept = [next(iter(batches)) for _ in range(count)]
 

@@ -5,14 +5,14 @@ with embank.Client("unix:/tmp/embank.sock") as bank:
     x, mask = view.get([["Rain", "hit", "Oslo"], ["Again"]]).padded()
 """
 
-from embank._batch import Batch
-from embank._batches import Batches
+from embank._adapters._default_bank import use
+from embank._arrays._batch import Batch
+from embank._arrays._stacked_batch import StackedBatch
 from embank._client import Client, Status, launch
-from embank._default_bank import use
 from embank._errors import Error, InputError, Timeout, Unauthenticated, Unavailable, ViewError
+from embank._fetching._batches import Batches
+from embank._fetching._source import Warmed
 from embank._inputs import InContext, Tokens, in_documents
-from embank._source import Warmed
-from embank._stacked_batch import StackedBatch
 from embank._view import Stack, View
 
 __version__ = "0.1.0"

@@ -4,11 +4,12 @@ import os
 import shutil
 from typing import Any, NamedTuple, Sequence
 
-from embank import _errors, _requests
-from embank._credentials import Credentials
-from embank._credentials import Path as Path
-from embank._launcher import Launcher
-from embank._link import AnyDialer, Link
+from embank import _errors
+from embank._connection._launcher import Launcher
+from embank._connection._link import AnyDialer, Link
+from embank._fetching import _requests
+from embank._transports._credentials import Credentials
+from embank._transports._credentials import Path as Path
 from embank._view import View
 from embank.v1 import embank_pb2, local_pb2
 

@@ -16,10 +16,10 @@ from typing import Any, Callable, Iterable
 import flair.embeddings
 import torch
 
+from embank._adapters._flair_options import parse_layers, refuse_fine_tuning
+from embank._adapters._portable_view import PortableView
 from embank._client import Path
-from embank._flair_options import parse_layers, refuse_fine_tuning
 from embank._inputs import InContext
-from embank._portable_view import PortableView
 from embank._view import View, require_a_row_for_each_word
 
 __all__ = ["EmbankWordEmbeddings"]

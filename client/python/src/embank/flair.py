@@ -15,10 +15,10 @@ from flair.data import DataPoint, Sentence
 from flair.embeddings import base
 
 from embank import _errors
+from embank._adapters._flair_options import parse_layers, refuse_fine_tuning
+from embank._adapters._portable_view import PortableView
 from embank._client import Path
-from embank._flair_options import parse_layers, refuse_fine_tuning
 from embank._inputs import InContext
-from embank._portable_view import PortableView
 from embank._view import View, require_a_row_for_each_word
 
 __all__ = ["DocumentEmbeddings", "WordEmbeddings"]

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, Iterable, Mapping
 import numpy as np
 
 from embank import _errors
+from embank._adapters._default_bank import default_bank
 from embank._client import Client, Path
-from embank._default_bank import default_bank
 from embank._inputs import as_sequence
 from embank._view import View
 

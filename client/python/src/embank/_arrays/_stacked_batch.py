@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
 
-from embank import _padding
-from embank._batch import Batch
+from embank._arrays import _padding
+from embank._arrays._batch import Batch
 
 if TYPE_CHECKING:
     import torch

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from embank._transport import Call
+from embank._transports._transport import Call
 
 
 class Cancelled(Exception):

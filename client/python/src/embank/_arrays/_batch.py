@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from embank import _padding
+from embank._arrays import _padding
 
 if TYPE_CHECKING:
     import torch

@@ -6,8 +6,8 @@ import contextlib
 from typing import Sequence
 
 from embank import _errors
-from embank._link import PACKED
-from embank._transport import Transport
+from embank._connection._link import PACKED
+from embank._transports._transport import Transport
 from embank.v1 import admin_pb2, local_pb2
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from embank import _errors, _memory
+from embank import _errors
+from embank._arrays import _memory
 
 if TYPE_CHECKING:
-    from embank._batch import Batch
+    from embank._arrays._batch import Batch
 
 # Below this, looking at the limits would cost a noticeable share of the batch's time.
 _SMALL_BYTES = 64 << 20

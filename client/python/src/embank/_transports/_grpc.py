@@ -11,8 +11,8 @@ from typing import Any, Callable
 from urllib.parse import quote
 
 from embank import _background, _errors, _forks
-from embank._credentials import Credentials
-from embank._transport import Call, Layout, Reply, Transport, seconds_until
+from embank._transports._credentials import Credentials
+from embank._transports._transport import Call, Layout, Reply, Transport, seconds_until
 from embank.v1 import local_pb2
 
 # A forked child never uses grpcio here, and grpcio's own fork handlers can stall or crash it.

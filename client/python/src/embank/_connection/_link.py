@@ -8,11 +8,12 @@ import time
 import weakref
 from typing import Any, Sequence
 
-from embank import _errors, _forks, _local
-from embank._cancellation import Cancellation
-from embank._credentials import Credentials
-from embank._retries import Retries
-from embank._transport import Call, Layout, Reply, Transport
+from embank import _errors, _forks
+from embank._connection._retries import Retries
+from embank._transports import _local
+from embank._transports._cancellation import Cancellation
+from embank._transports._credentials import Credentials
+from embank._transports._transport import Call, Layout, Reply, Transport
 from embank.v1 import local_pb2
 
 STATUS_PATIENCE = 5.0
@@ -37,10 +38,10 @@ def open_grpc(address: str, credentials: Credentials) -> Transport:
     if not address.startswith("unix:"):
         credentials.check()
     if _forks.grpc_is_unsafe:
-        from embank._relay import RelayTransport
+        from embank._transports._relay import RelayTransport
 
         return RelayTransport(address, credentials)
-    from embank._grpc import GrpcTransport
+    from embank._transports._grpc import GrpcTransport
 
     return GrpcTransport(address, credentials)
 

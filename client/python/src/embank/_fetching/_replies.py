@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 import numpy as np
 
 from embank import _errors
-from embank._batch import Batch
-from embank._transport import STORED_TYPES, ViewReply
+from embank._arrays._batch import Batch
+from embank._transports._transport import STORED_TYPES, ViewReply
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

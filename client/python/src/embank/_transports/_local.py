@@ -9,9 +9,17 @@ import sys
 import threading
 from typing import Callable
 
-from embank import _errors, _forks, _frames
-from embank._slot import Slot, are_too_many_kept
-from embank._transport import Call, Layout, Reply, Transport, seconds_until, split_payload
+from embank import _errors, _forks
+from embank._transports import _frames
+from embank._transports._slot import Slot, are_too_many_kept
+from embank._transports._transport import (
+    Call,
+    Layout,
+    Reply,
+    Transport,
+    seconds_until,
+    split_payload,
+)
 from embank.v1 import local_pb2
 
 _SLOTS = 8

@@ -16,17 +16,18 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from embank import _background, _errors, _forks, _frames
-from embank._cancellation import Cancellation
-from embank._credentials import Credentials
-from embank._local import LocalTransport
-from embank._transport import PAYLOAD_TAG, Layout
+from embank import _background, _errors, _forks
+from embank._transports import _frames
+from embank._transports._cancellation import Cancellation
+from embank._transports._credentials import Credentials
+from embank._transports._local import LocalTransport
+from embank._transports._transport import PAYLOAD_TAG, Layout
 from embank.v1 import local_pb2
 
 if TYPE_CHECKING:
-    from embank._grpc import GrpcTransport
+    from embank._transports._grpc import GrpcTransport
 
-_MAIN = "import sys; sys.path[:] = sys.argv[3:]; import embank._relay as r; r.main(*sys.argv[1:3])"
+_MAIN = f"import sys; sys.path[:] = sys.argv[3:]; import {__name__} as r; r.main(*sys.argv[1:3])"
 
 
 class RelayTransport(LocalTransport):
@@ -91,7 +92,7 @@ def _serve(client: socket.socket, transport: GrpcTransport, cancellation: Cancel
 
 
 def main(address: str, credentials: str) -> None:
-    from embank._grpc import GrpcTransport
+    from embank._transports._grpc import GrpcTransport
 
     transport = GrpcTransport(address, Credentials(*json.loads(credentials)))
     control = socket.socket(fileno=sys.stdin.fileno())

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Generic, Iterable, NamedTuple, Sequence, cast
 import numpy as np
 
 from embank import _errors
-from embank._batches import Batches, BatchT
-from embank._fetcher import Fetcher, make_layout
+from embank._fetching._batches import Batches, BatchT
+from embank._fetching._fetcher import Fetcher, make_layout
+from embank._fetching._schedule import Schedule
 from embank._inputs import Input, as_sequence, count_words
-from embank._schedule import Schedule
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from embank._schedule import Indices
+    from embank._fetching._schedule import Indices
 
 
 class Warmed(NamedTuple):

@@ -11,10 +11,11 @@ import tempfile
 import time
 from typing import IO, Callable, Sequence
 
-from embank import _background, _errors, _local
-from embank._job_models import JobModels
-from embank._link import STATUS_PATIENCE, Dialer
-from embank._transport import Transport
+from embank import _background, _errors
+from embank._connection._job_models import JobModels
+from embank._connection._link import STATUS_PATIENCE, Dialer
+from embank._transports import _local
+from embank._transports._transport import Transport
 
 # Long enough to bridge the gap between one script's end and the next one's start.
 _LINGER = "3s"

@@ -3,14 +3,14 @@ from __future__ import annotations
 import contextlib
 from typing import TYPE_CHECKING, Callable, Generic, Iterator, Sequence, TypeVar, cast
 
-from embank._batch import Batch
-from embank._fetcher import Fetcher
+from embank._arrays._batch import Batch
+from embank._fetching._fetcher import Fetcher
+from embank._fetching._schedule import Schedule
 from embank._inputs import Input
-from embank._schedule import Schedule
-from embank._transport import Layout
+from embank._transports._transport import Layout
 
 if TYPE_CHECKING:
-    from embank._schedule import Indices
+    from embank._fetching._schedule import Indices
 
 
 BatchT = TypeVar("BatchT", bound=Batch)

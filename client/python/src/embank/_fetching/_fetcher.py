@@ -9,13 +9,14 @@ from typing import Any, Generator, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from embank import _background, _errors, _replies, _requests
-from embank._batch import Batch
-from embank._cancellation import Cancellation
+from embank import _background, _errors
+from embank._arrays._batch import Batch
+from embank._arrays._stacked_batch import StackedBatch
+from embank._connection._link import PACKED, Link, Prefetch
+from embank._fetching import _replies, _requests
 from embank._inputs import Input
-from embank._link import PACKED, Link, Prefetch
-from embank._stacked_batch import StackedBatch
-from embank._transport import Layout, Reply, ViewReply
+from embank._transports._cancellation import Cancellation
+from embank._transports._transport import Layout, Reply, ViewReply
 from embank.v1 import embank_pb2
 
 

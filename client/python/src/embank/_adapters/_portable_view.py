@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from embank._adapters._default_bank import default_bank
 from embank._client import Path
-from embank._default_bank import default_bank
 from embank._view import View
 
 

@@ -1,0 +1,1 @@
+"""The vectors that a caller gets, packed or padded."""

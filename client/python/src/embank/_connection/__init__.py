@@ -1,0 +1,1 @@
+"""Finding or starting a daemon, and staying connected to it."""

@@ -1,0 +1,1 @@
+"""From inputs to batches: their order, the requests and the replies."""
