@@ -7,10 +7,10 @@ import numpy as np
 
 from embank._arrays._batch import Batch
 from embank._arrays._stacked_batch import StackedBatch
+from embank._choices import choice_name
 from embank._connection._link import PACKED, Link
 from embank._fetching._fetcher import Fetcher, Part
 from embank._fetching._replies import RowFormat
-from embank._fetching._requests import choice_name
 from embank._fetching._source import Source
 from embank._inputs import Input, Tokens, as_sequence
 from embank.v1 import embank_pb2, local_pb2

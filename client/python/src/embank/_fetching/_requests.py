@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 
 from embank import _errors
+from embank._choices import CHOICES, choice_number
 from embank._inputs import InContext, Input, Tokens, is_pair
 from embank.v1 import embank_pb2, local_pb2
 
@@ -16,29 +17,6 @@ from embank.v1 import embank_pb2, local_pb2
 _REQUEST_BYTES = 32 << 20
 _REQUEST_INPUTS = 1 << 16
 _REPLY_BYTES = 8 << 30
-
-_CHOICES = {
-    "level": embank_pb2.Level,
-    "combine": embank_pb2.Combine,
-    "pool": embank_pb2.Pool,
-    "overflow": embank_pb2.Overflow,
-    "dtype": embank_pb2.Dtype,
-    "precision": embank_pb2.Precision,
-    "task": embank_pb2.Task,
-}
-
-
-def choice_name(option: str, number: int) -> str:
-    return str(_CHOICES[option].Name(number))[len(option) + 1 :].lower()
-
-
-def _choice_number(option: str, value: object) -> int:
-    known = {choice_name(option, n): n for n in _CHOICES[option].values() if n}
-    # NumPy's and torch's dtypes are as good as their names.
-    name = str(getattr(value, "__name__", value)).replace("torch.", "")
-    if name not in known:
-        raise _errors.ViewError(f"{option} is {value!r}. Choose from: {', '.join(known)}.")
-    return int(known[name])
 
 
 def _set_layers(view: embank_pb2.View, layers: Any) -> None:
@@ -65,8 +43,8 @@ def make_view(**options: Any) -> embank_pb2.View:
             view.fill_context = True
         elif option == "context" and isinstance(value, bool):
             raise _errors.ViewError('context is a number of words, such as 64, or "fill".')
-        elif option in _CHOICES:
-            setattr(view, option, _choice_number(option, value))
+        elif option in CHOICES:
+            setattr(view, option, choice_number(option, value))
         else:
             try:
                 setattr(view, option, value)

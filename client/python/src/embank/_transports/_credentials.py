@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 from typing import NamedTuple, Union
@@ -62,16 +61,15 @@ class Credentials(NamedTuple):
 
     def read_token(self) -> str | None:
         if self.token_file:
-            source, text = self.token_file, _read(self.token_file)
+            source, data = self.token_file, _read(self.token_file)
         elif os.environ.get("EMBANK_TOKEN"):
-            source, text = "$EMBANK_TOKEN", os.environb[b"EMBANK_TOKEN"]
+            source, data = "$EMBANK_TOKEN", os.environb[b"EMBANK_TOKEN"]
         else:
             return None
-        if text.startswith(codecs.BOM_UTF8):
-            text = text[len(codecs.BOM_UTF8) :]
-        if not re.fullmatch(rb"\s*[!-~]+\s*", text):
+        text = data.decode("utf-8-sig", "replace")
+        if not re.fullmatch(r"\s*[!-~]+\s*", text, re.ASCII):
             raise _errors.Error(f"{source} must hold one token: printable ASCII, without spaces.")
-        return text.strip().decode()
+        return text.strip()
 
     def read_pems(self) -> list[bytes | None]:
         """The authority, the key and the certificate."""

@@ -23,7 +23,6 @@ import grpc
 _METHODS = {
     "resolve_view": "/embank.v1.BankService/ResolveView",
     "get_status": "/embank.v1.BankService/GetStatus",
-    "add_model": "/embank.v1.AdminService/AddModel",
 }
 
 _OPTIONS = (

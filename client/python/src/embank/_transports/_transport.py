@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embank import _errors
-from embank._fetching._requests import choice_name
+from embank._choices import choice_name
 from embank.v1 import embank_pb2, local_pb2
 
 # GetResponse.values and LocalResponse.get: field 15, the last in each message.

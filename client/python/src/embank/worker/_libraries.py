@@ -9,7 +9,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, Sequence
 
-from embank._fetching._requests import choice_name
+from embank._choices import choice_name
 from embank.v1 import embank_pb2
 from embank.worker._fingerprint import WithoutPooler
 from embank.worker._identity import Identity, Versioned, identify
