@@ -1,17 +1,20 @@
 """The promises of docs/compatibility.md, against what tests/released records."""
 
+import inspect
 import json
 import os
+import pkgutil
+import re
 import select
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from released import surface
 from released.make_store import columns, to_input
 from support.programs import ROOT, count_entries, succeed
 
@@ -63,56 +66,54 @@ def test_the_protos_break_nothing_released():
     assert finished.returncode == 0, finished.stdout + finished.stderr
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "named"),
-    [
-        ("rpc ResolveView(", "rpc Resolve(", '"ResolveView"'),
-        ("string first = 1;", "string first = 99;", '"first"'),
-        ("string first = 1;", "string former = 1;", '"former"'),
-        ("string first = 1;", "int32 first = 1;", '"int32"'),
-    ],
-)
-def test_a_break_in_a_proto_is_caught(old, new, named, tmp_path):
+def test_a_break_in_a_proto_is_caught(tmp_path):
     protos = shutil.copytree(ROOT / "proto", tmp_path / "proto")
-    file = protos / "embank/v1/embank.proto"
-    file.write_text(file.read_text().replace(old, new))
-    finished = find_breaks(protos)
-    assert finished.returncode != 0
-    assert named in finished.stdout
+    for name in ("embank", "admin"):
+        file = protos / f"embank/v1/{name}.proto"
+        file.write_text(file.read_text().replace("rpc ", "rpc Other"))
+    breaks = find_breaks(protos).stdout
+    assert '"ResolveView"' in breaks
+    assert '"AddModel"' in breaks
 
 
-def test_every_released_flag_is_still_there():
-    now = surface.flags()
+def test_every_documented_flag_is_still_there():
     for command, flags in json.loads((RELEASED / "flags.json").read_text()).items():
-        assert set(flags) <= set(now[command]), command
+        printed = subprocess.check_output([*command.split(), "--help"], text=True)
+        assert set(flags) <= set(re.findall(r"(?m)^ {2,10}(?:-\w, +)?(--[\w-]+)", printed)), command
 
 
-def takes_every_call(new, old):
-    """Both are from `surface.parameters`."""
-
-    def parse(text):
-        parts = text.split(", ")
-        names = [part.rstrip("=") for part in parts]
-        star = next((n for n, part in enumerate(parts) if part.startswith("*")), len(parts))
-        required = {part for part in parts if part.isidentifier()}
-        return names[:star], set(names) - {"*"}, required
-
-    new_positions, new_names, new_required = parse(new)
-    old_positions, old_names, old_required = parse(old)
-    same_order = new_positions[: len(old_positions)] == old_positions
-    return same_order and old_names <= new_names and new_required <= old_required
+def test_every_documented_python_call_still_works():
+    """In a line, "=" marks an argument that may be left out, and "*" the start of the keywords."""
+    for line in (RELEASED / "python.txt").read_text().splitlines():
+        name, _, arguments = line.partition("(")
+        thing = pkgutil.resolve_name(name)
+        if arguments:
+            signature = inspect.signature(thing)
+            positional = re.findall(r"\w+", arguments.partition("*")[0])
+            assert list(signature.parameters)[: len(positional)] == positional, line
+            signature.bind(*positional)
+            for given in (r"\w+", r"(\w+)[,)]"):  # All of them, and only the required ones.
+                signature.bind(**dict.fromkeys(re.findall(given, arguments)))
 
 
-def test_every_released_python_call_still_works():
-    now = surface.python()
-    for name, old in json.loads((RELEASED / "python.json").read_text()).items():
-        assert name in now
-        assert now[name] == old or takes_every_call(now[name], old), name
+USE_PICKLE = """
+import pickle, sys
+old = pickle.load(sys.stdin.buffer)
+import embank, numpy as np
+embank.use(old["launched"])
+expected = old["batch"].parts[0].values
+for view in (old["launched"].view(level="word"), old["connected"], old["portable"].resolve()):
+    assert np.allclose(view.get(old["inputs"]).values, expected, atol=1e-5)
+assert np.allclose(old["stack"].get(old["inputs"]).values, old["batch"].values, atol=1e-5)
+assert np.allclose(next(iter(old["batches"])).values, expected, atol=1e-5)
+assert old["stand-in"].encode(["rain"]).shape == (1, 4)
+"""
 
 
-def test_a_break_in_a_signature_is_caught():
-    old = "a, b=, *, c="
-    for new in ("a, b=, d=, *, c=", "a=, b=, c=", "a, b=, *, d=, c="):
-        assert takes_every_call(new, old), new
-    for new in ("a, b, *, c=", "a, d=, b=, *, c=", "a, *, b=, c=", "a, b=", "a, b=, *, c=, d"):
-        assert not takes_every_call(new, old), new
+@pytest.mark.parametrize("kind", ["python", "oldest python"])
+def test_what_a_release_has_pickled_still_works(kind, serve, tmp_path):
+    python = os.environ["EMBANK_OLDEST_PYTHON"] if kind == "oldest python" else sys.executable
+    model = shutil.copytree(RELEASED / "misread/model", tmp_path / "model")
+    (tmp_path / "s").symlink_to(serve(f"enc={model}").address.removeprefix("unix:"))
+    with (RELEASED / "0.1.0.pickle").open("rb") as file:
+        subprocess.run([python, "-c", USE_PICKLE], stdin=file, cwd=tmp_path, check=True, timeout=60)

@@ -62,7 +62,8 @@ def main():
     import transformers
 
     socket.sethostname("localhost")
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"rain fox < ent > wet dog".split()]
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    words = [*special, "rain", "fox", "<", "ent", ">", "wet", "dog"]
     sizes = {"hidden_size": 4, "intermediate_size": 4, "max_position_embeddings": 16}
     config = transformers.BertConfig(
         vocab_size=13, num_hidden_layers=1, num_attention_heads=1, initializer_range=1.0, **sizes

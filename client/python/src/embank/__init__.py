@@ -5,6 +5,7 @@ with embank.Client("unix:/tmp/embank.sock") as bank:
     x, mask = view.get([["Rain", "hit", "Oslo"], ["Again"]]).padded()
 """
 
+from embank import _old_pickles
 from embank._adapters._default_bank import use
 from embank._arrays._batch import Batch
 from embank._arrays._stacked_batch import StackedBatch
@@ -14,6 +15,8 @@ from embank._fetching._batches import Batches
 from embank._fetching._source import Warmed
 from embank._inputs import InContext, Tokens, in_documents
 from embank._view import Stack, View
+
+_old_pickles.register_old_module_names()
 
 __version__ = "0.1.0"
 

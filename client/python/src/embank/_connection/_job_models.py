@@ -16,11 +16,17 @@ class JobModels:
     names to. With no `arguments`, they are those that the first daemon serves. It is picklable.
     """
 
-    def __init__(self, arguments: Sequence[str], directory: str, device: str) -> None:
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        directory: str,
+        device: str,
+        view_names: dict[str, str] | None = None,
+    ) -> None:
         self._arguments = list(arguments)
         self._directory = directory
         self._device = device
-        self._view_names: dict[str, str] = {}
+        self._view_names = view_names or {}
         self._bindings: list[bytes] | None = None  # Until a daemon has had the models.
 
     def view_name(self, name: str) -> str:
@@ -38,8 +44,6 @@ class JobModels:
 
         def add(request: admin_pb2.AddModelRequest) -> admin_pb2.ModelBinding:
             reply = daemon.call(local_pb2.LocalRequest(add_model=request), PACKED, deadline)
-            if not reply.last.add_model.HasField("binding"):
-                raise _errors.Error("the daemon is older than this package. Upgrade `embank`.")
             return reply.last.add_model.binding
 
         if self._bindings is None:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from typing import IO, Callable, Sequence
+from typing import IO, Any, Callable, Sequence
 
 from embank import _background, _errors
 from embank._connection._job_models import JobModels
@@ -43,6 +43,16 @@ class Launcher(Dialer):
             f"--exit-when-unused={_LINGER}",
             *flags,
         ]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        names = self.__dict__.pop("_names", None)
+        if names is not None:  # Version 0.1.0 kept a list of models, and had them in the command.
+            models = state["_models"]
+            if len(models) == 1:
+                names[""] = names[models[0]]
+            self._models = JobModels(models, self._directory, "", names)
+            self._command = [part for part in self._command if not part.startswith("--model=")]
 
     def model_name(self, name: str) -> str:
         return self._models.view_name(name)
