@@ -8,7 +8,7 @@ embank_add_sources(embank_corpus . formats text)
 target_sources(embank_corpus PRIVATE parquet/module.cc)
 target_link_libraries(embank_corpus
   PUBLIC embank_base
-  PRIVATE embank_json Iconv::Iconv PkgConfig::zstd ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PRIVATE embank_json Iconv::Iconv PkgConfig::zstd simdutf::simdutf ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_library(embank_parquet MODULE formats/columns.cc)
 embank_add_sources(embank_parquet parquet EXCEPT parquet/module.cc)

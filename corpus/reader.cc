@@ -65,15 +65,8 @@ OpenedReader OpenCorpus(const fs::path& path, const ReadOptions& options) {
   EMBANK_ASSIGN_OR_RETURN(const std::string_view start, text.Peek());
   if (start.starts_with("PAR1\x15"))
     return Invalid(name, " holds Parquet. Name it as a plain file, with --format parquet.");
-  if (!options.format) {
-    EMBANK_ASSIGN_OR_RETURN(const std::optional<std::string_view> foreign,
-                            FindForeignFormat(text, Extension(path)));
-    if (foreign) {
-      return Invalid(text.Location(1), ": this looks like ", *foreign,
-                     ", which embank does not read. Save its texts as CSV or JSON Lines. If it is ",
-                     Name(format), " after all, pass --format ", Name(format), ".");
-    }
-  }
+  if (!options.format)
+    EMBANK_RETURN_IF_ERROR(RefuseForeignFormat(text, Extension(path), Name(format)));
   if (format == kConllu || (format == kText && !options.format))
     EMBANK_RETURN_IF_ERROR(CheckLoneLine(text));
   switch (format) {

@@ -106,20 +106,26 @@ bool IsBinary(std::string_view start) {
 
 }  // namespace
 
-absl::StatusOr<std::optional<std::string_view>> FindForeignFormat(TextStream& text,
-                                                                  std::string_view extension) {
+absl::Status RefuseForeignFormat(TextStream& text, std::string_view extension,
+                                 std::string_view assumed_format) {
+  const auto refuse = [&](std::string_view kind, std::string_view hint = "") {
+    return Invalid(text.Location(1), ": this looks like ", kind,
+                   ", which embank does not read. Save its texts as CSV or JSON Lines. If it is ",
+                   assumed_format, " after all, pass --format ", assumed_format, ".", hint);
+  };
   EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string_view> lines, text.SampleLines(kStartBytes));
   for (const ForeignFormat& format : kForeignFormats) {
-    if (format.matches != nullptr && !lines.empty() && format.matches(lines)) return format.name;
+    if (format.matches != nullptr && !lines.empty() && format.matches(lines))
+      return refuse(format.name);
   }
   for (const ForeignFormat& format : kForeignFormats) {
     for (const std::string_view known : absl::StrSplit(format.extensions, ' ', absl::SkipEmpty())) {
-      if (known == extension) return format.name;
+      if (known == extension) return refuse(format.name);
     }
   }
   EMBANK_ASSIGN_OR_RETURN(const std::string_view start, text.PeekLines(kStartBytes));
-  if (IsBinary(start) && !text.CheckText(start).ok()) return "binary data";
-  return std::nullopt;
+  if (!IsBinary(start) || text.CheckText(start).ok()) return absl::OkStatus();
+  return refuse("binary data", " If it is UTF-16, pass --encoding utf-16le or utf-16be.");
 }
 
 }  // namespace embank

@@ -2,17 +2,16 @@
 
 #pragma once
 
-#include <optional>
 #include <string_view>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "corpus/text/text_stream.h"
 
 namespace embank {
 
-// Says what the file seems to be, such as "FASTA", from its start or else from its name's
-// `extension`, in lower case. Skips nothing.
-absl::StatusOr<std::optional<std::string_view>> FindForeignFormat(TextStream& text,
-                                                                  std::string_view extension);
+// Fails if the file seems to be one, such as FASTA, by its start or else by its name's `extension`,
+// in lower case. Skips nothing.
+absl::Status RefuseForeignFormat(TextStream& text, std::string_view extension,
+                                 std::string_view assumed_format);
 
 }  // namespace embank

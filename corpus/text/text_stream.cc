@@ -3,8 +3,8 @@
 #include <iconv.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -13,33 +13,27 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "simdutf/encoding_types.h"
 
 namespace embank {
 namespace {
 
-using std::string_view_literals::operator""sv;
-
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 constexpr char kUndecodable = '\xFF';
 
-// The longer marks come first.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kMarks = {
-    {{"\xFF\xFE\0\0"sv, "UTF-32LE"},
-     {"\0\0\xFE\xFF"sv, "UTF-32BE"},
-     {kUtf8Mark, "UTF-8"},
-     {"\xFF\xFE", "UTF-16LE"},
-     {"\xFE\xFF", "UTF-16BE"}}};
-
-// Without a mark, UTF-16 shows in the zeros beside its ASCII letters.
-std::optional<std::string_view> StatedEncoding(std::string_view start) {
-  for (const auto& [mark, encoding] : kMarks) {
-    if (start.starts_with(mark)) return encoding;
-  }
-  std::array<size_t, 2> zeros{};
-  for (size_t i = 0; i < start.size(); ++i) zeros[i % 2] += start[i] == '\0' ? 1 : 0;
-  const auto [few, many] = std::minmax(zeros[0], zeros[1]);
-  if (many <= start.size() / 4 || few > many / 16) return std::nullopt;
-  return zeros[1] == many ? "UTF-16LE" : "UTF-16BE";
+// The name by which iconv knows the encoding of a file that has this `start`.
+std::string EncodingName(std::string_view start, const std::string& given) {
+  const std::map<simdutf::encoding_type, std::string> marked = {{simdutf::UTF8, "UTF-8"},
+                                                                {simdutf::UTF16_LE, "UTF-16LE"},
+                                                                {simdutf::UTF16_BE, "UTF-16BE"},
+                                                                {simdutf::UTF32_LE, "UTF-32LE"},
+                                                                {simdutf::UTF32_BE, "UTF-32BE"}};
+  const auto mark = marked.find(simdutf::BOM::check_bom(start.data(), start.size()));
+  if (mark != marked.end()) return mark->second;
+  // Python and iconv spell some names differently.
+  return absl::StrReplaceAll(
+      absl::AsciiStrToUpper(given.empty() ? "UTF-8" : given),
+      {{"UTF8", "UTF-8"}, {"-SIG", ""}, {"LATIN-", "LATIN"}, {"-LE", "LE"}, {"-BE", "BE"}});
 }
 
 }  // namespace
@@ -74,12 +68,13 @@ absl::Status TextStream::ReadBytes() {
 
 absl::Status TextStream::ChooseEncoding(const std::string& stated) {
   while (undecoded_.size() < 4 && !at_end_) EMBANK_RETURN_IF_ERROR(ReadBytes());
-  // Python and iconv spell some names differently.
-  const std::string given = absl::StrReplaceAll(
-      absl::AsciiStrToUpper(stated),
-      {{"UTF8", "UTF-8"}, {"-SIG", ""}, {"LATIN-", "LATIN"}, {"-LE", "LE"}, {"-BE", "BE"}});
-  encoding_ = StatedEncoding(undecoded_).value_or(given.empty() ? "UTF-8"sv : given);
-  if (encoding_ == "UTF-8") return absl::OkStatus();
+  encoding_ = EncodingName(undecoded_, stated);
+  if (encoding_ == "UTF-8" || undecoded_.empty()) return absl::OkStatus();
+  // iconv would guess big-endian, and the wrong guess gives valid text.
+  if (encoding_ == "UTF-16" || encoding_ == "UTF-32" || encoding_ == "UCS-2") {
+    return Invalid(name_, " has no byte order mark. Pass --encoding ", stated, "le or ", stated,
+                   "be.");
+  }
   iconv_t decoder = iconv_open("UTF-8", encoding_.c_str());
   if (reinterpret_cast<intptr_t>(decoder) == -1) {
     return Invalid("there is no encoding ", Quote(stated), ". Try gb18030 or windows-1252.");
@@ -202,7 +197,8 @@ absl::Status TextStream::CheckText(std::string_view text) const {
   if (text.size() > kMaxRecordBytes)
     return Invalid("it is longer than the limit of ", FormatBytes(kMaxRecordBytes), ".");
   if (absl::StrContains(text, '\0')) {
-    return Invalid("there is a NUL byte, so this is not text, or needs --encoding utf-16le.");
+    return Invalid(
+        "there is a NUL byte, so this is not text, or needs --encoding utf-16le or utf-16be.");
   }
   absl::Status valid = CheckUtf8(text);
   if (valid.ok()) return valid;

@@ -25,7 +25,7 @@ inline constexpr size_t kSampleBytes = 64 << 10;
 // without LF, as old Macs wrote them, does a line end at CR.
 class TextStream {
  public:
-  // `encoding` applies unless the file is UTF-16 or starts with a byte order mark.
+  // `encoding` applies unless the file starts with a byte order mark.
   static absl::StatusOr<TextStream> Open(std::string name, Fd file, const std::string& encoding);
 
   // What has been decoded and not yet skipped: at least `bytes`, unless the file ends. Any view is

@@ -75,7 +75,8 @@ TEST(NeighbourReader, GivesEachSentenceTheNearestWordsOfItsDocument) {
 TEST(TextFiles, KeepEveryLineAsItIs) {
   EXPECT_EQ(Must(Read("a.txt", " one \n\nNA\n#two")), (Inputs{" one ", "", "NA", "#two"}));
   EXPECT_EQ(WordsOf(" a\tb "), Input(Words{"a", "b"}));
-  EXPECT_EQ(Must(Read("a.txt", "")), Inputs{});
+  for (const std::string_view empty : {"", "\xEF\xBB\xBF", "\xFF\xFE"})
+    EXPECT_EQ(Must(Read("a.txt", empty, {.encoding = "windows-1252"})), Inputs{});
 }
 
 // Long enough for line ends and surrogate pairs to fall on the edges of the reader's buffer.

@@ -56,7 +56,8 @@ LINES = as_lines({"text": text, "label": 1} for text in TEXTS)
 SAVED = {
     "a.txt": ["\n".join(TEXTS).encode()],
     "utf16.txt": ["\r\n".join(TEXTS).encode("utf-16")],
-    "unmarked.txt": ["\n".join(TEXTS).encode("utf-16-be")],
+    "unmarked.txt": ["\n".join(TEXTS).encode("utf-16-be"), "--encoding=utf-16-be"],
+    "marked.txt": ["\n".join(TEXTS).encode("utf-32"), "--encoding=latin-1"],
     "gb.txt": ["\n".join(TEXTS).encode("gb18030"), "--encoding=gb18030"],
     "windows.csv": [as_csv(TABLE).encode("cp1252"), "--encoding=windows-1252"],
     "excel.csv": [
@@ -81,6 +82,12 @@ def test_a_file_gives_the_same_entries_however_it_was_saved(served, bank, name):
     expected = bank.view().get(TEXTS).values
     assert "4 hits, 0 misses" in succeed("encode", name, *flags, *served, "--out=x.npy")
     assert np.load("x.npy").tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("flags", [[], ["--format=text"], ["--encoding=utf-16"]])
+def test_utf16_without_a_mark_asks_for_its_byte_order(served, flags):
+    Path("a.txt").write_bytes("\n".join(TEXTS).encode("utf-16-le"))
+    assert "--encoding utf-16le or utf-16be" in fail("encode", "a.txt", *flags, *served)
 
 
 def test_standard_input_may_be_packed(served):
