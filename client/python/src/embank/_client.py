@@ -124,25 +124,9 @@ class Client:
             dtype: "float32", "float16", "bfloat16" or "int8", as stored.
             precision: "auto", "float32" or "int8", of the arithmetic.
         """
-        options = _requests.make_view(
-            model=self._link.dialer.model_name(os.fspath(model)),
-            level=level,
-            layers=layers,
-            combine=combine,
-            pool=pool,
-            normalize=normalize,
-            prompt=prompt,
-            prompt_name=prompt_name,
-            task=task,
-            dimensions=dimensions,
-            max_tokens=max_tokens,
-            overflow=overflow,
-            stride=stride,
-            context=context,
-            special_tokens=special_tokens,
-            dtype=dtype,
-            precision=precision,
-        )
+        model = self._link.dialer.model_name(os.fspath(model))
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        options = _requests.make_view(**arguments)
         request = local_pb2.LocalRequest(resolve_view=embank_pb2.ResolveViewRequest(view=options))
         return View(self._link, options, self._link.call(request).last.resolve_view)
 
