@@ -28,15 +28,16 @@ def test_flair_trains_a_tagger_and_tags_unseen_text(serve):
     assert daemon.status().computed == len(SMALL) * (count_examples("ner") + 1)
 
 
-@pytest.mark.extended
-@pytest.mark.parametrize(("model", "data"), [(MULTILINGUAL, "topics"), (CHINESE, "pairs")])
-def test_clue_on_two_ranks_computes_each_entry_once(serve, model, data):
+@pytest.mark.parametrize("model", models.by_size([models.MINILM, MULTILINGUAL, CHINESE]))
+def test_clue_on_two_ranks_computes_each_entry_once(serve, model):
+    data = "pairs" if model == CHINESE else "topics"
     daemon = serve(model)
     arguments = [f"--model={model}", f"--store={daemon.store}", f"--data={DATA / data}"]
     printed = run_without_weights(*TORCHRUN, TRAINERS / "clue_classifier.py", *arguments)
     assert "with DistributedDataParallel" in printed
-    assert dev_score(printed) > 0.7
     assert daemon.status().computed == count_examples(data)
+    if model != models.MINILM:  # It knows no Chinese.
+        assert dev_score(printed) > 0.7
 
 
 @pytest.mark.extended
