@@ -91,15 +91,6 @@ absl::StatusOr<ModelSpec> ReadSettings(ModelFiles& root, const Pipeline& pipelin
   return spec;
 }
 
-// Revision 1 read no adapter, and no list of tokens beside a tokenizer.json.
-absl::StatusOr<std::string> FirstFingerprint(std::vector<ModelFile> files) {
-  const bool is_bare = std::ranges::count(files, "vocabulary", &ModelFile::role) > 0;
-  const size_t unread = std::erase_if(files, [is_bare](const ModelFile& file) {
-    return file.role.starts_with("adapter_") || (!is_bare && file.role.ends_with("_tokens"));
-  });
-  return unread == 0 ? "" : Fingerprint(files);
-}
-
 // Calls `read` with the files of the model that an adapter names as its base.
 absl::Status ReadBase(Config& adapter, bool is_local, const DownloadObserver* downloads,
                       RepositoryReader read) {
@@ -145,7 +136,6 @@ absl::StatusOr<ModelSpec> Inspect(FileSource& source, const DownloadObserver* do
     EMBANK_RETURN_IF_ERROR(ReadWeights(places.weights, spec));
     if (adapter) EMBANK_RETURN_IF_ERROR(ReadAdapter(own, *adapter, prefix, spec));
     EMBANK_ASSIGN_OR_RETURN(spec.description.fingerprint, Fingerprint(used));
-    EMBANK_ASSIGN_OR_RETURN(spec.first_fingerprint, FirstFingerprint(used));
     return absl::OkStatus();
   };
   const bool is_beside_weights = adapter && own.Has("config.json") && HasWeights(own);

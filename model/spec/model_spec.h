@@ -61,7 +61,6 @@ struct HeadStep {
 
 struct ModelSpec {
   ModelDescription description;
-  std::string first_fingerprint;  // What revision 1 took these files for, if that differs.
   TransformerSpec transformer;
   std::vector<std::filesystem::path> weights;
   std::optional<AdapterSpec> adapter;

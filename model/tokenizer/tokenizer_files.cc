@@ -47,10 +47,12 @@ bool TellsPairsApart(const json& processor) {
 }
 
 bool ClosesWithSpecialToken(const json& processor, const AddedTokens& tokens) {
-  const json closing = processor.contains("sep")      ? processor["sep"].at(0)
-                       : processor.contains("single") ? processor["single"].back().value(
-                                                            "/SpecialToken/id"_json_pointer, json())
-                                                      : json();
+  const json closing = processor.contains("sep") ? processor["sep"].at(0)
+                       : processor.contains("single")
+                           ? processor["single"]
+                                 .at(processor["single"].size() - 1)
+                                 .value("/SpecialToken/id"_json_pointer, json())
+                           : json();
   return closing.is_string() && std::ranges::count(tokens.special, closing.get<std::string>()) > 0;
 }
 
@@ -73,6 +75,9 @@ absl::StatusOr<Outcome> Assemble(Ingredients from, const Vocabulary& vocabulary)
   }
   const AddedTokens tokens = ReadAddedTokens(from.settings, kind, vocabulary);
   json parts = BuildTokenizer(kind, {config, vocabulary, tokens});
+
+  if (Mentions(parts["post_processor"], "single", json::array()))
+    return Invalid("tokenizer.json has an empty template.");
 
   Outcome outcome{.tokenizer = {.spec = from.files}};
   TokenizerSpec& spec = outcome.tokenizer.spec;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "model/hub/cache.h"
 #include "model/inspect.h"
+#include "model/misread.h"
 #include "server/workers/worker_starter.h"
 
 namespace embank {
@@ -22,8 +23,7 @@ OpenedModel FromSpec(const std::string& name, std::string origin, std::string so
                      .origin = std::move(origin),
                      .source = std::move(source)},
           .description = spec.description,
-          .unused_heads = spec.unused_heads,
-          .was_mistaken_for = std::bind_front(std::equal_to(), spec.first_fingerprint)};
+          .unused_heads = spec.unused_heads};
 }
 
 absl::StatusOr<OpenedModel> FromHub(const std::string& name, const std::string& origin,
@@ -31,6 +31,12 @@ absl::StatusOr<OpenedModel> FromHub(const std::string& name, const std::string& 
   EMBANK_RETURN_IF_ERROR(found.status());
   return FromSpec(name, origin, absl::StrCat(SplitRevision(origin).repository, "@", found->commit),
                   found->spec);
+}
+
+bool IsOfMisreadFiles(const NameRecord& record) {
+  if (IsFolderSource(record.source)) return WasMisread(record.source, record.fingerprint);
+  const HubName name = SplitRevision(record.source);
+  return WasMisread(HubCache(name.repository).Snapshot(name.revision), record.fingerprint);
 }
 
 }  // namespace
@@ -89,8 +95,10 @@ absl::StatusOr<OpenedModel> ModelOpener::OpenHub(const std::string& name, const 
   if (remembered) {
     if (is_served) return Describe(name, last);
     // A warm store needs no download, whether the cache has none of the files or only some.
-    const absl::StatusOr<OpenedModel> cached = FromHub(name, origin, FindInHubCache(hub_name));
-    if (!cached.ok() || (cached->record.source == last.source && cached->record != last))
+    const absl::StatusOr<HubModel> cached = FindInHubCache(hub_name);
+    // One commit is one model, except for an adapter, whose base may move on.
+    if (!cached.ok() || (last.source.ends_with(cached->commit) && !cached->spec.adapter &&
+                         cached->spec.description.fingerprint != last.fingerprint))
       return Describe(name, last);
   }
   absl::StatusOr<OpenedModel> fetched = FromHub(name, origin, FetchFromHub(hub_name, observer_));
@@ -121,10 +129,7 @@ absl::StatusOr<OpenedModel> ModelOpener::OpenPython(const std::string& name,
              .record = {.fingerprint = fingerprint, .origin = origin, .source = origin},
              .description = model.description,
              .python = std::move(python),
-             .was_mistaken_for = [is_new = model.has_new_fingerprint,
-                                  fingerprint](const std::string& other) {
-               return is_new && other != fingerprint;
-             }};
+             .has_new_fingerprint = model.has_new_fingerprint};
 }
 
 absl::StatusOr<OpenedModel> ModelOpener::OpenRemembered(const std::string& name) const {
@@ -148,35 +153,39 @@ absl::StatusOr<OpenedModel> ModelOpener::Describe(const std::string& name,
           ? OpenFolder(name, record.source)
           : FromHub(name, record.origin, FetchFromHub(hub_name, observer_));
   SupersedeMisread(record.origin, now);
-  const bool has_changed = now.ok() && now->record.fingerprint != record.fingerprint &&
-                           !now->was_mistaken_for(record.fingerprint);
-  if (absl::IsUnimplemented(now.status()) || (now.ok() && !has_changed)) return now;
+  const bool is_same = now.ok() && now->record.fingerprint == record.fingerprint;
+  if (is_same || IsOfMisreadFiles(record)) return now;
   return remembered;
 }
 
 void ModelOpener::SupersedeMisread(const std::string& origin,
                                    const absl::StatusOr<OpenedModel>& now) const {
-  if (now.ok() ? !now->was_mistaken_for : !absl::IsUnimplemented(now.status())) return;
+  const auto is_misread = [&](const NameRecord& record) {
+    if (!IsPythonSource(record.source)) return IsOfMisreadFiles(record);
+    if (record.origin != origin) return false;
+    return now.ok() ? now->has_new_fingerprint && now->record.fingerprint != record.fingerprint
+                    : absl::IsUnimplemented(now.status());
+  };
   for (auto& [model, names] : store_.Models().value_or(std::vector<ModelRecord>())) {
-    if (model.revision != 0 || model.is_superseded ||
-        (now.ok() && !now->was_mistaken_for(model.fingerprint)))
-      continue;
-    std::map<std::string, NameRecord> current;
+    if (model.revision != 0 || model.is_superseded) continue;
+    std::vector<std::string> current;
+    std::vector<NameRecord> records;
     for (const std::string& name : names) {
       const NameRecord record = store_.FindName(name).value_or(NameRecord{});
-      if (record.fingerprint == model.fingerprint) current[name] = record;
+      if (record.fingerprint != model.fingerprint) continue;
+      current.push_back(name);
+      records.push_back(record);
     }
     // The same entries are right for another folder that has only the files which were read.
-    const auto is_from_origin = [&origin](const auto& each) {
-      return each.second.origin == origin;
-    };
-    if (current.empty() || !std::ranges::all_of(current, is_from_origin)) continue;
+    if (std::ranges::count(records, origin, &NameRecord::origin) == 0 ||
+        !std::ranges::all_of(records, is_misread))
+      continue;
     model.is_superseded = true;
-    const auto& [name, record] = *current.begin();
     LogWarning(
-        "an earlier embank misread the model ", Quote(name),
+        "an earlier embank misread the model ", Quote(current.front()),
         ", so what it stored is no longer served. `embank rm --superseded` frees the space.");
-    store_.Remember(name, record, model).IgnoreError();  // A read-only store is checked each time.
+    // A store that can't be written is checked each time.
+    store_.Remember(current.front(), records.front(), model).IgnoreError();
   }
 }
 

@@ -33,8 +33,7 @@ struct OpenedModel {
   // Set if it was found through what the name stood for, which may have changed since.
   std::optional<NameRecord> found_through;
   std::set<std::string> unused_heads;
-  // Whether the first release, given the same, would have stored wrong vectors under a fingerprint.
-  std::function<bool(const std::string& fingerprint)> was_mistaken_for;
+  bool has_new_fingerprint = false;  // Of a model in Python: as in worker.proto.
 };
 
 // Learns what a folder, a Hub name or a model in Python holds. It changes the store only to mark

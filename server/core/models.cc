@@ -167,8 +167,9 @@ absl::Status Models::AddRemembered() {
   for (const std::string& name : names) {
     if (NameIn(name) != name) continue;
     const absl::StatusOr<OpenedModel> opened = opener_.OpenRemembered(name);
-    if (opened.ok() ? opened->description.is_superseded : absl::IsUnimplemented(opened.status())) {
-      LogWarning("not serving the model ", Quote(name), ", which an earlier embank misread");
+    if (opened.ok() ? opened->description.is_superseded : !absl::IsDataLoss(opened.status())) {
+      LogWarning("not serving the model ", Quote(name), ": ",
+                 opened.ok() ? "an earlier embank misread it" : opened.status().message());
     } else {
       EMBANK_RETURN_IF_ERROR(Serve(opened).status());
     }

@@ -238,3 +238,17 @@ def test_padded_ids_are_refused(serve, tiny, qwen, prefix):
         with pytest.raises(embank.InputError, match="padded"):
             bank.view(name).get([ids])
     assert bank.view("qwen", level="token").get([[7, end]]).ids.tolist() == [7, end]
+
+
+def test_a_template_of_nothing_is_an_error(tiny_copy):
+    edit_json(tiny_copy / "tokenizer_config.json", tokenizer_class="PreTrainedTokenizerFast")
+    nothing = {"type": "TemplateProcessing", "single": [], "pair": [], "special_tokens": {}}
+    edit_json(tiny_copy / "tokenizer.json", post_processor=nothing)
+    assert "template" in refusal(tiny_copy)
+
+
+def test_the_stand_ins_own_prompt_is_only_its_default(tiny, tmp_path, stand_in):
+    folder = models.write_pipeline(tmp_path / "model", tiny, prompts={"query": "Q ", "other": "O "})
+    ours, theirs = stand_in(folder, prompt_name="other"), SentenceTransformer(str(folder))
+    assert_close(ours.encode(["Rain"]), theirs.encode(["Rain"], prompt_name="other"))
+    assert_close(ours.encode_query(["Rain"]), theirs.encode_query(["Rain"]))

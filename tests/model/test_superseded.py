@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 import embank
 from released import misread
 from support import reference
+from support.models import edit_json
 from support.programs import fail, succeed
 from support.reference import assert_close
 
@@ -98,3 +100,16 @@ def test_naming_a_factory_supersedes_its_doubtful_entries(store):
             with pytest.raises(embank.Error, match=r"misread|serves no model"):
                 bank.view(old[name])
     assert find_superseded() == {"function", "unknowable"}
+
+
+def test_a_folder_that_now_holds_a_refused_model_keeps_its_earlier_entries(store):
+    edit_json(Path("right/config.json"), model_type="t5")
+    assert "not built in" in fail(*get("right"))
+    assert find_superseded() == set()
+
+
+def test_an_adapter_that_cannot_be_read_still_supersedes(store, serve):
+    pin = f"right@{list_models()['right']['fingerprint']}"
+    edit_json(Path("right/adapter_config.json"), target_modules=["query"])
+    with pytest.raises(embank.Error, match=r"misread|serves no model"):
+        serve(flags=[f"--store={store}"], has_store=False).client().view(pin)

@@ -139,8 +139,8 @@ def test_clips_last_layer_is_its_output_and_its_first_token_is_no_summary(serve,
         )
     expected = torch.cat([output.hidden_states[1], output.last_hidden_state], 2)[0].numpy()
     assert_close(bank.view(level="token", layers=[1, -1]).get(TEXTS[:1]).values, expected)
-    with pytest.raises(embank.InputError, match=r'causal.*Use "last"'):
-        bank.view(pool="cls").get(TEXTS[:1])
+    with pytest.raises(embank.ViewError, match=r'causal.*Use "last"'):
+        bank.view(pool="cls")
     with pytest.raises(embank.ViewError, match="Leave pool out"):
         bank.view(pool="pooler")
 

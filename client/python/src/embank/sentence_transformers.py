@@ -100,7 +100,10 @@ class SentenceTransformer:
     def _view(self, **options: Any) -> View:
         key = tuple(options.items())
         if key not in self._views:
-            self._views[key] = self._bank.view(self._model, **{**self._options, **options})
+            given = dict(self._options)
+            if options.keys() & {"prompt", "prompt_name"} or options.get("task"):
+                given.update(prompt=None, prompt_name=None)
+            self._views[key] = self._bank.view(self._model, **{**given, **options})
         return self._views[key]
 
     def _prompt(self, name: str | None) -> dict[str, str]:
