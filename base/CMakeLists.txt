@@ -1,5 +1,5 @@
 add_library(embank_base)
-embank_add_sources(embank_base . EXCEPT json.cc sha256.cc)
+embank_add_sources(embank_base . EXCEPT hash.cc json.cc)
 target_link_libraries(embank_base
   PUBLIC absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::status absl::statusor
          absl::str_format absl::strings absl::synchronization absl::time
@@ -8,8 +8,8 @@ set_target_properties(embank_base PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(embank_base PUBLIC EMBANK_VERSION="${PROJECT_VERSION}")
 
 # Apart, so that a user of the C++ client needs neither library.
-add_library(embank_sha256 sha256.cc)
-target_link_libraries(embank_sha256 PUBLIC OpenSSL::Crypto PRIVATE absl::strings)
+add_library(embank_hash hash.cc)
+target_link_libraries(embank_hash PUBLIC embank_base PRIVATE OpenSSL::Crypto)
 
 add_library(embank_json json.cc)
 target_link_libraries(embank_json PUBLIC embank_base nlohmann_json::nlohmann_json)

@@ -30,25 +30,33 @@
 
 namespace embank {
 
-inline constexpr std::string_view kBusyPrefix = "busy: ";
+inline constexpr std::string_view kBusyPayload = "embank/busy";
 
-// The refusal of a call that its client should repeat after a pause.
+// The refusal of a call that its client should repeat after a pause. The payload tells so. The
+// message's prefix is promised to clients in other languages.
 inline absl::Status Busy(std::string_view why) {
-  return absl::ResourceExhaustedError(absl::StrCat(kBusyPrefix, why));
+  absl::Status status = absl::ResourceExhaustedError(absl::StrCat("busy: ", why));
+  status.SetPayload(kBusyPayload, {});
+  return status;
 }
 
 inline bool IsBusy(const absl::Status& status) {
-  return absl::IsResourceExhausted(status) && status.message().starts_with(kBusyPrefix);
+  return absl::IsResourceExhausted(status) && status.GetPayload(kBusyPayload).has_value();
+}
+
+// The same code and payloads, with another message.
+inline absl::Status WithMessage(const absl::Status& status, std::string_view message) {
+  absl::Status changed(status.code(), message);
+  status.ForEachPayload([&changed](std::string_view type, const absl::Cord& value) {
+    changed.SetPayload(type, value);
+  });
+  return changed;
 }
 
 // Returns `status` with "context: " before its message. OK stays OK, and busy stays busy.
 inline absl::Status Within(std::string_view context, const absl::Status& status) {
   if (status.ok() || IsBusy(status)) return status;
-  absl::Status longer(status.code(), absl::StrCat(context, ": ", status.message()));
-  status.ForEachPayload([&longer](std::string_view type, const absl::Cord& value) {
-    longer.SetPayload(type, value);
-  });
-  return longer;
+  return WithMessage(status, absl::StrCat(context, ": ", status.message()));
 }
 
 template <typename T>

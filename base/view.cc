@@ -5,6 +5,7 @@
 #include <ranges>
 #include <span>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -274,6 +275,72 @@ absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescript
   EMBANK_ASSIGN_OR_RETURN(view.prompt, ResolvePrompt(options, level, model));
   EMBANK_RETURN_IF_ERROR(ResolveOutput(options, model, view));
   return options.tokens_only ? TokensOf(view) : view;
+}
+
+std::optional<Input> TrimContext(const Input& input, const View& view) {
+  const auto* sentence = std::get_if<WordsInContext>(&input);
+  if (sentence == nullptr) return std::nullopt;
+  const auto left = std::min<ptrdiff_t>(view.context, std::ssize(sentence->left));
+  const auto right = std::min<ptrdiff_t>(view.context, std::ssize(sentence->right));
+  if (left + right == 0) return sentence->words;
+  if (left == std::ssize(sentence->left) && right == std::ssize(sentence->right))
+    return std::nullopt;
+  return WordsInContext{.left = {sentence->left.end() - left, sentence->left.end()},
+                        .words = sentence->words,
+                        .right = {sentence->right.begin(), sentence->right.begin() + right}};
+}
+
+// An option that is added later must write no line at the value that keeps today's vectors.
+std::string CanonicalText(const View& view, const ModelDescription& model, int revision) {
+  std::string text = "embank-view 1\n";
+  const auto line = [&text](std::string_view name, const auto& value) {
+    absl::StrAppend(&text, name, "=", value, "\n");
+  };
+  const auto append_name = [](std::string* out, Pool pool) { out->append(Name(pool)); };
+
+  line("model", model.fingerprint);
+  line("worker", model.worker);
+  line("architecture", model.architecture);
+  line("revision", revision);
+  line("level", Name(view.format.level));
+  line("layers", absl::StrJoin(view.layers, ","));
+  if (view.layers.size() > 1) line("combine", Name(view.combine));
+  if (!view.pools.empty()) line("pool", absl::StrJoin(view.pools, ",", append_name));
+  if (view.head) line("head", "yes");
+  line("normalize", Name(view.normalize));
+  if (!view.prompt.empty()) line("prompt", absl::StrCat(view.prompt.size(), ":", view.prompt));
+  line("width", view.format.width);
+  line("max_tokens", view.max_tokens);
+  line("overflow", Name(view.overflow));
+  line("dtype", Name(view.format.dtype));
+  line("precision", Name(view.precision));
+  if (view.stride != view.DefaultStride()) line("stride", view.stride);
+  if (view.context > 0) line("context", view.fill_context ? "fill" : absl::StrCat(view.context));
+  if (view.special_tokens) line("special_tokens", "yes");
+  if (view.task) line("task", Name(*view.task));
+  return text;
+}
+
+ViewLines ParseCanonicalText(std::string_view text) {
+  const auto take = [&text](size_t count) {
+    std::string taken(text.substr(0, count));
+    text.remove_prefix(std::min(taken.size() + 1, text.size()));
+    return taken;
+  };
+  ViewLines lines;
+  for (take(text.find('\n')); !text.empty();) {
+    std::string name = take(text.find('='));
+    size_t length = 0;
+    if (name != "prompt" || !absl::SimpleAtoi(take(text.find(':')), &length))
+      length = text.find('\n');
+    lines.emplace_back(std::move(name), take(length));
+  }
+  return lines;
+}
+
+std::string ValueOf(const ViewLines& lines, std::string_view name) {
+  const auto found = std::ranges::find(lines, name, &ViewLines::value_type::first);
+  return found == lines.end() ? "" : found->second;
 }
 
 }  // namespace embank

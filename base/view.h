@@ -2,12 +2,14 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/entry.h"
 #include "base/input.h"
-#include "base/model_description.h"
+#include "base/model.h"
 #include "base/options.h"
 
 namespace embank {
@@ -91,5 +93,18 @@ int FullWidth(const View& view, const ModelDescription& model);
 int TaskLimit(std::optional<RetrievalTask> task, const ModelDescription& model);
 
 absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescription& model);
+
+// `input` with just the context that `view` looks at, or nothing if it has no more than that. Keys
+// are made after this, so that it does not matter how much a client sends.
+std::optional<Input> TrimContext(const Input& input, const View& view);
+
+// The text whose hash is a view's id. `revision` is that of the model's architecture.
+std::string CanonicalText(const View& view, const ModelDescription& model, int revision);
+
+// The names and values of a canonical text, in order.
+using ViewLines = std::vector<std::pair<std::string, std::string>>;
+ViewLines ParseCanonicalText(std::string_view text);
+// Empty if there is no such line.
+std::string ValueOf(const ViewLines& lines, std::string_view name);
 
 }  // namespace embank

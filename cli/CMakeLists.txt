@@ -5,7 +5,7 @@ find_package(tomlplusplus REQUIRED)
 add_library(embank_commands OBJECT)
 embank_add_sources(embank_commands . job)
 target_link_libraries(embank_commands PUBLIC
-  embank_cli11 embank_client embank_corpus embank_server indicators::indicators
+  embank_cli11 embank_client embank_corpus embank_hash embank_server indicators::indicators
   nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 add_executable(embank)

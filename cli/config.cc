@@ -10,7 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "model/model_name.h"
+#include "base/model.h"
 
 namespace embank {
 namespace {

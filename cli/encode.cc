@@ -15,7 +15,7 @@
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/job/encode_run.h"
-#include "model/model_name.h"
+#include "base/model.h"
 
 namespace embank {
 namespace {

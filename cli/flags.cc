@@ -2,7 +2,6 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "base/size.h"
 #include "base/text.h"
 
 namespace embank {

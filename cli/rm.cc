@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
-#include "model/model_name.h"
+#include "base/model.h"
 
 namespace embank {
 namespace {

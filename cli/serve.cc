@@ -10,7 +10,7 @@
 
 #include "absl/time/clock.h"
 #include "base/log.h"
-#include "base/size.h"
+#include "base/text.h"
 #include "base/status.h"
 #include "cli/command.h"
 #include "cli/flags.h"

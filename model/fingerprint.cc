@@ -12,7 +12,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
-#include "base/sha256.h"
+#include "base/hash.h"
 #include "base/status.h"
 #include "base/text.h"
 

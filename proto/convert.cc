@@ -53,10 +53,13 @@ void SetForm(v1::Input& message, const TokenIds& tokens) {
 }  // namespace
 
 grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), WireMessage(status)};
+  return {static_cast<grpc::StatusCode>(status.code()), WireMessage(status),
+          IsBusy(status) ? ToProto(status).SerializeAsString() : ""};
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {
+  if (v1::Error error; error.ParseFromString(status.error_details()) && error.busy())
+    return FromProto(error);
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
 
@@ -64,12 +67,16 @@ v1::Error ToProto(const absl::Status& status) {
   v1::Error error;
   error.set_code(static_cast<int>(status.code()));
   error.set_message(WireMessage(status));
+  error.set_busy(IsBusy(status));
   return error;
 }
 
 absl::Status FromProto(const v1::Error& error) {
   const auto code = static_cast<absl::StatusCode>(error.code());
-  return {code == absl::StatusCode::kOk ? absl::StatusCode::kUnknown : code, error.message()};
+  absl::Status status(code == absl::StatusCode::kOk ? absl::StatusCode::kUnknown : code,
+                      error.message());
+  if (error.busy()) status.SetPayload(kBusyPayload, {});
+  return status;
 }
 
 absl::Status UnknownFieldError(const google::protobuf::Message& message) {

@@ -9,7 +9,7 @@
 
 #include "absl/time/clock.h"
 #include "base/log.h"
-#include "base/sha256.h"
+#include "base/hash.h"
 #include "base/status.h"
 #include "net/address.h"
 #include "net/frames.h"

@@ -5,8 +5,8 @@ add_library(embank_storage)
 embank_add_sources(embank_storage . folder format repair rocks rocks/files
   EXCEPT format/checksum_avx2.cc)
 target_link_libraries(embank_storage
-  PUBLIC embank_base
-  PRIVATE embank_sha256 absl::crc32c nlohmann_json::nlohmann_json PkgConfig::xxhash
+  PUBLIC embank_base embank_hash
+  PRIVATE absl::crc32c nlohmann_json::nlohmann_json PkgConfig::xxhash
           RocksDB::rocksdb-shared)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/entry.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 
 namespace rocksdb {
 class Cache;

@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "storage/folder/store_folder.h"
 #include "storage/format/catalog.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 
 namespace embank {
 

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/size.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "net/worker_main.h"
@@ -22,7 +21,7 @@ int Fail(const absl::Status& status) {
   return EXIT_FAILURE;
 }
 
-absl::StatusOr<embank::Credentials> Guard(const std::string& address,
+absl::StatusOr<embank::Credentials> LoadCredentials(const std::string& address,
                                           const embank::SecurityOptions& options) {
   if (address.starts_with("unix:")) return embank::Credentials();
   EMBANK_ASSIGN_OR_RETURN(embank::Credentials credentials, embank::Credentials::Load(options));
@@ -74,7 +73,7 @@ int main(int argc, char** argv) {
     embank::ServeAsWorker(address, service);
   }
   if (!device.ok()) return Fail(device.status());
-  const absl::StatusOr<embank::Credentials> credentials = Guard(address, security);
+  const absl::StatusOr<embank::Credentials> credentials = LoadCredentials(address, security);
   if (!credentials.ok()) return Fail(credentials.status());
   absl::StatusOr<embank::AllowedModels> allowed = embank::AllowedModels::Load(models);
   if (!allowed.ok()) return Fail(allowed.status());

@@ -114,15 +114,15 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
                           Handshake(stream, *device_, allowed_));
 
   BatchQueue queue(device_->batch_tokens);
-  absl::Mutex write_turn;
+  absl::Mutex write_mutex;
   absl::Status device_status;
-  std::vector<std::jthread> lanes(device_->batches);
-  for (std::jthread& lane : lanes) {
-    lane = std::jthread([&] {
+  std::vector<std::jthread> threads(device_->batches);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
       for (JobBatch batch = queue.Take(); !batch.ids.empty() && !context.IsCancelled();
            batch = queue.Take()) {
         const auto results = encoder->Encode(batch.inputs);
-        const absl::MutexLock lock(write_turn);
+        const absl::MutexLock lock(write_mutex);
         WriteResults(stream, batch, results);
         device_status.Update(results.status());
       }
@@ -130,7 +130,7 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
   }
   absl::Status status = ReadJobs(stream, *encoder, queue);
   queue.Close();
-  lanes.clear();
+  threads.clear();
   // Only a new process gets a working device, and no daemon can end a worker on its own.
   if (allowed_ && !device_status.ok()) {
     LogWarning("stopping, because the device has failed: ", device_status.message());

@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "corpus/reader.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 
 namespace embank {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "server/core/context.h"
-#include "storage/format/keys.h"
+#include "base/view.h"
+#include "base/hash.h"
 #include "storage/format/record.h"
 
 namespace embank {

@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "cli/command.h"
 #include "cli/job/progress.h"
-#include "model/model_name.h"
+#include "base/model.h"
 
 namespace embank {
 namespace {

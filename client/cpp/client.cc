@@ -20,7 +20,7 @@
 namespace embank {
 namespace {
 
-constexpr absl::Duration kStatusPatience = absl::Seconds(5);
+constexpr absl::Duration kStatusTimeout = absl::Seconds(5);
 
 v1::LocalRequest StatusRequest() {
   v1::LocalRequest request;
@@ -31,7 +31,7 @@ v1::LocalRequest StatusRequest() {
 absl::StatusOr<v1::GetStatusResponse> AskStatus(Transport& transport, absl::Time deadline) {
   v1::LocalRequest request = StatusRequest();
   absl::StatusOr<Reply> reply =
-      transport.Call(request, std::min(deadline, absl::Now() + kStatusPatience));
+      transport.Call(request, std::min(deadline, absl::Now() + kStatusTimeout));
   if (absl::IsDeadlineExceeded(reply.status())) return absl::UnavailableError("it does not answer");
   EMBANK_RETURN_IF_ERROR(reply.status());
   return reply->last.get_status();
@@ -64,10 +64,10 @@ class Client::Link {
     return Call(request, options_.reconnect_timeout.value_or(options_.connect_timeout));
   }
 
-  // Tries again while the daemon is busy, and for `patience` while none answers.
-  absl::StatusOr<Reply> Call(v1::LocalRequest& request, absl::Duration patience) {
+  // Tries again while the daemon is busy, and for `connect_timeout` while none answers.
+  absl::StatusOr<Reply> Call(v1::LocalRequest& request, absl::Duration connect_timeout) {
     const absl::Time deadline = absl::Now() + options_.timeout;
-    Retries retries(deadline, patience);
+    Retries retries(deadline, connect_timeout);
     while (true) {
       const absl::StatusOr<Route> route = CurrentRoute(deadline);
       const absl::Time start = absl::Now();
@@ -131,7 +131,7 @@ class Client::Link {
         return Route{local, status->instance()};
     }
     const std::shared_ptr<Transport> grpc =
-        MakeGrpcTransport(address, kStatusPatience, credentials_);
+        MakeGrpcTransport(address, kStatusTimeout, credentials_);
     EMBANK_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, AskStatus(*grpc, deadline));
     if (!options_.shared_memory) return Route{grpc, status.instance()};
     // On another host, another daemon may have a socket of the same path.

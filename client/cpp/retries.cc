@@ -4,7 +4,6 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 
 namespace embank {
 namespace {
@@ -19,7 +18,7 @@ constexpr size_t kMostDaemonsLost = 5;
 absl::Status Retries::AfterBusy(const absl::Status& refusal) {
   give_up_.reset();
   refusal_ = refusal;
-  if (absl::Now() + pause_ >= deadline_) return StayedBusy();
+  if (clock_.TimeNow() + pause_ >= deadline_) return StayedBusy();
   Sleep(kLongestPauseIfBusy);
   return absl::OkStatus();
 }
@@ -39,8 +38,8 @@ absl::Status Retries::AfterUnavailable(const absl::Status& cause, std::string_vi
         cause.message(), ")"));
   }
   refusal_ = absl::OkStatus();
-  const absl::Time now = absl::Now();
-  if (!give_up_) give_up_ = std::min(deadline_, now + patience_);
+  const absl::Time now = clock_.TimeNow();
+  if (!give_up_) give_up_ = std::min(deadline_, now + connect_timeout_);
   if (now >= *give_up_) {
     return absl::UnavailableError(absl::StrCat("no embank daemon answers at ", address,
                                                ". Start one with `embank serve`.", advice, " (",
@@ -62,7 +61,7 @@ absl::Status Retries::StayedBusy() const {
 void Retries::Sleep(absl::Duration longest) {
   // At random, so that clients that were refused together don't come back together.
   std::random_device random;
-  absl::SleepFor(std::min(pause_, longest) * std::uniform_real_distribution(0.5, 1.0)(random));
+  clock_.Sleep(std::min(pause_, longest) * std::uniform_real_distribution(0.5, 1.0)(random));
   pause_ = std::min(2 * pause_, longest);
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/time/clock_interface.h"
 #include "absl/time/time.h"
 
 namespace embank {
@@ -13,8 +14,8 @@ namespace embank {
 // shares. Each After method returns OK when it is time to try again, or else the call's error.
 class Retries {
  public:
-  Retries(absl::Time deadline, absl::Duration patience)
-      : deadline_(deadline), patience_(patience) {}
+  Retries(absl::Time deadline, absl::Duration connect_timeout, absl::Clock& clock = absl::Clock::GetRealClock())
+      : deadline_(deadline), connect_timeout_(connect_timeout), clock_(clock) {}
 
   absl::Status AfterBusy(const absl::Status& refusal);
 
@@ -33,7 +34,8 @@ class Retries {
   void Sleep(absl::Duration longest);
 
   const absl::Time deadline_;
-  const absl::Duration patience_;
+  const absl::Duration connect_timeout_;
+  absl::Clock& clock_;
   std::optional<absl::Time> give_up_;
   std::set<std::string> lost_;
   absl::Duration pause_ = absl::Milliseconds(5);

@@ -11,7 +11,7 @@
 #include "absl/time/clock.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "base/sha256.h"
+#include "base/hash.h"
 #include "base/status.h"
 #include "base/text.h"
 

@@ -9,7 +9,7 @@
 #include "absl/time/time.h"
 #include "model/hub/cache.h"
 #include "model/hub/http.h"
-#include "model/model_name.h"
+#include "model/hub/hub_name.h"
 
 namespace embank {
 

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "absl/time/clock.h"
-#include "base/sha256.h"
+#include "base/hash.h"
 #include "base/status.h"
 #include "model/hub/partial_file.h"
 

@@ -10,14 +10,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/file.h"
-#include "model/model_name.h"
+#include "base/model.h"
+#include "model/hub/hub_name.h"
 #include "model/spec/model_spec.h"
 
 namespace embank {
-
-// Called as a file arrives, last with `done` equal to `total`. Returning false cancels.
-// While embank waits for the Hub or for another process, it is called with a `total` of 0.
-using DownloadObserver = std::function<bool(std::string_view file, uint64_t done, uint64_t total)>;
 
 class FileSource;
 

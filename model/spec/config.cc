@@ -8,7 +8,8 @@
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "model/model_name.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "model/spec/refusal.h"
 
 namespace embank {
@@ -23,6 +24,13 @@ bool IsListed(std::string_view list, const std::string& key) {
 
 bool IsUsual(const nlohmann::json& value, const RefusedKey& refused) {
   return value.empty() || value == false || value == refused.usual_value;
+}
+
+// Whether `path` stays within the folder that it is relative to.
+bool IsContainedPath(std::string_view path) {
+  const std::vector<std::string_view> parts = absl::StrSplit(path, '/');
+  return !path.starts_with('/') && std::ranges::count(parts, "..") == 0 &&
+         std::ranges::none_of(path, absl::ascii_iscntrl);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/model_description.h"
+#include "base/model.h"
 #include "model/spec/transformer_spec.h"
 
 namespace embank {

@@ -8,7 +8,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "server/core/context.h"
+#include "base/view.h"
 
 namespace embank {
 namespace {

@@ -18,7 +18,7 @@
 #include "server/core/limits.h"
 #include "server/core/models.h"
 #include "server/workers/worker_pool.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 #include "storage/store.h"
 
 namespace embank {

@@ -10,7 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
 #include "base/entry.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 
 namespace embank {
 

@@ -13,16 +13,12 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "base/model_description.h"
+#include "base/model.h"
 #include "model/hub/hub.h"
-#include "model/model_name.h"
 #include "server/workers/python_model.h"
 #include "storage/store.h"
 
 namespace embank {
-
-inline bool IsFolderSource(std::string_view source) { return source.starts_with('/'); }
-inline bool IsPythonSource(std::string_view source) { return source.starts_with(kPythonScheme); }
 
 // What a name would stand for. Nothing changes until it is served.
 struct OpenedModel {

@@ -388,11 +388,6 @@ absl::StatusOr<int> CurrentRevision(const ModelDescription& model) {
   return std::max(architecture->revision, model.revision);
 }
 
-std::string NameIn(const std::string& view_name) {
-  const std::string name = SplitFingerprint(view_name).name;
-  return IsFolderSource(name) || IsPythonSource(name) ? name : name.substr(0, name.find('='));
-}
-
 absl::Status ModelHasChanged(const ServedModel& model) {
   if (model.python) {
     return absl::FailedPreconditionError(

@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "base/file.h"
-#include "base/model_description.h"
+#include "base/model.h"
 #include "embank/v1/admin.pb.h"
 #include "model/hub/hub.h"
 #include "server/core/model_opener.h"
@@ -37,9 +37,6 @@ using ModelPtr = std::shared_ptr<const ServedModel>;
 
 // Of the code that computes `model` in this version.
 absl::StatusOr<int> CurrentRevision(const ModelDescription& model);
-
-// The name that a view name of a ModelBinding is for. Any other name is returned as it is.
-std::string NameIn(const std::string& view_name);
 
 // The error for a miss under a fingerprint that no files have any more.
 absl::Status ModelHasChanged(const ServedModel& model);

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "model/model_name.h"
+#include "base/model.h"
 #include "proto/convert.h"
 
 namespace embank {

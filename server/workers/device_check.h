@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "base/model_description.h"
+#include "base/model.h"
 
 namespace embank {
 

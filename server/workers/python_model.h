@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
-#include "base/model_description.h"
+#include "base/model.h"
 
 namespace embank {
 

@@ -67,7 +67,7 @@ std::string WithRealPaths(std::string_view text) {
 }
 
 absl::Status WithRealPaths(const absl::Status& status) {
-  return {status.code(), WithRealPaths(status.message())};
+  return WithMessage(status, WithRealPaths(status.message()));
 }
 
 }  // namespace embank

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "base/model_description.h"
+#include "base/model.h"
 
 namespace embank {
 

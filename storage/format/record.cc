@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "storage/format/checksum.h"
-#include "storage/rocks/options.h"
 
 namespace embank {
 namespace {
@@ -87,13 +86,6 @@ size_t RecordBytes(const RowFormat& format, size_t rows) {
 }
 
 }  // namespace
-
-size_t StoredBytes(const RowFormat& format, size_t rows) {
-  const size_t bytes = RecordBytes(format, rows);
-  constexpr size_t kInTable = 30;
-  constexpr size_t kInBlobFile = 56;
-  return bytes + kInTable + (bytes >= kMinBlobBytes ? kInBlobFile : 0);
-}
 
 std::string EncodeRecord(const EntryKey& key, const Entry& entry) {
   std::string record;

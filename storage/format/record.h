@@ -9,14 +9,11 @@
 
 #include "absl/status/statusor.h"
 #include "base/entry.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 
 namespace embank {
 
 inline constexpr size_t kRecordHeaderBytes = 32;
-
-// About what an entry takes on disk, with its key and RocksDB's own bytes.
-size_t StoredBytes(const RowFormat& format, size_t rows);
 
 std::string EncodeRecord(const EntryKey& key, const Entry& entry);
 

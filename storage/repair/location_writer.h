@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 #include "storage/rocks/files/blob_file.h"
 
 namespace embank {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "base/sha256.h"
+#include "base/hash.h"
 #include "base/status.h"
 #include "storage/rocks/files/coding.h"
 #include "storage/rocks/guarded_disk.h"

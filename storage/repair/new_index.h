@@ -13,7 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 #include "storage/repair/location_writer.h"
 #include "storage/repair/repair.h"
 #include "storage/repair/survey.h"

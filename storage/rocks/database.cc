@@ -6,7 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "base/log.h"
-#include "base/sha256.h"
+#include "base/hash.h"
 #include "base/status.h"
 #include "storage/folder/store_format.h"
 

@@ -17,7 +17,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/entry.h"
 #include "storage/folder/store_folder.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 #include "storage/rocks/catalog_table.h"
 #include "storage/rocks/disk_faults.h"
 #include "storage/rocks/disk_space.h"

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "storage/format/keys.h"
+#include "base/hash.h"
 #include "tests/support/unit.h"
 
 namespace embank {

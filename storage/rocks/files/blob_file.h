@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "base/file.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 
 namespace embank {
 

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 
 namespace embank {
 

@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/file.h"
-#include "storage/format/keys.h"
+#include "base/hash.h"
 #include "storage/rocks/files/names.h"
 
 namespace embank {

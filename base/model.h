@@ -1,6 +1,12 @@
+// What every part knows of a model: its description, and how its name is spelled.
+
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <map>
+#include <utility>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,5 +54,32 @@ struct ModelDescription {
 
   bool operator==(const ModelDescription&) const = default;
 };
+
+// The parts of "name" or "name@fingerprint".
+struct PinnedName {
+  std::string name;
+  std::string fingerprint;  // Empty if there is none.
+};
+
+// Only 64 hex digits are a fingerprint; whatever else follows an @ is part of the name.
+PinnedName SplitFingerprint(std::string_view text);
+
+// What starts the source of a model in Python.
+inline constexpr std::string_view kPythonScheme = "python:";
+
+// The parts of "NAME=SOURCE", or an empty name. Folders such as "lr=0.1" are common, so one that
+// exists is never split.
+std::pair<std::string, std::string> SplitAlias(const std::string& text,
+                                               const std::filesystem::path& working_directory);
+
+inline bool IsFolderSource(std::string_view source) { return source.starts_with('/'); }
+inline bool IsPythonSource(std::string_view source) { return source.starts_with(kPythonScheme); }
+
+// The name that a view name of a ModelBinding is for. Any other name is returned as it is.
+std::string NameIn(const std::string& view_name);
+
+// Called as a file arrives, last with `done` equal to `total`. Returning false cancels.
+// While embank waits for the Hub or for another process, it is called with a `total` of 0.
+using DownloadObserver = std::function<bool(std::string_view file, uint64_t done, uint64_t total)>;
 
 }  // namespace embank

@@ -1,14 +1,14 @@
-#include "storage/format/keys.h"
+#include "base/hash.h"
+
+#include <openssl/evp.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstdint>
 #include <functional>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "base/sha256.h"
 #include "base/text.h"
 
 namespace embank {
@@ -63,6 +63,31 @@ void AppendForm(std::string& message, const TokenIds& tokens) {
 
 }  // namespace
 
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) { Start(); }
+
+void Sha256::Start() {
+  // Looking the algorithm up costs more than hashing a sentence, so do it once.
+  static const EVP_MD* const kAlgorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  // Without a working hash, all keys would collide.
+  if (EVP_DigestInit_ex2(context_.get(), kAlgorithm, nullptr) != 1) std::abort();
+}
+
+Sha256& Sha256::Add(std::string_view bytes) {
+  EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
+  return *this;
+}
+
+Sha256::Digest Sha256::Finish() {
+  Digest digest;
+  EVP_DigestFinal_ex(context_.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr);
+  Start();
+  return digest;
+}
+
+std::string Hex(std::span<const char> bytes) {
+  return absl::BytesToHexString({bytes.data(), bytes.size()});
+}
+
 std::optional<Key> KeyFromHex(std::string_view hex) {
   Key key;
   std::string bytes;
@@ -80,57 +105,9 @@ Key InputKey(const Input& input) {
 
 std::string ViewId::Hex() const { return embank::Hex(hash); }
 
-// An option that is added later must write no line at the value that keeps today's vectors.
 ViewId IdentifyView(const View& view, const ModelDescription& model, int revision) {
-  std::string text = "embank-view 1\n";
-  const auto line = [&text](std::string_view name, const auto& value) {
-    absl::StrAppend(&text, name, "=", value, "\n");
-  };
-  const auto append_name = [](std::string* out, Pool pool) { out->append(Name(pool)); };
-
-  line("model", model.fingerprint);
-  line("worker", model.worker);
-  line("architecture", model.architecture);
-  line("revision", revision);
-  line("level", Name(view.format.level));
-  line("layers", absl::StrJoin(view.layers, ","));
-  if (view.layers.size() > 1) line("combine", Name(view.combine));
-  if (!view.pools.empty()) line("pool", absl::StrJoin(view.pools, ",", append_name));
-  if (view.head) line("head", "yes");
-  line("normalize", Name(view.normalize));
-  if (!view.prompt.empty()) line("prompt", absl::StrCat(view.prompt.size(), ":", view.prompt));
-  line("width", view.format.width);
-  line("max_tokens", view.max_tokens);
-  line("overflow", Name(view.overflow));
-  line("dtype", Name(view.format.dtype));
-  line("precision", Name(view.precision));
-  if (view.stride != view.DefaultStride()) line("stride", view.stride);
-  if (view.context > 0) line("context", view.fill_context ? "fill" : absl::StrCat(view.context));
-  if (view.special_tokens) line("special_tokens", "yes");
-  if (view.task) line("task", Name(*view.task));
+  std::string text = CanonicalText(view, model, revision);
   return {.hash = Hash(text), .canonical_text = std::move(text)};
-}
-
-ViewLines ParseCanonicalText(std::string_view text) {
-  const auto take = [&text](size_t count) {
-    std::string taken(text.substr(0, count));
-    text.remove_prefix(std::min(taken.size() + 1, text.size()));
-    return taken;
-  };
-  ViewLines lines;
-  for (take(text.find('\n')); !text.empty();) {
-    std::string name = take(text.find('='));
-    size_t length = 0;
-    if (name != "prompt" || !absl::SimpleAtoi(take(text.find(':')), &length))
-      length = text.find('\n');
-    lines.emplace_back(std::move(name), take(length));
-  }
-  return lines;
-}
-
-std::string ValueOf(const ViewLines& lines, std::string_view name) {
-  const auto found = std::ranges::find(lines, name, &ViewLines::value_type::first);
-  return found == lines.end() ? "" : found->second;
 }
 
 }  // namespace embank

@@ -1,19 +1,40 @@
-// The identities of views and entries, as docs/internals.md defines them.
+// SHA-256, and the keys of views and inputs that docs/internals.md defines with it.
 
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "base/input.h"
-#include "base/model_description.h"
+#include "base/model.h"
 #include "base/view.h"
 
+struct evp_md_ctx_st;
+
 namespace embank {
+
+class Sha256 {
+ public:
+  using Digest = std::array<char, 32>;
+
+  Sha256();
+
+  Sha256& Add(std::string_view bytes);
+  // Returns the digest of what was added, and starts again.
+  Digest Finish();
+
+ private:
+  void Start();
+
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+std::string Hex(std::span<const char> bytes);
 
 using Key = std::array<char, 16>;
 
@@ -30,14 +51,7 @@ struct ViewId {
   std::string Hex() const;
 };
 
-// `revision` is that of the model's architecture.
 ViewId IdentifyView(const View& view, const ModelDescription& model, int revision);
-
-// The names and values of a canonical text, in order.
-using ViewLines = std::vector<std::pair<std::string, std::string>>;
-ViewLines ParseCanonicalText(std::string_view text);
-// Empty if there is no such line.
-std::string ValueOf(const ViewLines& lines, std::string_view name);
 
 // Names one entry in a store.
 struct EntryKey {

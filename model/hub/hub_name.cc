@@ -1,0 +1,34 @@
+#include "model/hub/hub_name.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+
+namespace embank {
+namespace {
+
+bool IsHubWord(std::string_view word) {
+  return !word.empty() && word.front() != '.' && std::ranges::all_of(word, [](char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.' || c == '+';
+  });
+}
+
+}  // namespace
+
+bool HubName::IsValid() const {
+  const std::vector<std::string_view> words = absl::StrSplit(repository, '/');
+  const std::vector<std::string_view> revision_words = absl::StrSplit(revision, '/');
+  return words.size() <= 2 && std::ranges::all_of(words, IsHubWord) &&
+         std::ranges::all_of(revision_words, IsHubWord);
+}
+
+HubName SplitRevision(std::string_view name) {
+  const size_t at = name.find('@');
+  if (at == std::string_view::npos) return {.repository = std::string(name)};
+  return {.repository = std::string(name.substr(0, at)),
+          .revision = std::string(name.substr(at + 1))};
+}
+
+}  // namespace embank
