@@ -24,12 +24,17 @@ MAY_USE = {
     "client/cpp/": ["embank/", "net/", "proto/"],
     "cli/": ["client/cpp/", "corpus/", "embank/", "net/", "proto/", "server/daemon.h"],
 }
+# What single files may include besides.
+EXCEPTIONS = {
+    # A repair works on a store that no daemon can open, so there is none to ask.
+    "cli/repair.cc": ["storage/repair/repair.h"],
+}
 
 
 def find_forbidden(name: str, text: str) -> list[str]:
     """The includes that the file `name` may not have."""
     row = max((folder for folder in MAY_USE if name.startswith(folder)), key=len)
-    allowed = ("base/", row, *MAY_USE[row])
+    allowed = ("base/", row, *MAY_USE[row], *EXCEPTIONS.get(name, []))
     includes = re.findall(r'^#include "(.+)"', text, re.MULTILINE)
     ours = [each for each in includes if each.startswith(("embank/", "tests/", *MAY_USE))]
     return [each for each in ours if not each.startswith(allowed)]

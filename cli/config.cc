@@ -8,9 +8,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "base/model.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "base/model.h"
 
 namespace embank {
 namespace {

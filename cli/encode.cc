@@ -10,12 +10,12 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/model.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/job/encode_run.h"
-#include "base/model.h"
 
 namespace embank {
 namespace {
@@ -62,69 +62,67 @@ absl::Status CheckOut(const EncodeOptions& options, std::span<const PlannedView>
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Track>> MakeTracks(const EncodeOptions& options,
-                                              std::span<const PlannedView> plan,
-                                              const Session& session) {
-  std::vector<Track> tracks;
+absl::StatusOr<std::vector<ViewTask>> MakeTasks(const EncodeOptions& options,
+                                                std::span<const PlannedView> plan,
+                                                const Session& session) {
+  std::vector<ViewTask> tasks;
   for (const RemoteView& view : session.views()) {
-    Track track{.label = plan.size() > 1 ? plan[tracks.size()].label : "",
-                .view = view,
-                .takes_words = options.as_words || TakesWords(view.info)};
+    ViewTask task{.label = plan.size() > 1 ? plan[tasks.size()].label : "",
+                  .view = view,
+                  .takes_words = options.as_words || TakesWords(view.info)};
     if (options.session.is_dry_run) {
-      track.cost.emplace(view.info);
+      task.cost.emplace(view.info);
     } else if (!options.out.empty()) {
       EMBANK_ASSIGN_OR_RETURN(
-          track.out, EntryWriter::Create(OutPath(options.out, track.label), view.info.format));
+          task.out, EntryWriter::Create(OutPath(options.out, task.label), view.info.format));
     }
-    tracks.push_back(std::move(track));
+    tasks.push_back(std::move(task));
   }
-  return tracks;
+  return tasks;
 }
 
 // Models that take turns would each be loaded again for every chunk, so each gets the whole corpus.
-std::vector<std::vector<Track*>> PlanPasses(std::vector<Track>& tracks,
-                                            const EncodeOptions& options, int max_loaded) {
-  std::vector<Track*> all;
-  std::map<std::string, std::vector<Track*>> by_model;
-  for (Track& track : tracks)
-    by_model[SplitFingerprint(track.view.info.model).fingerprint].push_back(
-        all.emplace_back(&track));
+std::vector<std::vector<ViewTask*>> PlanPasses(std::vector<ViewTask>& tasks,
+                                               const EncodeOptions& options, int max_loaded) {
+  std::vector<ViewTask*> all;
+  std::map<std::string, std::vector<ViewTask*>> by_model;
+  for (ViewTask& task : tasks)
+    by_model[SplitFingerprint(task.view.info.model).fingerprint].push_back(all.emplace_back(&task));
   if (options.session.is_dry_run || max_loaded == 0 || max_loaded >= std::ssize(by_model) ||
       !options.corpus.TotalBytes())
     return {all};
-  std::vector<std::vector<Track*>> passes;
+  std::vector<std::vector<ViewTask*>> passes;
   passes.reserve(by_model.size());
   for (auto& [fingerprint, own] : by_model) passes.push_back(std::move(own));
   return passes;
 }
 
-std::string Heading(const Track& track) {
-  return absl::StrCat(Printable(track.label), track.label.empty() ? "" : ": ", track.inputs,
+std::string Heading(const ViewTask& task) {
+  return absl::StrCat(Printable(task.label), task.label.empty() ? "" : ": ", task.inputs,
                       " inputs");
 }
 
-std::string LeftOut(const Track& track) {
+std::string LeftOut(const ViewTask& task) {
   std::string text;
-  if (track.skipped > 0) absl::StrAppend(&text, ", ", track.skipped, " skipped");
-  if (track.passed_over > 0)
-    absl::StrAppend(&text, ", ", track.passed_over, " passed over (titles, headers or empty rows)");
+  if (task.skipped > 0) absl::StrAppend(&text, ", ", task.skipped, " skipped");
+  if (task.passed_over > 0)
+    absl::StrAppend(&text, ", ", task.passed_over, " passed over (titles, headers or empty rows)");
   return text;
 }
 
-std::string Rows(const Track& track) {
-  const RowFormat& format = track.view.info.format;
-  return absl::StrCat(track.rows, " rows of ", format.width, " ", Name(format.dtype), ", ",
-                      FormatBytes(track.rows * format.BytesPerRow(kValues)));
+std::string Rows(const ViewTask& task) {
+  const RowFormat& format = task.view.info.format;
+  return absl::StrCat(task.rows, " rows of ", format.width, " ", Name(format.dtype), ", ",
+                      FormatBytes(task.rows * format.BytesPerRow(kValues)));
 }
 
-absl::Status Conclude(std::vector<Track>& tracks, absl::Duration time) {
-  for (Track& track : tracks) {
-    std::string summary =
-        absl::StrFormat("%s in %.3f s: %d hits, %d misses, %d truncated%s; %s\n", Heading(track),
-                        absl::ToDoubleSeconds(time), track.hits, track.misses(), track.truncated,
-                        LeftOut(track), Rows(track));
-    if (track.out != nullptr) {
-      EMBANK_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, track.out->Commit());
+absl::Status CommitAndReport(std::vector<ViewTask>& tasks, absl::Duration time) {
+  for (ViewTask& task : tasks) {
+    std::string summary = absl::StrFormat("%s in %.3f s: %d hits, %d misses, %d truncated%s; %s\n",
+                                          Heading(task), absl::ToDoubleSeconds(time), task.hits,
+                                          task.misses(), task.truncated, LeftOut(task), Rows(task));
+    if (task.out != nullptr) {
+      EMBANK_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, task.out->Commit());
       absl::StrAppend(
           &summary, "wrote ",
           Printable(absl::StrJoin(std::vector<std::string>(paths.begin(), paths.end()), " and ")),
@@ -143,17 +141,16 @@ std::optional<uint64_t> FreeBytes(const fs::path& store) {
   return error ? std::nullopt : std::optional(space.available);
 }
 
-void ReportCost(std::span<const Track> tracks, const SessionOptions& session) {
+void ReportCost(std::span<const ViewTask> tasks, const SessionOptions& session) {
   std::map<std::string, uint64_t> bytes_by_view;
-  for (const Track& track : tracks) {
-    const uint64_t good = track.inputs - track.skipped;
-    const bool is_guess = track.view.info.format.level == Level::kToken && track.misses() > 0;
+  for (const ViewTask& task : tasks) {
+    const uint64_t good = task.inputs - task.skipped;
+    const bool is_guess = task.view.info.format.level == Level::kToken && task.misses() > 0;
     std::cout << absl::StrFormat("%s: %d stored (%d%%), %d to compute (%d distinct)%s; %s%s\n",
-                                 Heading(track), track.hits,
-                                 good == 0 ? 100 : 100 * track.hits / good, track.misses(),
-                                 std::min(track.cost->entries(), track.misses()), LeftOut(track),
-                                 is_guess ? "about " : "", Rows(track));
-    bytes_by_view[track.view.info.id] += track.cost->bytes();
+                                 Heading(task), task.hits, good == 0 ? 100 : 100 * task.hits / good,
+                                 task.misses(), std::min(task.cost->entries(), task.misses()),
+                                 LeftOut(task), is_guess ? "about " : "", Rows(task));
+    bytes_by_view[task.view.info.id] += task.cost->bytes();
   }
   uint64_t needed = 0;
   for (const auto& [view, bytes] : bytes_by_view) needed += bytes;
@@ -174,23 +171,23 @@ absl::Status Encode(const EncodeOptions& options, const ConfigFile& config) {
   EMBANK_RETURN_IF_ERROR(CheckOut(options, plan));
 
   SessionOptions target = options.session;
-  if (options.session.is_dry_run && absl::IsNotFound(StoreFolder::Check(target.daemon.store)))
+  if (options.session.is_dry_run && absl::IsNotFound(Daemon::CheckStore(target.daemon.store)))
     target.daemon.store.clear();
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(target, plan));
-  EMBANK_ASSIGN_OR_RETURN(std::vector<Track> tracks, MakeTracks(options, plan, *session));
+  EMBANK_ASSIGN_OR_RETURN(std::vector<ViewTask> tasks, MakeTasks(options, plan, *session));
   const absl::Time start = absl::Now();
   RunOptions run{.skips_bad_records = options.on_error == OnError::kSkip,
                  .is_dry = options.session.is_dry_run};
-  for (const std::vector<Track*>& pass : PlanPasses(tracks, options, session->max_loaded())) {
+  for (const std::vector<ViewTask*>& pass : PlanPasses(tasks, options, session->max_loaded())) {
     EMBANK_RETURN_IF_ERROR(RunEncode(options.corpus, *session, pass, run));
     run.is_repeat = true;
   }
   if (options.session.is_dry_run) {
-    ReportCost(tracks, options.session);
+    ReportCost(tasks, options.session);
     return absl::OkStatus();
   }
   EMBANK_RETURN_IF_ERROR(session->Sync());
-  return Conclude(tracks, absl::Now() - start);
+  return CommitAndReport(tasks, absl::Now() - start);
 }
 
 void AddReadingFlags(CLI::App& app, EncodeOptions& options) {

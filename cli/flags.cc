@@ -90,8 +90,8 @@ CLI::Option* AddStoreFlag(CLI::App& app, fs::path& store) {
       ->type_name("DIR");
 }
 
-void AddSizeLimitFlag(CLI::App& app, StoreOptions& options) {
-  app.add_option("--max-store-size", options.max_bytes,
+void AddSizeLimitFlag(CLI::App& app, DaemonOptions& options) {
+  app.add_option("--max-store-size", options.storage.max_bytes,
                  "Refuse new entries once the store's take this much disk (default: no limit)")
       ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
@@ -122,7 +122,7 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
                  "Memory for cached entries, indexes and write buffers together (default: 1GB)")
       ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
-  AddSizeLimitFlag(app, options.storage);
+  AddSizeLimitFlag(app, options);
   app.add_option("--base", options.storage.base,
                  "A backup, which many may share, to read for what --store lacks")
       ->type_name("DIR");

@@ -18,7 +18,7 @@ namespace embank {
 
 // For a command that works on a store as it is.
 CLI::Option* AddStoreFlag(CLI::App& app, fs::path& store);
-void AddSizeLimitFlag(CLI::App& app, StoreOptions& options);
+void AddSizeLimitFlag(CLI::App& app, DaemonOptions& options);
 
 void AddViewFlags(CLI::App& app, ViewOptions& view);
 

@@ -46,7 +46,7 @@ std::string Describe(const std::string& source, const v1::MergeResponse& counts,
 
 absl::Status Merge(const MergeOptions& options) {
   for (std::error_code error; const std::string& source : options.sources) {
-    EMBANK_RETURN_IF_ERROR(StoreFolder::Check(source));
+    EMBANK_RETURN_IF_ERROR(Daemon::CheckStore(source));
     if (fs::equivalent(source, options.daemon.store, error))
       return Invalid("the store ", source, " can't be merged into itself.");
   }
@@ -71,7 +71,7 @@ Command DefineMerge(CLI::App& app) {
       ->type_name("DIR");
   AddStoreFlag(app, options->daemon.store)
       ->description("The store to add to, made if it is missing");
-  AddSizeLimitFlag(app, options->daemon.storage);
+  AddSizeLimitFlag(app, options->daemon);
   app.add_flag("--json", options->as_json, "Print each source's counts as a line of JSON");
   return [options](const ConfigFile& /*config*/) { return Merge(*options); };
 }

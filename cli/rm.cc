@@ -3,11 +3,11 @@
 #include <memory>
 #include <set>
 
+#include "base/model.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
-#include "base/model.h"
 
 namespace embank {
 namespace {

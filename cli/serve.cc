@@ -10,8 +10,8 @@
 
 #include "absl/time/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/job/progress.h"

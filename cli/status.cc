@@ -22,13 +22,13 @@ absl::StatusOr<v1::GetStatusResponse> Ask(const SessionOptions& target) {
   std::vector<std::string> addresses = target.servers;
   std::string context = "status";
   if (addresses.empty()) {
-    EMBANK_RETURN_IF_ERROR(StoreFolder::Check(target.daemon.store));
-    const std::optional<StoreOwner> owner = StoreOwner::Read(target.daemon.store);
+    EMBANK_RETURN_IF_ERROR(Daemon::CheckStore(target.daemon.store));
+    const std::optional<DaemonInfo> owner = Daemon::Find(target.daemon.store);
     if (!owner || owner->address.empty())
       return absl::UnavailableError(
           absl::StrCat("no daemon serves the store ", target.daemon.store.string(), "."));
     addresses = {owner->address};
-    context = absl::StrCat("the store was last opened by ", owner->Describe());
+    context = absl::StrCat("the store was last opened by ", owner->description);
   }
   EMBANK_ASSIGN_OR_RETURN(
       const Client client,

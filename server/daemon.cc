@@ -8,12 +8,11 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "base/log.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/status.h"
 #include "net/address.h"
 #include "net/frames.h"
-#include "server/core/api.h"
 #include "server/core/bank.h"
 #include "server/core/models.h"
 #include "server/http/listener.h"
@@ -57,7 +56,7 @@ absl::Status CheckAddresses(const DaemonOptions& options) {
 }
 
 // A daemon with no use for credentials does not read them, whatever the variables say.
-absl::StatusOr<Credentials> GuardPorts(const DaemonOptions& options) {
+absl::StatusOr<Credentials> LoadCredentials(const DaemonOptions& options) {
   std::vector<std::string> ports = options.listen;
   ports.insert(ports.end(), {options.http, options.metrics});
   std::erase_if(ports,
@@ -80,32 +79,28 @@ void RaiseDescriptorLimit() {
 }  // namespace
 
 struct Daemon::Parts {
-  Parts(std::unique_ptr<PortRules> port_rules, std::optional<TemporaryFolder> temporary,
+  Parts(std::unique_ptr<ListenerContext> listener_context, std::optional<TemporaryFolder> temporary,
         std::unique_ptr<Store> opened, fs::path sockets, HeldFolder held_sockets,
         const DaemonOptions& options)
-      : rules(std::move(port_rules)),
+      : context(std::move(listener_context)),
         scratch(std::move(temporary)),
         socket_folder(std::move(sockets)),
         worker_socket_folder(std::move(held_sockets)),
         store(std::move(opened)),
-        starter(options.worker, worker_socket_folder.path(), rules->credentials),
+        starter(options.worker, worker_socket_folder.path(), context->credentials),
         models(*store, starter, options.on_download),
-        bank(*store, models, starter, options.limits, /*is_replica=*/scratch.has_value()),
-        admin(*store, models, /*is_replica=*/scratch.has_value()),
-        api(bank, models, admin, options.limits,
-            absl::StrCat((socket_folder / kOwnSocket).string(), kLocalSocketSuffix)) {}
+        bank(*store, models, starter, options.limits, /*is_replica=*/scratch.has_value(),
+             absl::StrCat((socket_folder / kOwnSocket).string(), kLocalSocketSuffix)) {}
 
-  const std::unique_ptr<PortRules> rules;
+  const std::unique_ptr<ListenerContext> context;
   const std::optional<TemporaryFolder> scratch;  // A replica's catalog and sockets.
   const fs::path socket_folder;
-  const HeldFolder
-      worker_socket_folder;  // The same, since workers start long after the path led to it.
+  // The same, since workers start long after the path led to it.
+  const HeldFolder worker_socket_folder;
   const std::unique_ptr<Store> store;
   WorkerStarter starter;
   Models models;
   Bank bank;
-  Admin admin;
-  Api api;
   std::unique_ptr<HttpListener> monitoring;
   std::vector<std::unique_ptr<Listener>> listeners;
   std::unique_ptr<HttpListener> http;
@@ -114,8 +109,8 @@ struct Daemon::Parts {
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
   // Before a download that could take minutes.
   EMBANK_RETURN_IF_ERROR(CheckAddresses(options));
-  auto rules = std::make_unique<PortRules>(options.limits);
-  EMBANK_ASSIGN_OR_RETURN(rules->credentials, GuardPorts(options));
+  auto context = std::make_unique<ListenerContext>(options.limits);
+  EMBANK_ASSIGN_OR_RETURN(context->credentials, LoadCredentials(options));
   RaiseDescriptorLimit();
   std::optional<TemporaryFolder> scratch;
   if (options.store.empty()) {
@@ -123,7 +118,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
     scratch.emplace(std::move(made));
   }
   StoreOptions storage = options.storage;
-  storage.on_problem = [&health = rules->store_health](const std::string& problem) {
+  storage.on_problem = [&health = context->store_health](const std::string& problem) {
     health.Report("store", problem);
   };
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Store> store,
@@ -131,14 +126,14 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
   EMBANK_ASSIGN_OR_RETURN(fs::path socket_folder, SocketFolder(store->folder()));
   EMBANK_ASSIGN_OR_RETURN(HeldFolder held_sockets, HeldFolder::Open(socket_folder));
   held_sockets.ShareWithChildren();
-  auto parts = std::make_unique<Parts>(std::move(rules), std::move(scratch), std::move(store),
+  auto parts = std::make_unique<Parts>(std::move(context), std::move(scratch), std::move(store),
                                        std::move(socket_folder), std::move(held_sockets), options);
 
   // First, so that a long download does not pass for a hang.
   if (!options.metrics.empty()) {
-    EMBANK_ASSIGN_OR_RETURN(
-        parts->monitoring,
-        HttpListener::Start(options.metrics, parts->api, *parts->rules, HttpService::kMonitoring));
+    EMBANK_ASSIGN_OR_RETURN(parts->monitoring,
+                            HttpListener::Start(options.metrics, parts->bank, *parts->context,
+                                                HttpService::kMonitoring));
   }
   if (options.models.empty() && options.serves_remembered)
     EMBANK_RETURN_IF_ERROR(parts->models.AddRemembered());
@@ -146,32 +141,46 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
     EMBANK_RETURN_IF_ERROR(parts->models.Add(model, AbsolutePath(".")).status());
 
   if (!options.http.empty()) {
-    EMBANK_ASSIGN_OR_RETURN(parts->http, HttpListener::Start(options.http, parts->api,
-                                                             *parts->rules, HttpService::kOpenAi));
+    EMBANK_ASSIGN_OR_RETURN(
+        parts->http,
+        HttpListener::Start(options.http, parts->bank, *parts->context, HttpService::kOpenAi));
   }
   // Adding the models may have taken minutes.
   EMBANK_RETURN_IF_ERROR(parts->store->folder().CheckInPlace());
   const fs::path own_socket = parts->socket_folder / kOwnSocket;
   for (const std::string& address : options.listen) {
     if (AbsolutePath(UnixSocketPath(address).value_or(".")) == own_socket) continue;
-    EMBANK_ASSIGN_OR_RETURN(std::unique_ptr listener,
-                            Listener::Start(address, parts->api, *parts->rules, Access::kClient));
+    EMBANK_ASSIGN_OR_RETURN(
+        std::unique_ptr listener,
+        Listener::Start(address, parts->bank, *parts->context, Access::kClient));
     parts->listeners.push_back(std::move(listener));
   }
   EMBANK_ASSIGN_OR_RETURN(
       std::unique_ptr own,
-      Listener::Start("unix:" + own_socket.string(), parts->api, *parts->rules, Access::kOwner));
+      Listener::Start("unix:" + own_socket.string(), parts->bank, *parts->context, Access::kOwner));
   EMBANK_RETURN_IF_ERROR(parts->store->folder().Announce(own->address()));
   parts->listeners.push_back(std::move(own));
-  parts->api.set_ready(true);
-  parts->api.usage().Hold();  // Being unused starts now.
+  parts->bank.set_ready(true);
+  parts->bank.usage().Hold();  // Being unused starts now.
   return std::unique_ptr<Daemon>(new Daemon(std::move(parts)));
+}
+
+absl::Status Daemon::CheckStore(const fs::path& store) { return StoreFolder::Check(store); }
+
+std::optional<DaemonInfo> Daemon::Find(const fs::path& store) {
+  const std::optional<StoreOwner> owner = StoreOwner::Read(store);
+  if (!owner) return std::nullopt;
+  return DaemonInfo{owner->address, owner->Describe(), owner->IsOnThisHost()};
+}
+
+bool Daemon::IsUntouchedBackup(const fs::path& store) {
+  return StoreFolder::IsUntouchedBackup(store);
 }
 
 Daemon::Daemon(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Daemon::~Daemon() {
-  parts_->api.set_ready(false);
+  parts_->bank.set_ready(false);
   parts_->starter.MarkStopping();
   const absl::Time deadline = absl::Now() + kDrainTime;
   {
@@ -203,6 +212,6 @@ std::vector<std::string> Daemon::ModelNames() const { return parts_->models.Pinn
 
 absl::Status Daemon::Sync() const { return parts_->store->Sync(); }
 
-absl::Duration Daemon::UnusedFor() const { return parts_->api.usage().UnusedFor(); }
+absl::Duration Daemon::UnusedFor() const { return parts_->bank.usage().UnusedFor(); }
 
 }  // namespace embank

@@ -78,7 +78,7 @@ absl::Status CheckTcpAddress(const std::string& address) {
 }
 
 // No longer than the path of the local protocol's socket.
-std::string PassingPathBeside(const std::string& path) {
+std::string TemporaryPathBeside(const std::string& path) {
   constexpr uint32_t kNames = 1 << (4 * (kLocalSocketSuffix.size() - 1));
   return absl::StrCat(path, ".", absl::Hex(absl::GetCurrentTimeNanos() % kNames));
 }
@@ -93,16 +93,15 @@ absl::Status Listener::CheckAddress(const std::string& address) {
   return path ? CheckUnixPath(*path) : CheckTcpAddress(address);
 }
 
-absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& address, Api& api,
-                                                          PortRules& rules, Access access) {
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& address, Bank& bank,
+                                                          ListenerContext& context, Access access) {
   static std::once_flag plugins;
   std::call_once(plugins, [] {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   });
   EMBANK_RETURN_IF_ERROR(CheckAddress(address));
-  std::unique_ptr<Listener> listener(
-      new Listener(api.bank().workers().health(), rules.store_health));
+  std::unique_ptr<Listener> listener(new Listener(bank.worker_health(), context.store_health));
   const std::optional<std::string> path = UnixSocketPath(address);
   // First, so that a client that finds the gRPC socket finds the faster one too.
   if (path) {
@@ -110,26 +109,27 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Start(const std::string& add
     unlink(local_path.c_str());
     EMBANK_ASSIGN_OR_RETURN(Fd socket, ListenUnix(local_path));
     listener->socket_files_.emplace_back(local_path);
-    listener->local_ = std::make_unique<LocalServer>(std::move(socket), api, rules.limits, access);
+    listener->local_ =
+        std::make_unique<LocalServer>(std::move(socket), bank, context.limits, access);
   }
 
   listener->services_.push_back(
-      MakeBankService(api, rules.limits, path ? Credentials() : rules.credentials, access));
-  if (access == Access::kOwner) listener->services_.push_back(MakeAdminService(api));
+      MakeBankService(bank, context.limits, path ? Credentials() : context.credentials, access));
+  if (access == Access::kOwner) listener->services_.push_back(MakeAdminService(bank));
   grpc::ServerBuilder builder;
   int port = 0;
   // When gRPC stops, it removes whatever socket is at its path by then, which may be another
   // daemon's. So it gets a path that nothing will have again.
-  const std::string first_path = path ? PassingPathBeside(*path) : "";
-  AddTarget(builder, GrpcTarget(path ? "unix:" + first_path : address), rules.credentials, &port);
+  const std::string first_path = path ? TemporaryPathBeside(*path) : "";
+  AddTarget(builder, GrpcTarget(path ? "unix:" + first_path : address), context.credentials, &port);
   // A connection without a call holds no thread, and can't be told why it is refused.
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS,
-                             rules.limits.max_connections + kSpareConnections);
+                             context.limits.max_connections + kSpareConnections);
   const int stall_millis = static_cast<int>(
-      absl::ToInt64Milliseconds(std::min(rules.limits.stall_timeout, absl::Hours(24))));
+      absl::ToInt64Milliseconds(std::min(context.limits.stall_timeout, absl::Hours(24))));
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, stall_millis);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 10 * stall_millis);
-  if (!path && !rules.credentials.token.empty())
+  if (!path && !context.credentials.token.empty())
     builder.SetOption(std::make_unique<WithoutReflection>());
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);  // Fewer threads come and go.
   for (const auto& service : listener->services_) builder.RegisterService(service.get());

@@ -10,9 +10,9 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "server/core/api.h"
+#include "server/core/bank.h"
+#include "server/listener_context.h"
 #include "server/local/server.h"
-#include "server/port_rules.h"
 
 namespace embank {
 
@@ -22,8 +22,8 @@ class Listener {
   // Fails unless `address` is unix:PATH or HOST:PORT, and free.
   static absl::Status CheckAddress(const std::string& address);
 
-  static absl::StatusOr<std::unique_ptr<Listener>> Start(const std::string& address, Api& api,
-                                                         PortRules& rules, Access access);
+  static absl::StatusOr<std::unique_ptr<Listener>> Start(const std::string& address, Bank& bank,
+                                                         ListenerContext& context, Access access);
   ~Listener() { Stop(absl::InfinitePast()); }
 
   // Lets the calls in progress go on until `deadline`, and then cancels them.

@@ -14,52 +14,52 @@ constexpr absl::Duration kTick = absl::Milliseconds(200);
 
 }  // namespace
 
-class Watchdog::Pack {
+class Watchdog::Ticker {
  public:
-  static Pack& Instance() {
-    static Pack pack;
-    return pack;
+  static Ticker& Instance() {
+    static Ticker ticker;
+    return ticker;
   }
 
-  ~Pack() { stop_.Notify(); }
+  ~Ticker() { stop_.Notify(); }
 
-  void Add(Watchdog* dog) {
+  void Add(Watchdog* watchdog) {
     const absl::MutexLock lock(mutex_);
-    dogs_.insert(dog);
+    watchdogs_.insert(watchdog);
   }
 
-  void Remove(Watchdog* dog) {
+  void Remove(Watchdog* watchdog) {
     const absl::MutexLock lock(mutex_);
-    dogs_.erase(dog);
+    watchdogs_.erase(watchdog);
   }
 
  private:
   void Run() {
     while (!stop_.WaitForNotificationWithTimeout(kTick)) {
       const absl::MutexLock lock(mutex_);
-      for (Watchdog* dog : dogs_) dog->Tick();
+      for (Watchdog* watchdog : watchdogs_) watchdog->Tick();
     }
   }
 
   absl::Mutex mutex_;
-  absl::flat_hash_set<Watchdog*> dogs_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<Watchdog*> watchdogs_ ABSL_GUARDED_BY(mutex_);
   absl::Notification stop_;
   std::jthread thread_{[this] { Run(); }};
 };
 
-Watchdog::Watchdog(absl::Duration patience, std::function<void()> bark,
+Watchdog::Watchdog(absl::Duration timeout, std::function<void()> on_timeout,
                    std::function<bool()> is_waiting)
-    : patience_(patience), bark_(std::move(bark)), is_waiting_(std::move(is_waiting)) {
-  Pack::Instance().Add(this);
+    : timeout_(timeout), on_timeout_(std::move(on_timeout)), is_waiting_(std::move(is_waiting)) {
+  Ticker::Instance().Add(this);
 }
 
-Watchdog::~Watchdog() { Pack::Instance().Remove(this); }
+Watchdog::~Watchdog() { Ticker::Instance().Remove(this); }
 
 void Watchdog::Tick() {
   if (is_waiting_ && !is_waiting_()) {
-    Feed();
-  } else if (hungry_ticks_++ * kTick >= patience_ && !has_barked_.exchange(true)) {
-    bark_();
+    Reset();
+  } else if (ticks_++ * kTick >= timeout_ && !has_expired_.exchange(true)) {
+    on_timeout_();
   }
 }
 

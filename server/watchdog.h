@@ -13,27 +13,27 @@ namespace embank {
 // count.
 class Watchdog {
  public:
-  // Calls `bark`, once, when it has not been fed for `patience`. If there is an `is_waiting`, its
-  // being false counts as feeding.
-  Watchdog(absl::Duration patience, std::function<void()> bark,
+  // Calls `on_timeout`, once, when it has not been reset for `timeout`. If there is an
+  // `is_waiting`, time counts only while that is true, and starts again whenever it is false.
+  Watchdog(absl::Duration timeout, std::function<void()> on_timeout,
            std::function<bool()> is_waiting = nullptr);
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();
 
-  void Feed() { hungry_ticks_ = 0; }
-  bool has_barked() const { return has_barked_; }
+  void Reset() { ticks_ = 0; }
+  bool has_expired() const { return has_expired_; }
 
  private:
-  class Pack;
+  class Ticker;
 
   void Tick();
 
-  const absl::Duration patience_;
-  const std::function<void()> bark_;
+  const absl::Duration timeout_;
+  const std::function<void()> on_timeout_;
   const std::function<bool()> is_waiting_;
-  std::atomic<int64_t> hungry_ticks_ = 0;
-  std::atomic<bool> has_barked_ = false;
+  std::atomic<int64_t> ticks_ = 0;
+  std::atomic<bool> has_expired_ = false;
 };
 
 }  // namespace embank

@@ -12,9 +12,9 @@
 #include "absl/status/statusor.h"
 #include "base/entry.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "storage/folder/store_folder.h"
 #include "storage/format/catalog.h"
-#include "base/hash.h"
 
 namespace embank {
 

@@ -22,7 +22,7 @@ int Fail(const absl::Status& status) {
 }
 
 absl::StatusOr<embank::Credentials> LoadCredentials(const std::string& address,
-                                          const embank::SecurityOptions& options) {
+                                                    const embank::SecurityOptions& options) {
   if (address.starts_with("unix:")) return embank::Credentials();
   EMBANK_ASSIGN_OR_RETURN(embank::Credentials credentials, embank::Credentials::Load(options));
   EMBANK_RETURN_IF_ERROR(credentials.CheckMayListen(address));

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "base/hash.h"
 #include "base/status.h"
 #include "corpus/reader.h"
-#include "base/hash.h"
 
 namespace embank {
 namespace {
@@ -115,13 +115,13 @@ std::vector<std::string> ChunkReader::Warnings() const {
 
 absl::StatusOr<bool> ChunkReader::Fill(Chunk& chunk, size_t scale) {
   for (size_t bytes = 0;
-       chunk.places.size() < scale * kChunkRecords && bytes < scale * kChunkBytes;) {
+       chunk.records.size() < scale * kChunkRecords && bytes < scale * kChunkBytes;) {
     EMBANK_ASSIGN_OR_RETURN(std::optional<Record> record,
                             wanted_.words ? neighbours_->Next() : file_->Next());
     if (!record) return false;
     file_has_records_ = true;
     if (!corpus_.shard.Has(*record)) continue;
-    chunk.places.push_back({.line = record->line, .fault = record->input.status()});
+    chunk.records.push_back({.line = record->line, .fault = record->input.status()});
     if (!record->input.ok()) continue;
     bytes += OwnBytes(*record->input);
     // The daemon explains why a pair has no words.

@@ -38,14 +38,14 @@ struct Corpus {
 
 // Consecutive records of one file.
 struct Chunk {
-  struct Place {
+  struct RecordInfo {
     int64_t line = 0;
     absl::Status fault;  // If the record is bad. It then has no input.
   };
 
-  std::string Location(const Place& place) const { return file->Location(place.line); }
+  std::string Location(const RecordInfo& record) const { return file->Location(record.line); }
 
-  std::vector<Place> places;
+  std::vector<RecordInfo> records;
   std::vector<Input> texts;  // As the file has them, if these are wanted.
   std::vector<Input> words;  // As words with their context, if those are.
   std::shared_ptr<const RecordReader> file;

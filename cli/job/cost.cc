@@ -6,9 +6,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "base/view.h"
 #include "base/hash.h"
-#include "storage/format/record.h"
+#include "base/view.h"
 
 namespace embank {
 namespace {
@@ -43,6 +42,17 @@ size_t GuessTokens(const Input& input) {
   return std::lround(tokens);
 }
 
+// About what an entry takes on disk, in the record format of docs/internals.md.
+size_t GuessStoredBytes(const RowFormat& format, size_t rows) {
+  size_t bytes = 32;  // The header. Each column has one of 16 bytes, and is padded to that.
+  for (const Column column : kColumns) {
+    if (const size_t size = rows * format.BytesPerRow(column); size > 0)
+      bytes += 16 + (size + 15) / 16 * 16;
+  }
+  // RocksDB adds the key, and more for a record that goes to a blob file.
+  return bytes + (bytes < 512 ? 30 : 86);
+}
+
 }  // namespace
 
 Cost::Cost(const ViewInfo& view) : view_{.format = view.format, .context = view.context} {
@@ -60,7 +70,7 @@ size_t Cost::Add(const Input& input) {
   const std::optional<Input> trimmed = TrimContext(input, view_);
   const uint64_t hash =
       std::bit_cast<std::array<uint64_t, 2>>(InputKey(trimmed ? *trimmed : input))[1];
-  if (std::countr_zero(hash) >= halvings_) sample_[hash] = StoredBytes(view_.format, rows);
+  if (std::countr_zero(hash) >= halvings_) sample_[hash] = GuessStoredBytes(view_.format, rows);
   constexpr size_t kLargestSample = 1 << 16;
   if (sample_.size() > kLargestSample) {
     ++halvings_;

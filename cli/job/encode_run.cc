@@ -25,11 +25,11 @@ bool IsFaultOfInput(const absl::Status& status) {
 
 class Run {
  public:
-  Run(const Corpus& corpus, Session& session, std::span<Track* const> tracks,
+  Run(const Corpus& corpus, Session& session, std::span<ViewTask* const> tasks,
       const RunOptions& options)
       : corpus_(corpus),
         session_(session),
-        tracks_(tracks),
+        tasks_(tasks),
         options_(options),
         progress_(options.is_dry ? "checking" : "encoding") {}
 
@@ -47,10 +47,10 @@ class Run {
       pending.batches = std::async(std::launch::async, &Run::Fetch, this, std::cref(pending.chunk));
       EMBANK_RETURN_IF_ERROR(Drain(ChunksInFlight() - 1));
     }
-    for (Track* track : tracks_) track->passed_over = reader.passed_over();
+    for (ViewTask* task : tasks_) task->passed_over = reader.passed_over();
     if (options_.is_repeat) return absl::OkStatus();
     for (const std::string& warning : reader.Warnings()) progress_.Tell("warning: " + warning);
-    if (tracks_.front()->inputs == 0)
+    if (tasks_.front()->inputs == 0)
       progress_.Tell(corpus_.shard.count > 1 ? "warning: this shard holds no input."
                                              : "warning: the files hold no input.");
     return absl::OkStatus();
@@ -59,46 +59,46 @@ class Run {
  private:
   struct Pending {
     Chunk chunk;
-    std::future<absl::StatusOr<std::vector<Batch>>> batches;  // One for each track.
+    std::future<absl::StatusOr<std::vector<Batch>>> batches;  // One for each task.
   };
 
   ChunkReader::Wanted Wanted() const {
     ChunkReader::Wanted wanted;
-    for (const Track* track : tracks_) {
-      (track->takes_words ? wanted.words : wanted.texts) = true;
-      wanted.context = std::max<size_t>(wanted.context, track->view.info.context);
+    for (const ViewTask* task : tasks_) {
+      (task->takes_words ? wanted.words : wanted.texts) = true;
+      wanted.context = std::max<size_t>(wanted.context, task->view.info.context);
     }
     return wanted;
   }
 
   absl::StatusOr<std::vector<Batch>> Fetch(const Chunk& chunk) const {
-    const GetOptions options{.omit_columns = tracks_.front()->out == nullptr,
+    const GetOptions options{.omit_columns = tasks_.front()->out == nullptr,
                              .only_stored = options_.is_dry};
-    std::vector<Batch> by_track(tracks_.size());
+    std::vector<Batch> by_task(tasks_.size());
     for (const bool as_words : {false, true}) {
       std::vector<RemoteView> views;
-      for (const Track* track : tracks_) {
-        if (track->takes_words == as_words) views.push_back(track->view);
+      for (const ViewTask* task : tasks_) {
+        if (task->takes_words == as_words) views.push_back(task->view);
       }
       if (views.empty()) continue;
       EMBANK_ASSIGN_OR_RETURN(std::vector<Batch> batches,
                               session_.Get(views, as_words ? chunk.words : chunk.texts, options));
-      for (size_t track = 0, next = 0; track < tracks_.size(); ++track) {
-        if (tracks_[track]->takes_words == as_words) by_track[track] = std::move(batches[next++]);
+      for (size_t task = 0, next = 0; task < tasks_.size(); ++task) {
+        if (tasks_[task]->takes_words == as_words) by_task[task] = std::move(batches[next++]);
       }
     }
-    return by_track;
+    return by_task;
   }
 
   bool IsOnlyChecking() const {
-    return !last_chunk_missed_ && tracks_.front()->out == nullptr && wanted_.context == 0;
+    return !last_chunk_missed_ && tasks_.front()->out == nullptr && wanted_.context == 0;
   }
 
   // About a second's work, unless the replies are large.
   size_t ChunksInFlight() const {
     if (IsOnlyChecking()) return kChecksInFlight;
-    const bool are_large = std::ranges::any_of(tracks_, [](const Track* track) {
-      return track->out != nullptr && track->view.info.format.level != Level::kSentence;
+    const bool are_large = std::ranges::any_of(tasks_, [](const ViewTask* task) {
+      return task->out != nullptr && task->view.info.format.level != Level::kSentence;
     });
     const double rate =
         are_large ? 0 : chunks_missed_ / (absl::ToDoubleSeconds(progress_.elapsed()) + 1);
@@ -110,9 +110,9 @@ class Run {
       const Chunk& chunk = pending_.front().chunk;
       EMBANK_ASSIGN_OR_RETURN(const std::vector<Batch> batches, pending_.front().batches.get());
       const uint64_t earlier_misses = Misses();
-      for (size_t input = 0; const Chunk::Place& place : chunk.places) {
-        EMBANK_RETURN_IF_ERROR(place.fault.ok() ? TakeRecord(chunk, place, batches, input++)
-                                                : SkipRecord(chunk, place));
+      for (size_t input = 0; const Chunk::RecordInfo& record : chunk.records) {
+        EMBANK_RETURN_IF_ERROR(record.fault.ok() ? TakeRecord(chunk, record, batches, input++)
+                                                 : SkipRecord(chunk, record));
       }
       last_chunk_missed_ = !options_.is_dry && Misses() > earlier_misses;
       chunks_missed_ += last_chunk_missed_ ? 1 : 0;
@@ -123,42 +123,42 @@ class Run {
 
   uint64_t Misses() const {
     uint64_t misses = 0;
-    for (const Track* track : tracks_) misses += track->misses();
+    for (const ViewTask* task : tasks_) misses += task->misses();
     return misses;
   }
 
-  absl::Status SkipRecord(const Chunk& chunk, const Chunk::Place& place) {
+  absl::Status SkipRecord(const Chunk& chunk, const Chunk::RecordInfo& record) {
     if (!options_.is_repeat)
-      EMBANK_RETURN_IF_ERROR(Excuse(Within(chunk.Location(place), place.fault)));
-    for (Track* track : tracks_) EMBANK_RETURN_IF_ERROR(KeepPlace(*track));
+      EMBANK_RETURN_IF_ERROR(CheckMaySkip(Within(chunk.Location(record), record.fault)));
+    for (ViewTask* task : tasks_) EMBANK_RETURN_IF_ERROR(SkipInView(*task));
     return absl::OkStatus();
   }
 
-  absl::Status TakeRecord(const Chunk& chunk, const Chunk::Place& place,
+  absl::Status TakeRecord(const Chunk& chunk, const Chunk::RecordInfo& record,
                           std::span<const Batch> batches, size_t input) {
-    for (size_t index = 0; Track* const track : tracks_) {
+    for (size_t index = 0; ViewTask* const task : tasks_) {
       const auto& [entry, hit] = batches[index++].outcomes[input];
       if (entry.ok()) {
-        ++track->inputs;
-        track->hits += hit ? 1 : 0;
-        track->truncated += entry->truncated ? 1 : 0;
-        track->rows += entry->rows;
-        if (track->out != nullptr) EMBANK_RETURN_IF_ERROR(track->out->Append(&*entry));
+        ++task->inputs;
+        task->hits += hit ? 1 : 0;
+        task->truncated += entry->truncated ? 1 : 0;
+        task->rows += entry->rows;
+        if (task->out != nullptr) EMBANK_RETURN_IF_ERROR(task->out->Append(&*entry));
       } else if (options_.is_dry && absl::IsNotFound(entry.status())) {
-        ++track->inputs;
-        track->rows += track->cost->Add((track->takes_words ? chunk.words : chunk.texts)[input]);
+        ++task->inputs;
+        task->rows += task->cost->Add((task->takes_words ? chunk.words : chunk.texts)[input]);
       } else {
         const absl::Status fault =
-            track->label.empty() ? entry.status() : Within(track->label, entry.status());
-        EMBANK_RETURN_IF_ERROR(Excuse(Within(chunk.Location(place), fault)));
-        EMBANK_RETURN_IF_ERROR(KeepPlace(*track));
+            task->label.empty() ? entry.status() : Within(task->label, entry.status());
+        EMBANK_RETURN_IF_ERROR(CheckMaySkip(Within(chunk.Location(record), fault)));
+        EMBANK_RETURN_IF_ERROR(SkipInView(*task));
       }
     }
     return absl::OkStatus();
   }
 
   // Returns OK if the run may go on without this record.
-  absl::Status Excuse(const absl::Status& fault) {
+  absl::Status CheckMaySkip(const absl::Status& fault) {
     if (!IsFaultOfInput(fault)) return fault;
     if (!options_.skips_bad_records)
       return Invalid(fault.message(), " (--on-error skip goes on past it.)");
@@ -166,24 +166,24 @@ class Run {
     return absl::OkStatus();
   }
 
-  static absl::Status KeepPlace(Track& track) {
-    ++track.inputs;
-    ++track.skipped;
-    return track.out == nullptr ? absl::OkStatus() : track.out->Append(nullptr);
+  static absl::Status SkipInView(ViewTask& task) {
+    ++task.inputs;
+    ++task.skipped;
+    return task.out == nullptr ? absl::OkStatus() : task.out->Append(nullptr);
   }
 
   void ShowProgress(uint64_t bytes_read) {
     std::optional<double> fraction;
     if (total_bytes_ > 0)
       fraction = static_cast<double>(bytes_read) / static_cast<double>(*total_bytes_);
-    progress_.Update(fraction, tracks_.front()->inputs, [](uint64_t inputs, double rate) {
+    progress_.Update(fraction, tasks_.front()->inputs, [](uint64_t inputs, double rate) {
       return absl::StrFormat("%d inputs, %.0f/s", inputs, rate);
     });
   }
 
   const Corpus& corpus_;
   Session& session_;
-  const std::span<Track* const> tracks_;
+  const std::span<ViewTask* const> tasks_;
   const RunOptions options_;
   const std::optional<uint64_t> total_bytes_ = corpus_.TotalBytes();
   const ChunkReader::Wanted wanted_ = Wanted();
@@ -195,9 +195,9 @@ class Run {
 
 }  // namespace
 
-absl::Status RunEncode(const Corpus& corpus, Session& session, std::span<Track* const> tracks,
+absl::Status RunEncode(const Corpus& corpus, Session& session, std::span<ViewTask* const> tasks,
                        const RunOptions& options) {
-  return Run(corpus, session, tracks, options).Complete();
+  return Run(corpus, session, tasks, options).Complete();
 }
 
 }  // namespace embank

@@ -16,7 +16,7 @@
 namespace embank {
 
 // One view's part in an encode, and what has come of it.
-struct Track {
+struct ViewTask {
   std::string label;  // Empty if it is the only one.
   RemoteView view;
   bool takes_words = false;
@@ -40,7 +40,7 @@ struct RunOptions {
 };
 
 // Streams a corpus through a session, in order, and shows its progress.
-absl::Status RunEncode(const Corpus& corpus, Session& session, std::span<Track* const> tracks,
+absl::Status RunEncode(const Corpus& corpus, Session& session, std::span<ViewTask* const> tasks,
                        const RunOptions& options);
 
 }  // namespace embank

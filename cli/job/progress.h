@@ -9,7 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
-#include "model/hub/hub.h"
+#include "base/model.h"
 
 namespace indicators {
 class ProgressBar;

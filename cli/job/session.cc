@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/model.h"
 #include "base/status.h"
 #include "cli/command.h"
 #include "cli/job/progress.h"
-#include "base/model.h"
 
 namespace embank {
 namespace {

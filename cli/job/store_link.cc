@@ -9,7 +9,6 @@
 #include "cli/command.h"
 #include "net/address.h"
 #include "net/frames.h"
-#include "storage/folder/store_folder.h"
 
 namespace embank {
 namespace {
@@ -25,9 +24,9 @@ absl::StatusOr<StoreLink> OpenOrJoin(const DaemonOptions& options) {
   if (daemon.ok()) {
     address = (*daemon)->Addresses().back();
   } else {
-    const std::optional<StoreOwner> owner = StoreOwner::Read(options.store);
+    const std::optional<DaemonInfo> owner = Daemon::Find(options.store);
     if (!owner) return daemon.status();
-    if (!owner->IsOnThisHost() && !ConnectUnix(UnixSocketPath(owner->address).value_or("")).ok()) {
+    if (!owner->is_on_this_host && !ConnectUnix(UnixSocketPath(owner->address).value_or("")).ok()) {
       return absl::FailedPreconditionError(
           absl::StrCat(daemon.status().message(),
                        " Run this command there, or name that daemon with --server."));
@@ -38,7 +37,7 @@ absl::StatusOr<StoreLink> OpenOrJoin(const DaemonOptions& options) {
                                                  "it was moved or linked here. Stop the process."));
     }
     address = owner->address;
-    context = absl::StrCat("the store is in use by ", owner->Describe());
+    context = absl::StrCat("the store is in use by ", owner->description);
   }
   EMBANK_ASSIGN_OR_RETURN(
       Client client,
@@ -52,13 +51,13 @@ absl::StatusOr<StoreLink> OpenOrJoin(const DaemonOptions& options) {
 absl::StatusOr<StoreLink> LinkToStore(const DaemonOptions& options) {
   SetLogLevel(LogLevel::kWarning);
   // The holder of the lock may be starting, perhaps with a download, or may be stopping.
-  constexpr absl::Duration kPatienceWithUnreachable = absl::Seconds(20);
+  constexpr absl::Duration kUnreachableTimeout = absl::Seconds(20);
   const absl::Time start = absl::Now();
-  absl::Time give_up = start + kPatienceWithUnreachable;
+  absl::Time give_up = start + kUnreachableTimeout;
   for (bool told = false;; absl::SleepFor(absl::Milliseconds(50))) {
     absl::StatusOr<StoreLink> link = OpenOrJoin(options);
     if (absl::IsAborted(link.status())) {
-      give_up = absl::Now() + kPatienceWithUnreachable;
+      give_up = absl::Now() + kUnreachableTimeout;
     } else if (!absl::IsUnavailable(link.status()) || absl::Now() > give_up) {
       return link;
     }
@@ -70,9 +69,9 @@ absl::StatusOr<StoreLink> LinkToStore(const DaemonOptions& options) {
 absl::Status Administer(DaemonOptions options, StoreUse use,
                         absl::FunctionRef<absl::Status(const AdminClient&)> work) {
   if (options.store.empty()) return UsageError("--store is required");
-  if (use != StoreUse::kCreate) EMBANK_RETURN_IF_ERROR(StoreFolder::Check(options.store));
+  if (use != StoreUse::kCreate) EMBANK_RETURN_IF_ERROR(Daemon::CheckStore(options.store));
   options.serves_remembered = false;
-  if (use == StoreUse::kRead && StoreFolder::IsUntouchedBackup(options.store))
+  if (use == StoreUse::kRead && Daemon::IsUntouchedBackup(options.store))
     options.storage.base = std::exchange(options.store, {});
   while (true) {
     absl::StatusOr<StoreLink> link = LinkToStore(options);

@@ -14,7 +14,8 @@ namespace embank {
 // shares. Each After method returns OK when it is time to try again, or else the call's error.
 class Retries {
  public:
-  Retries(absl::Time deadline, absl::Duration connect_timeout, absl::Clock& clock = absl::Clock::GetRealClock())
+  Retries(absl::Time deadline, absl::Duration connect_timeout,
+          absl::Clock& clock = absl::Clock::GetRealClock())
       : deadline_(deadline), connect_timeout_(connect_timeout), clock_(clock) {}
 
   absl::Status AfterBusy(const absl::Status& refusal);

@@ -9,9 +9,9 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "base/hash.h"
 #include "base/status.h"
 #include "base/text.h"
 

@@ -4,12 +4,11 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "base/json.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "model/spec/refusal.h"
 
 namespace embank {

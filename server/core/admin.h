@@ -2,8 +2,8 @@
 
 #include "absl/status/statusor.h"
 #include "embank/v1/admin.pb.h"
-#include "server/core/byte_budget.h"
 #include "server/core/models.h"
+#include "server/core/semaphore.h"
 #include "storage/store.h"
 
 namespace embank {

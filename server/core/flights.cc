@@ -2,21 +2,21 @@
 
 namespace embank {
 
-Flights::Ticket Flights::Join(const EntryKey& key) {
+Flights::Joined Flights::Join(const EntryKey& key) {
   const absl::MutexLock lock(mutex_);
-  const auto [place, is_new] = flights_.try_emplace(key);
-  std::shared_ptr<Flight> flight = place->second.lock();
-  if (flight == nullptr) place->second = flight = std::make_shared<Flight>();
-  return {.flight = std::move(flight), .leads = is_new};
+  const auto [found, is_new] = flights_.try_emplace(key);
+  std::shared_ptr<Flight> flight = found->second.lock();
+  if (flight == nullptr) found->second = flight = std::make_shared<Flight>();
+  return {.flight = std::move(flight), .is_new = is_new};
 }
 
-void Flights::Land(const EntryKey& key, absl::StatusOr<Entry> entry) {
+void Flights::Complete(const EntryKey& key, absl::StatusOr<Entry> entry) {
   absl::ReleasableMutexLock lock(mutex_);
   const std::shared_ptr<Flight> flight = flights_.extract(key).mapped().lock();
   lock.Release();
   if (flight == nullptr) return;
   flight->entry = std::move(entry);
-  flight->landed.Notify();
+  flight->done.Notify();
 }
 
 bool Flights::AbandonIfUnwanted(std::span<const EntryKey> keys) {

@@ -16,22 +16,22 @@ namespace embank {
 
 // The one computation of an entry that everyone who misses it waits for.
 struct Flight {
-  absl::Notification landed;
-  absl::StatusOr<Entry> entry;  // Set before `landed`.
+  absl::Notification done;
+  absl::StatusOr<Entry> entry;  // Set before `done`.
 };
 
-// The entries that are being computed. A caller wants one for as long as it holds the pointer.
-// Thread-safe.
+// The entries that are being computed, each once ("single flight"). A caller wants one for as long
+// as it holds the pointer. Thread-safe.
 class Flights {
  public:
-  struct Ticket {
+  struct Joined {
     std::shared_ptr<const Flight> flight;
-    bool leads = false;  // Then the caller must see to it that it lands or is abandoned.
+    bool is_new = false;  // Then the caller must see to it that it is completed or abandoned.
   };
 
-  Ticket Join(const EntryKey& key);
+  Joined Join(const EntryKey& key);
 
-  void Land(const EntryKey& key, absl::StatusOr<Entry> entry);
+  void Complete(const EntryKey& key, absl::StatusOr<Entry> entry);
 
   // Drops all of these flights if nobody wants any of them.
   bool AbandonIfUnwanted(std::span<const EntryKey> keys);

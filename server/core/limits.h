@@ -21,22 +21,22 @@ struct Limits {
 // A port takes this many connections past `max_connections`, to tell them that it is busy.
 inline constexpr int kSpareConnections = 1024;
 
-// Lets only so many in at once, and turns the others away as busy. Thread-safe.
-class Gate {
+// Hands out only so many permits at once, and refuses further ones as busy. Thread-safe.
+class Limiter {
  public:
-  static Gate ForConnections(const Limits& limits);
-  static Gate ForQueue(const Limits& limits);
-  static Gate ForSharedMemory(const Limits& limits);
+  static Limiter ForConnections(const Limits& limits);
+  static Limiter ForQueue(const Limits& limits);
+  static Limiter ForSharedMemory(const Limits& limits);
 
-  // The caller is in for as long as the result lives, which must not be longer than the gate.
-  absl::StatusOr<std::shared_ptr<void>> Enter(uint64_t count = 1);
+  // The permits are held for as long as the result lives, which must not outlive the limiter.
+  absl::StatusOr<std::shared_ptr<void>> TryAcquire(uint64_t count = 1);
 
  private:
-  Gate(uint64_t limit, std::string_view flag, std::string_view what);
+  Limiter(uint64_t limit, std::string_view flag, std::string_view what);
 
   const uint64_t limit_;
   const absl::Status refusal_;
-  std::atomic<uint64_t> inside_ = 0;
+  std::atomic<uint64_t> used_ = 0;
 };
 
 }  // namespace embank

@@ -188,14 +188,14 @@ void Models::Recall(std::string_view name) {
   const absl::StatusOr<ModelRecord> record = store_.FindModel(pinned.fingerprint);
   if (!record.ok() || !WasNamed(*record, pinned.name)) return;
   for (const std::string& each : record->names) {
-    const NameRecord place = store_.FindName(each).value_or(NameRecord{});
-    if (place.fingerprint != pinned.fingerprint) continue;
-    const absl::StatusOr<OpenedModel> opened = opener_.Describe(pinned.name, place);
-    if (!opened.ok() || opened->record != place) continue;
+    const NameRecord named = store_.FindName(each).value_or(NameRecord{});
+    if (named.fingerprint != pinned.fingerprint) continue;
+    const absl::StatusOr<OpenedModel> opened = opener_.Describe(pinned.name, named);
+    if (!opened.ok() || opened->record != named) continue;
     const absl::StatusOr<ModelPtr> model = MakeModel(
-        {.name = pinned.name, .source = place.source, .description = opened->description});
+        {.name = pinned.name, .source = named.source, .description = opened->description});
     const absl::MutexLock lock(mutex_);
-    if (model.ok()) Bind(Pin(place.source, pinned.fingerprint), *model);
+    if (model.ok()) Bind(Pin(named.source, pinned.fingerprint), *model);
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "embank/v1/embank.pb.h"
-#include "server/core/bank.h"
+#include "server/core/request.h"
 
 namespace embank {
 

@@ -7,6 +7,7 @@
 #include "embank/v1/embank.grpc.pb.h"
 #include "net/channel.h"
 #include "proto/convert.h"
+#include "server/core/page_reader.h"
 #include "server/grpc/get_reply.h"
 #include "server/watchdog.h"
 
@@ -20,19 +21,19 @@ IsCancelled Cancellation(grpc::ServerContext* context) {
 // Its methods read their own requests, so that a call that is refused costs no memory.
 class BankService final : public v1::BankService::StreamedService {
  public:
-  BankService(Api& api, const Limits& limits, Credentials credentials, Access access)
-      : api_(api),
+  BankService(Bank& bank, const Limits& limits, Credentials credentials, Access access)
+      : bank_(bank),
         access_(access),
         credentials_(std::move(credentials)),
         stall_timeout_(limits.stall_timeout),
-        gate_(Gate::ForConnections(limits)) {}
+        limiter_(Limiter::ForConnections(limits)) {}
 
   grpc::Status StreamedResolveView(
       grpc::ServerContext* context,
       grpc::ServerUnaryStreamer<v1::ResolveViewRequest, v1::ResolveViewResponse>* stream) override {
-    const auto in_use = api_.usage().Hold();
+    const auto in_use = bank_.usage().Hold();
     return ToGrpc(Answer<v1::ResolveViewRequest>(*context, *stream, [&](const auto& request) {
-      const absl::StatusOr<v1::ResolveViewResponse> response = api_.ResolveView(request, access_);
+      const absl::StatusOr<v1::ResolveViewResponse> response = bank_.ResolveView(request, access_);
       return response.ok() ? Write(*context, *stream, *response) : response.status();
     }));
   }
@@ -40,7 +41,7 @@ class BankService final : public v1::BankService::StreamedService {
   grpc::Status StreamedGet(
       grpc::ServerContext* context,
       grpc::ServerSplitStreamer<v1::GetRequest, v1::GetResponse>* stream) override {
-    const auto in_use = api_.usage().Hold();
+    const auto in_use = bank_.usage().Hold();
     return ToGrpc(Answer<v1::GetRequest>(*context, *stream, [&](const auto& request) {
       return StreamEntries(request, context, [&](const v1::GetResponse& response) {
         return Write(*context, *stream, response);
@@ -52,7 +53,7 @@ class BankService final : public v1::BankService::StreamedService {
       grpc::ServerContext* context,
       grpc::ServerUnaryStreamer<v1::GetStatusRequest, v1::GetStatusResponse>* stream) override {
     return ToGrpc(Answer<v1::GetStatusRequest>(*context, *stream, [&](const auto& /*request*/) {
-      return Write(*context, *stream, api_.GetStatus());
+      return Write(*context, *stream, bank_.GetStatus());
     }));
   }
 
@@ -60,7 +61,7 @@ class BankService final : public v1::BankService::StreamedService {
   template <typename Request, typename Stream, typename Handler>
   absl::Status Answer(grpc::ServerContext& context, Stream& stream, Handler handle) {
     EMBANK_RETURN_IF_ERROR(CheckToken(context, credentials_));
-    EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr place, gate_.Enter());
+    EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr permit, limiter_.TryAcquire());
     Request request;
     if (const Watchdog stall = WatchForStall(context); !stream.Read(&request))
       return Invalid("the message is malformed, or has text that is not valid UTF-8");
@@ -79,23 +80,25 @@ class BankService final : public v1::BankService::StreamedService {
 
   absl::Status StreamEntries(const v1::GetRequest& request, grpc::ServerContext* context,
                              const SendResponse& send) {
-    EMBANK_ASSIGN_OR_RETURN(const Bank::Request accepted, api_.Accept(request, access_));
+    EMBANK_ASSIGN_OR_RETURN(const ResolvedRequest resolved, bank_.Resolve(request, access_));
     const ReplyColumns columns = request.omit_columns() ? ReplyColumns::kNone : ReplyColumns::kAll;
-    return api_.bank().Get(accepted, Cancellation(context), [&](const Page& page) {
-      return SendPage(accepted.views, page, columns, send);
-    });
+    for (PageReader reader(bank_, resolved, Cancellation(context)); reader.HasNext();) {
+      EMBANK_ASSIGN_OR_RETURN(const Page page, reader.Next());
+      EMBANK_RETURN_IF_ERROR(SendPage(resolved.views, page, columns, send));
+    }
+    return absl::OkStatus();
   }
 
-  Api& api_;
+  Bank& bank_;
   const Access access_;
   const Credentials credentials_;
   const absl::Duration stall_timeout_;
-  Gate gate_;
+  Limiter limiter_;
 };
 
 class AdminService final : public v1::AdminService::Service {
  public:
-  explicit AdminService(Api& api) : api_(api) {}
+  explicit AdminService(Bank& bank) : bank_(bank) {}
 
   grpc::Status AddModel(grpc::ServerContext* /*context*/, const v1::AddModelRequest* request,
                         v1::AddModelResponse* response) override {
@@ -131,26 +134,26 @@ class AdminService final : public v1::AdminService::Service {
   template <typename Response, typename Method, typename Request, typename... Rest>
   grpc::Status Answer(Response* response, Method method, const Request& request,
                       const Rest&... rest) {
-    const auto in_use = api_.usage().Hold();
+    const auto in_use = bank_.usage().Hold();
     if (const absl::Status known = CheckKnownFields(request); !known.ok()) return ToGrpc(known);
-    absl::StatusOr<Response> result = (api_.admin().*method)(request, rest...);
+    absl::StatusOr<Response> result = (bank_.admin().*method)(request, rest...);
     if (!result.ok()) return ToGrpc(result.status());
     *response = *std::move(result);
     return grpc::Status::OK;
   }
 
-  Api& api_;
+  Bank& bank_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeBankService(Api& api, const Limits& limits,
+std::unique_ptr<grpc::Service> MakeBankService(Bank& bank, const Limits& limits,
                                                Credentials credentials, Access access) {
-  return std::make_unique<BankService>(api, limits, std::move(credentials), access);
+  return std::make_unique<BankService>(bank, limits, std::move(credentials), access);
 }
 
-std::unique_ptr<grpc::Service> MakeAdminService(Api& api) {
-  return std::make_unique<AdminService>(api);
+std::unique_ptr<grpc::Service> MakeAdminService(Bank& bank) {
+  return std::make_unique<AdminService>(bank);
 }
 
 }  // namespace embank

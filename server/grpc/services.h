@@ -5,13 +5,13 @@
 #include <memory>
 
 #include "net/credentials.h"
-#include "server/core/api.h"
+#include "server/core/bank.h"
 #include "server/core/limits.h"
 
 namespace embank {
 
-std::unique_ptr<grpc::Service> MakeBankService(Api& api, const Limits& limits,
+std::unique_ptr<grpc::Service> MakeBankService(Bank& bank, const Limits& limits,
                                                Credentials credentials, Access access);
-std::unique_ptr<grpc::Service> MakeAdminService(Api& api);
+std::unique_ptr<grpc::Service> MakeAdminService(Bank& bank);
 
 }  // namespace embank

@@ -4,15 +4,17 @@
 
 #include <algorithm>
 #include <atomic>
+#include <system_error>
 #include <thread>
 #include <utility>
 
+#include "absl/strings/numbers.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "net/address.h"
-#include "server/core/metrics.h"
-#include "server/http/connections.h"
+#include "server/http/metrics.h"
 #include "server/http/openai.h"
 #include "server/listener.h"
 #include "server/watchdog.h"
@@ -22,16 +24,54 @@ namespace {
 
 constexpr size_t kMaxBodyBytes = size_t{16} << 20;
 
-class TaskQueue final : public httplib::TaskQueue {
+// Gives each connection a thread at once, or closes it. The library's own pool can let one wait
+// behind another that is idle.
+class ThreadPerConnection final : public httplib::TaskQueue {
  public:
-  explicit TaskQueue(ConnectionThreads& threads) : threads_(threads) {}
+  explicit ThreadPerConnection(size_t most) : most_(most) {}
 
-  bool enqueue(std::function<void()> serve) override { return threads_.Start(std::move(serve)); }
-  void shutdown() override { threads_.AwaitAll(); }
+  bool enqueue(std::function<void()> serve) override {
+    const absl::MutexLock lock(mutex_);
+    if (running_ == most_) return false;
+    try {
+      std::thread([this, serve = std::move(serve)] {
+        serve();
+        const absl::MutexLock end_lock(mutex_);
+        --running_;
+      }).detach();
+    } catch (const std::system_error&) {
+      return false;
+    }
+    ++running_;
+    return true;
+  }
+
+  void shutdown() override {
+    const auto have_ended = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return running_ == 0; };
+    const absl::MutexLock lock(mutex_, absl::Condition(&have_ended));
+  }
 
  private:
-  ConnectionThreads& threads_;
+  const size_t most_;
+  absl::Mutex mutex_;
+  size_t running_ ABSL_GUARDED_BY(mutex_) = 0;
 };
+
+// Shuts down every connection that this process has accepted on `port`, since the library does not
+// tell which they are.
+void CutConnections(int port) {
+  std::error_code error;
+  for (fs::directory_iterator it("/proc/self/fd", error); !error && it != fs::directory_iterator();
+       it.increment(error)) {
+    int fd = -1;
+    sockaddr_in6 own{};  // IPv4's port is at the same offset.
+    socklen_t size = sizeof(own);
+    if (absl::SimpleAtoi(it->path().filename().string(), &fd) &&
+        getsockname(fd, reinterpret_cast<sockaddr*>(&own), &size) == 0 &&
+        (own.sin6_family == AF_INET || own.sin6_family == AF_INET6) && ntohs(own.sin6_port) == port)
+      shutdown(fd, SHUT_RDWR);
+  }
+}
 
 void Send(HttpReply reply, httplib::Response& response) {
   response.status = reply.code;
@@ -50,22 +90,19 @@ void ExplainError(const httplib::Request& /*request*/, httplib::Response& respon
   Send(ErrorReply(response.status, message), response);
 }
 
-// Probes come without a certificate, so their port asks for one and checks it later.
 std::unique_ptr<httplib::Server> MakeServer(const Credentials& credentials, HttpService service) {
   if (credentials.cert.empty()) return std::make_unique<httplib::Server>();
-  return std::make_unique<httplib::SSLServer>([&](httplib::tls::ctx_t context) {
-    auto* const tls = static_cast<SSL_CTX*>(context);
-    const SecurityOptions& files = credentials.options;
-    if (!files.tls_client_ca.empty()) {
-      const int demand = service == HttpService::kOpenAi ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
-      SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | demand, nullptr);
-      constexpr unsigned char kSessionContext = 1;  // Without one, resuming a session fails.
-      SSL_CTX_set_session_id_context(tls, &kSessionContext, 1);
-      if (SSL_CTX_load_verify_file(tls, files.tls_client_ca.c_str()) != 1) return false;
-    }
-    return SSL_CTX_use_certificate_chain_file(tls, files.tls_cert.c_str()) == 1 &&
-           SSL_CTX_use_PrivateKey_file(tls, files.tls_key.c_str(), SSL_FILETYPE_PEM) == 1;
-  });
+  const SecurityOptions& files = credentials.options;
+  const char* const client_ca = files.tls_client_ca.empty() ? nullptr : files.tls_client_ca.c_str();
+  auto server = std::make_unique<httplib::SSLServer>(files.tls_cert.c_str(), files.tls_key.c_str(),
+                                                     client_ca);
+  if (client_ca == nullptr || !server->is_valid()) return server;
+  auto* const tls = static_cast<SSL_CTX*>(server->tls_context());
+  constexpr unsigned char kSessionContext = 1;  // Without one, resuming a session fails.
+  SSL_CTX_set_session_id_context(tls, &kSessionContext, 1);
+  // Probes come without a certificate, so their port only asks for one. Authenticate checks it.
+  if (service == HttpService::kMonitoring) SSL_CTX_set_verify(tls, SSL_VERIFY_PEER, nullptr);
+  return server;
 }
 
 // Returns false, with the reply filled in, if the request may not go on.
@@ -81,15 +118,15 @@ bool Authenticate(const Credentials& credentials, const httplib::Request& reques
   return false;
 }
 
-void RouteMonitoring(httplib::Server& http, Api& api, const Credentials& credentials) {
+void RouteMonitoring(httplib::Server& http, Bank& bank, const Credentials& credentials) {
   using httplib::Request, httplib::Response;
-  http.Get("/metrics", [&api, &credentials](const Request& request, Response& response) {
+  http.Get("/metrics", [&bank, &credentials](const Request& request, Response& response) {
     if (Authenticate(credentials, request, response))
-      response.set_content(DescribeMetrics(api), "text/plain; version=0.0.4");
+      response.set_content(DescribeMetrics(bank), "text/plain; version=0.0.4");
   });
   // Anyone may ask, so it names no path and no model.
-  http.Get("/healthz", [&api](const Request& /*request*/, Response& response) {
-    const v1::GetStatusResponse status = api.GetStatus();
+  http.Get("/healthz", [&bank](const Request& /*request*/, Response& response) {
+    const v1::GetStatusResponse status = bank.GetStatus();
     const std::string problems = absl::StrCat(
         status.store_full() ? "the store is full\n" : "",
         status.store_full() || status.store_error().empty() ? "" : "the store has a fault\n",
@@ -100,8 +137,8 @@ void RouteMonitoring(httplib::Server& http, Api& api, const Credentials& credent
   http.Get("/livez", [](const Request& /*request*/, Response& response) {
     response.set_content("alive\n", "text/plain");
   });
-  http.Get("/readyz", [&api](const Request& /*request*/, Response& response) {
-    const bool is_ready = api.is_ready();
+  http.Get("/readyz", [&bank](const Request& /*request*/, Response& response) {
+    const bool is_ready = bank.is_ready();
     response.status = is_ready ? 200 : 503;
     response.set_content(is_ready ? "ready\n" : "starting or stopping\n", "text/plain");
   });
@@ -110,21 +147,20 @@ void RouteMonitoring(httplib::Server& http, Api& api, const Credentials& credent
 }  // namespace
 
 struct HttpListener::Server {
-  Server(const PortRules& rules, HttpService service)
-      : rules(rules),
-        gate(Gate::ForConnections(rules.limits)),
-        threads(rules.limits.max_connections + kSpareConnections),
-        http(MakeServer(rules.credentials, service)) {}
+  Server(const ListenerContext& context, HttpService service)
+      : context(context),
+        limiter(Limiter::ForConnections(context.limits)),
+        http(MakeServer(context.credentials, service)) {}
 
   bool IsStopped() const { return absl::GetCurrentTimeNanos() > cancel_at_nanos; }
 
   // It reads the body itself, because curl calls JSON a form, whose size the library limits.
-  void Embed(Api& api, const httplib::Request& request, httplib::Response& response,
+  void Embed(Bank& bank, const httplib::Request& request, httplib::Response& response,
              const httplib::ContentReader& read) {
-    const auto in_use = api.usage().Hold();
-    const absl::StatusOr<std::shared_ptr<void>> place = gate.Enter();
-    if (!place.ok()) {
-      Send(ErrorReply(429, place.status().message()), response);
+    const auto in_use = bank.usage().Hold();
+    const absl::StatusOr<std::shared_ptr<void>> permit = limiter.TryAcquire();
+    if (!permit.ok()) {
+      Send(ErrorReply(429, permit.status().message()), response);
       return;
     }
     if (request.is_multipart_form_data()) {
@@ -133,39 +169,36 @@ struct HttpListener::Server {
       return;
     }
     std::string body;
-    const absl::Time deadline = absl::Now() + rules.limits.stall_timeout;
+    const absl::Time deadline = absl::Now() + context.limits.stall_timeout;
     const bool is_whole = read([&](const char* bytes, size_t size) {
-      return body.append(bytes, size).size() <= kMaxBodyBytes && !IsStopped() &&
-             absl::Now() < deadline;
+      body.append(bytes, size);
+      return !IsStopped() && absl::Now() < deadline;
     });
-    if (!is_whole) {
-      if (response.status != 413) response.status = body.size() > kMaxBodyBytes ? 413 : 400;
-      return;
-    }
-    Send(CreateEmbeddings(api, body, [&] { return IsStopped() || request.is_connection_closed(); }),
-         response);
+    if (!is_whole) return;  // The library has set the status.
+    Send(
+        CreateEmbeddings(bank, body, [&] { return IsStopped() || request.is_connection_closed(); }),
+        response);
   }
 
-  void RouteOpenAi(Api& api) {
+  void RouteOpenAi(Bank& bank) {
     http->set_error_handler(ExplainError);
     // Before any body is read.
     http->set_pre_routing_handler(
         [this](const httplib::Request& request, httplib::Response& response) {
           using enum httplib::Server::HandlerResponse;
-          return Authenticate(rules.credentials, request, response) ? Unhandled : Handled;
+          return Authenticate(context.credentials, request, response) ? Unhandled : Handled;
         });
     http->Post("/v1/embeddings",
                [&](const httplib::Request& request, httplib::Response& response,
-                   const httplib::ContentReader& read) { Embed(api, request, response, read); });
+                   const httplib::ContentReader& read) { Embed(bank, request, response, read); });
     http->Get("/v1/models",
-              [&api](const httplib::Request& /*request*/, httplib::Response& response) {
-                Send(ListModels(api), response);
+              [&bank](const httplib::Request& /*request*/, httplib::Response& response) {
+                Send(ListModels(bank), response);
               });
   }
 
-  const PortRules& rules;
-  Gate gate;
-  ConnectionThreads threads;
+  const ListenerContext& context;
+  Limiter limiter;
   int port = 0;
   const std::unique_ptr<httplib::Server> http;
   std::atomic<int64_t> cancel_at_nanos = INT64_MAX;
@@ -185,36 +218,37 @@ absl::Status HttpListener::CheckAddress(const std::string& address) {
 }
 
 absl::StatusOr<std::unique_ptr<HttpListener>> HttpListener::Start(const std::string& address,
-                                                                  Api& api, const PortRules& rules,
+                                                                  Bank& bank,
+                                                                  const ListenerContext& context,
                                                                   HttpService service) {
   std::unique_ptr<HttpListener> listener(
-      new HttpListener(std::make_unique<Server>(rules, service)));
+      new HttpListener(std::make_unique<Server>(context, service)));
   Server& server = *listener->server_;
   httplib::Server& http = *server.http;
-  http.new_task_queue = [&server] { return new TaskQueue(server.threads); };
+  http.new_task_queue = [most = context.limits.max_connections + kSpareConnections] {
+    return new ThreadPerConnection(most);
+  };
   const auto stall =
-      absl::ToChronoMilliseconds(std::min(rules.limits.stall_timeout, absl::Hours(24)));
+      absl::ToChronoMilliseconds(std::min(context.limits.stall_timeout, absl::Hours(24)));
   // Reads wait less, since that is how long a client that tries TLS on a plain port hears nothing.
   http.set_read_timeout(std::min<std::chrono::milliseconds>(stall, std::chrono::seconds(5)))
       .set_write_timeout(stall);
   // By default it would share its port with another process.
-  http.set_socket_options([](socket_t socket) {
-    const int yes = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
-  });
+  http.set_socket_options(
+      [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
   http.set_tcp_nodelay(true).set_payload_max_length(service == HttpService::kOpenAi ? kMaxBodyBytes
                                                                                     : 1024);
   if (service == HttpService::kOpenAi) {
-    server.RouteOpenAi(api);
+    server.RouteOpenAi(bank);
   } else {
-    RouteMonitoring(http, api, rules.credentials);
+    RouteMonitoring(http, bank, context.credentials);
   }
 
   EMBANK_ASSIGN_OR_RETURN(const HostAndPort at, SplitPort(address));
   server.port = at.port == 0 ? http.bind_to_any_port(at.host) : at.port;
   if (at.port == 0 ? server.port <= 0 : !http.bind_to_port(at.host, at.port))
     return absl::FailedPreconditionError(absl::StrCat("cannot listen on ", address, "."));
-  listener->url_ = absl::StrCat(rules.credentials.cert.empty() ? "http://" : "https://",
+  listener->url_ = absl::StrCat(context.credentials.cert.empty() ? "http://" : "https://",
                                 WithPort(address, server.port));
   server.accepting = std::jthread([&http] { http.listen_after_bind(); });
   http.wait_until_ready();

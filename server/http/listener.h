@@ -5,14 +5,14 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/core/api.h"
-#include "server/port_rules.h"
+#include "server/core/bank.h"
+#include "server/listener_context.h"
 
 namespace embank {
 
 enum class HttpService {
   kOpenAi,      // server/http/openai.h
-  kMonitoring,  // server/core/metrics.h, and probes
+  kMonitoring,  // server/http/metrics.h, and probes
 };
 
 // Serves HTTP on HOST:PORT.
@@ -21,8 +21,8 @@ class HttpListener {
   // Fails unless `address` is HOST:PORT, and free.
   static absl::Status CheckAddress(const std::string& address);
 
-  static absl::StatusOr<std::unique_ptr<HttpListener>> Start(const std::string& address, Api& api,
-                                                             const PortRules& rules,
+  static absl::StatusOr<std::unique_ptr<HttpListener>> Start(const std::string& address, Bank& bank,
+                                                             const ListenerContext& context,
                                                              HttpService service);
   ~HttpListener();
 

@@ -4,10 +4,10 @@
 
 #include "absl/strings/escaping.h"
 #include "base/json.h"
+#include "base/model.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "base/model.h"
-#include "proto/convert.h"
+#include "server/core/page_reader.h"
 
 namespace embank {
 namespace {
@@ -19,7 +19,7 @@ using FloatJson = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::
 
 constexpr size_t kMostInputs = 2048;
 
-struct Question {
+struct EmbeddingRequest {
   ViewOptions view;
   std::vector<Input> inputs;
   bool wants_base64 = false;
@@ -57,20 +57,20 @@ absl::Status ReadInputs(json& value, std::vector<Input>& inputs) {
   return absl::OkStatus();
 }
 
-absl::Status ReadField(const std::string& name, json& value, Question& question) {
+absl::Status ReadField(const std::string& name, json& value, EmbeddingRequest& request) {
   if (value.is_null() || name == "user") return absl::OkStatus();
-  if (name == "input") return ReadInputs(value, question.inputs);
+  if (name == "input") return ReadInputs(value, request.inputs);
   if (name == "model") {
     if (!value.is_string()) return Invalid("model must be a text.");
-    question.view.model = value.get<std::string>();
+    request.view.model = value.get<std::string>();
   } else if (name == "encoding_format") {
     if (value != "float" && value != "base64")
       return Invalid(R"(encoding_format must be "float" or "base64".)");
-    question.wants_base64 = value == "base64";
+    request.wants_base64 = value == "base64";
   } else if (name == "dimensions") {
     if (!value.is_number_unsigned() || value.get<uint64_t>() > INT_MAX)
       return Invalid("dimensions must be a positive whole number.");
-    question.view.dimensions = value.get<int>();
+    request.view.dimensions = value.get<int>();
   } else {
     return Invalid("there is no field ", Quote(name), ".");
   }
@@ -95,22 +95,23 @@ std::string Describe(const Entry& entry, size_t index, bool as_base64) {
   return Dump(item);
 }
 
-HttpReply Answer(Bank& bank, const Bank::Request& request, bool as_base64,
+HttpReply Answer(Bank& bank, const ResolvedRequest& request, bool as_base64,
                  const IsCancelled& cancelled) {
   std::string body = R"({"object":"list","data":[)";
   int hits = 0;
   int truncated = 0;
-  const absl::Status status = bank.Get(request, cancelled, [&](const Page& page) {
-    for (size_t index = page.first_input; const auto& [entry, hit] : page.by_view.front()) {
-      if (!entry.ok()) return Within(absl::StrCat("input ", index), entry.status());
+  for (PageReader reader(bank, request, cancelled); reader.HasNext();) {
+    const absl::StatusOr<Page> page = reader.Next();
+    if (!page.ok()) return Refusal(page.status(), "input");
+    for (size_t index = page->first_input; const auto& [entry, hit] : page->by_view.front()) {
+      if (!entry.ok())
+        return Refusal(Within(absl::StrCat("input ", index), entry.status()), "input");
       absl::StrAppend(&body, index == 0 ? "" : ",", Describe(*entry, index, as_base64));
       hits += hit ? 1 : 0;
       truncated += entry->truncated ? 1 : 0;
       ++index;
     }
-    return absl::OkStatus();
-  });
-  if (!status.ok()) return Refusal(status, "input");
+  }
   // A hit is never tokenized, so there is no count of tokens.
   absl::StrAppend(&body, R"(],"model":)", Dump(request.views.front().model->PinnedName()),
                   R"(,"usage":{"prompt_tokens":0,"total_tokens":0}})");
@@ -131,7 +132,7 @@ HttpReply ErrorReply(int code, std::string_view message, std::string_view param)
                                                                    : FloatJson()}}}})};
 }
 
-HttpReply CreateEmbeddings(Api& api, std::string_view body, const IsCancelled& cancelled) {
+HttpReply CreateEmbeddings(Bank& bank, std::string_view body, const IsCancelled& cancelled) {
   absl::StatusOr<json> fields = ParseJson(body);
   if (!fields.ok()) {
     // The rest quotes the body, and errors end up in logs.
@@ -139,24 +140,24 @@ HttpReply CreateEmbeddings(Api& api, std::string_view body, const IsCancelled& c
     return ErrorReply(400, message.substr(0, message.find("; last read")));
   }
   if (!fields->is_object()) return ErrorReply(400, "the body must be a JSON object.");
-  Question question;
+  EmbeddingRequest request;
   for (const auto& [name, value] : fields->items()) {
-    if (const absl::Status status = ReadField(name, value, question); !status.ok())
+    if (const absl::Status status = ReadField(name, value, request); !status.ok())
       return Refusal(status, name);
   }
-  if (question.inputs.empty()) return ErrorReply(400, "input is required.", "input");
+  if (request.inputs.empty()) return ErrorReply(400, "input is required.", "input");
 
-  absl::StatusOr<BoundView> view = Bind(api.bank(), question.view);
+  absl::StatusOr<BoundView> view = Bind(bank, request.view);
   if (!view.ok())
-    return Refusal(view.status(), absl::IsNotFound(view.status()) || !question.view.dimensions
+    return Refusal(view.status(), absl::IsNotFound(view.status()) || !request.view.dimensions
                                       ? "model"
                                       : "dimensions");
-  return Answer(api.bank(), {.views = {*std::move(view)}, .inputs = std::move(question.inputs)},
-                question.wants_base64, cancelled);
+  return Answer(bank, {.views = {*std::move(view)}, .inputs = std::move(request.inputs)},
+                request.wants_base64, cancelled);
 }
 
-HttpReply ListModels(const Api& api) {
-  const v1::GetStatusResponse status = api.GetStatus();
+HttpReply ListModels(const Bank& bank) {
+  const v1::GetStatusResponse status = bank.GetStatus();
   FloatJson models = FloatJson::array();
   for (const std::string& model : status.models())
     models.push_back({{"id", SplitFingerprint(model).name},

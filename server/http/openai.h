@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "server/core/api.h"
+#include "server/core/bank.h"
 
 namespace embank {
 
@@ -19,8 +19,8 @@ struct HttpReply {
   std::vector<std::pair<std::string, std::string>> headers;
 };
 
-HttpReply CreateEmbeddings(Api& api, std::string_view body, const IsCancelled& cancelled);
-HttpReply ListModels(const Api& api);
+HttpReply CreateEmbeddings(Bank& bank, std::string_view body, const IsCancelled& cancelled);
+HttpReply ListModels(const Bank& bank);
 
 // `param` is the field at fault, if one is.
 HttpReply ErrorReply(int code, std::string_view message, std::string_view param = "");

@@ -12,6 +12,7 @@
 #include "embank/v1/local.pb.h"
 #include "net/frames.h"
 #include "proto/convert.h"
+#include "server/core/page_reader.h"
 #include "server/grpc/get_reply.h"
 #include "server/local/slot_layout.h"
 #include "server/local/slots.h"
@@ -35,8 +36,8 @@ void DropValues(Entry& entry) {
 
 class Connection {
  public:
-  Connection(int socket, Api& api, Access access)
-      : socket_(socket), api_(api), access_(access), slots_(api.shared_memory()) {}
+  Connection(int socket, Bank& bank, Access access)
+      : socket_(socket), bank_(bank), access_(access), slots_(bank.shared_memory()) {}
 
   // Returns whether the connection can go on.
   bool AnswerOne() {
@@ -61,12 +62,12 @@ class Connection {
     if (request_.has_get()) return Get();
     if (request_.has_resolve_view()) {
       EMBANK_ASSIGN_OR_RETURN(*response_.mutable_resolve_view(),
-                              api_.ResolveView(request_.resolve_view(), access_));
+                              bank_.ResolveView(request_.resolve_view(), access_));
     } else if (request_.has_get_status()) {
-      *response_.mutable_get_status() = api_.GetStatus();
+      *response_.mutable_get_status() = bank_.GetStatus();
     } else if (request_.has_add_model() && access_ == Access::kOwner) {
       EMBANK_ASSIGN_OR_RETURN(*response_.mutable_add_model(),
-                              api_.admin().AddModel(request_.add_model()));
+                              bank_.admin().AddModel(request_.add_model()));
     } else {
       return Unsupported("this socket does not offer that call.");
     }
@@ -76,60 +77,63 @@ class Connection {
   absl::Status Get() {
     if (request_.slot().slot() >= kSlotsPerConnection)
       return Invalid("there is no slot ", request_.slot().slot(), ".");
-    EMBANK_ASSIGN_OR_RETURN(Bank::Request request, api_.Accept(request_.get(), access_));
+    EMBANK_ASSIGN_OR_RETURN(const ResolvedRequest request, bank_.Resolve(request_.get(), access_));
     if (request_.get().omit_columns()) return GetInMessages(request, ReplyColumns::kNone);
     if (!request_.has_slot()) return GetInMessages(request, ReplyColumns::kAll);
     const bool has_tokens = std::ranges::any_of(request.views, [](const BoundView& bound) {
       return bound.view.format.level == Level::kToken;
     });
-    return request_.slot().padded() && !has_tokens ? GetIntoKnownPlaces(request)
-                                                   : GetThenPlace(request);
+    return request_.slot().padded() && !has_tokens ? GetIntoFixedLayout(request)
+                                                   : GetThenLayOut(request);
   }
 
-  absl::Status GetInMessages(const Bank::Request& request, ReplyColumns columns) {
-    return ForEachPage(request, [&](const Page& page) { return Send(request, page, columns); });
+  absl::Status GetInMessages(const ResolvedRequest& request, ReplyColumns columns) {
+    PageReader reader(bank_, request, Cancellation());
+    return SendRest(reader, request, columns);
   }
 
-  // Padded sentences and words have their places before they are read, so each hit goes there
+  // Padded sentences and words have their offsets before they are read, so each hit goes there
   // straight from the CPU's cache.
-  absl::Status GetIntoKnownPlaces(Bank::Request& request) {
+  absl::Status GetIntoFixedLayout(const ResolvedRequest& request) {
     const SlotLayout layout(request, request_.slot(), [&request](size_t view, size_t input) {
       return request.views[view].view.RowsOf(request.inputs[input]).value_or(0);
     });
     const std::span<char> slot = TakeOffer(layout);
     if (slot.empty()) return GetInMessages(request, ReplyColumns::kAll);
-    request.on_hit = [&](size_t view, size_t input, Entry& entry) {
+    const auto write_hit = [&](size_t view, size_t input, Entry& entry) {
       layout.Write(view, input, entry.columns[kValues], slot);
       DropValues(entry);
     };
-    return ForEachPage(request, [&](const Page& page) {
+    for (PageReader reader(bank_, request, Cancellation(), write_hit); reader.HasNext();) {
+      EMBANK_ASSIGN_OR_RETURN(const Page page, reader.Next());
       for (size_t view = 0; view < page.by_view.size(); ++view) {
         for (size_t input = page.first_input; const Outcome& outcome : page.by_view[view]) {
           if (!outcome.hit) layout.Write(view, input, ValuesOf(outcome), slot);
           ++input;
         }
       }
-      return Send(request, page, ReplyColumns::kAllButValues);
-    });
+      EMBANK_RETURN_IF_ERROR(Send(request, page, ReplyColumns::kAllButValues));
+    }
+    return absl::OkStatus();
   }
 
-  // Otherwise an entry's place depends on the others, so all are held until the last is known.
-  absl::Status GetThenPlace(const Bank::Request& request) {
+  // Otherwise an entry's offset depends on the others, so all are held until the last is known.
+  absl::Status GetThenLayOut(const ResolvedRequest& request) {
     Page held{.by_view = std::vector<std::vector<Outcome>>(request.views.size())};
     size_t held_bytes = 0;
-    EMBANK_RETURN_IF_ERROR(ForEachPage(request, [&](Page page) {
-      if (held_bytes > kLargestHeldReply) return Send(request, page, ReplyColumns::kAll);
+    for (PageReader reader(bank_, request, Cancellation()); reader.HasNext();) {
+      EMBANK_ASSIGN_OR_RETURN(Page page, reader.Next());
       for (size_t view = 0; view < page.by_view.size(); ++view) {
         for (Outcome& outcome : page.by_view[view]) {
           held_bytes += ValuesOf(outcome).size() + sizeof(Outcome);
           held.by_view[view].push_back(std::move(outcome));
         }
       }
-      return held_bytes > kLargestHeldReply
-                 ? Send(request, std::exchange(held, {}), ReplyColumns::kAll)
-                 : absl::OkStatus();
-    }));
-    if (held_bytes > kLargestHeldReply) return absl::OkStatus();
+      if (held_bytes > kLargestHeldReply) {
+        EMBANK_RETURN_IF_ERROR(Send(request, std::exchange(held, {}), ReplyColumns::kAll));
+        return SendRest(reader, request, ReplyColumns::kAll);
+      }
+    }
 
     const SlotLayout layout(request, request_.slot(), [&held](size_t view, size_t input) {
       const absl::StatusOr<Entry>& entry = held.by_view[view][input].entry;
@@ -155,12 +159,15 @@ class Connection {
     return space->memory;
   }
 
-  absl::Status ForEachPage(const Bank::Request& request,
-                           const std::function<absl::Status(Page)>& on_page) {
-    return api_.bank().Get(request, std::bind_front(&Connection::IsClosed, this), on_page);
+  absl::Status SendRest(PageReader& reader, const ResolvedRequest& request, ReplyColumns columns) {
+    while (reader.HasNext()) {
+      EMBANK_ASSIGN_OR_RETURN(const Page page, reader.Next());
+      EMBANK_RETURN_IF_ERROR(Send(request, page, columns));
+    }
+    return absl::OkStatus();
   }
 
-  absl::Status Send(const Bank::Request& request, const Page& page, ReplyColumns columns) {
+  absl::Status Send(const ResolvedRequest& request, const Page& page, ReplyColumns columns) {
     return SendPage(request.views, page, columns, std::bind_front(&Connection::Queue, this));
   }
 
@@ -176,13 +183,15 @@ class Connection {
     return absl::OkStatus();
   }
 
-  bool IsClosed() const {
-    pollfd watched{.fd = socket_, .events = 0};
-    return poll(&watched, 1, 0) > 0;  // Only a hang-up is reported.
+  IsCancelled Cancellation() const {
+    return [this] {
+      pollfd watched{.fd = socket_, .events = 0};
+      return poll(&watched, 1, 0) > 0;  // Only a hang-up is reported.
+    };
   }
 
   const int socket_;
-  Api& api_;
+  Bank& bank_;
   const Access access_;
   Slots slots_;
   v1::LocalRequest request_;
@@ -193,9 +202,9 @@ class Connection {
 
 }  // namespace
 
-void ServeLocalConnection(int socket, Api& api, Access access) {
-  const auto in_use = api.usage().Hold();
-  Connection connection(socket, api, access);
+void ServeLocalConnection(int socket, Bank& bank, Access access) {
+  const auto in_use = bank.usage().Hold();
+  Connection connection(socket, bank, access);
   while (connection.AnswerOne()) {
   }
 }

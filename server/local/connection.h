@@ -1,10 +1,10 @@
 #pragma once
 
-#include "server/core/api.h"
+#include "server/core/bank.h"
 
 namespace embank {
 
 // Answers one client of embank/v1/local.proto until it leaves.
-void ServeLocalConnection(int socket, Api& api, Access access);
+void ServeLocalConnection(int socket, Bank& bank, Access access);
 
 }  // namespace embank

@@ -14,13 +14,13 @@
 
 namespace embank {
 
-LocalServer::LocalServer(Fd listening, Api& api, const Limits& limits, Access access)
+LocalServer::LocalServer(Fd listening, Bank& bank, const Limits& limits, Access access)
     : listening_(std::move(listening)),
       stall_timeout_(absl::ToTimeval(limits.stall_timeout)),
-      gate_(Gate::ForConnections(limits)),
-      accepting_([this, &api, access] { Accept(api, access); }) {}
+      limiter_(Limiter::ForConnections(limits)),
+      accepting_([this, &bank, access] { Accept(bank, access); }) {}
 
-void LocalServer::Accept(Api& api, Access access) {
+void LocalServer::Accept(Bank& bank, Access access) {
   while (true) {
     clients_.remove_if([](const Client& client) { return client.left.HasBeenNotified(); });
     pollfd watched{.fd = listening_.get(), .events = POLLIN};
@@ -36,16 +36,16 @@ void LocalServer::Accept(Api& api, Access access) {
     }
     for (const int timeout : {SO_RCVTIMEO, SO_SNDTIMEO})
       setsockopt(socket.get(), SOL_SOCKET, timeout, &stall_timeout_, sizeof(stall_timeout_));
-    absl::StatusOr<std::shared_ptr<void>> place = gate_.Enter();
-    if (!place.ok()) {
-      Refuse(std::move(socket), place.status());
+    absl::StatusOr<std::shared_ptr<void>> permit = limiter_.TryAcquire();
+    if (!permit.ok()) {
+      Refuse(std::move(socket), permit.status());
       continue;
     }
     Client& client = clients_.emplace_back();
     client.socket = std::move(socket);
     try {
-      client.thread = std::jthread([&client, &api, access, place = *std::move(place)] {
-        ServeLocalConnection(client.socket.get(), api, access);
+      client.thread = std::jthread([&client, &bank, access, permit = *std::move(permit)] {
+        ServeLocalConnection(client.socket.get(), bank, access);
         shutdown(client.socket.get(), SHUT_RDWR);
         client.left.Notify();
       });

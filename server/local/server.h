@@ -7,7 +7,7 @@
 #include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
 #include "base/file.h"
-#include "server/core/api.h"
+#include "server/core/bank.h"
 #include "server/core/limits.h"
 #include "server/local/connection.h"
 
@@ -16,7 +16,7 @@ namespace embank {
 // Accepts clients of embank/v1/local.proto, and gives each a thread.
 class LocalServer {
  public:
-  LocalServer(Fd listening, Api& api, const Limits& limits, Access access);
+  LocalServer(Fd listening, Bank& bank, const Limits& limits, Access access);
   ~LocalServer() { Stop(absl::InfinitePast()); }
 
   // Lets the calls in progress go on until `deadline`, and then cancels them.
@@ -29,12 +29,12 @@ class LocalServer {
     std::jthread thread;
   };
 
-  void Accept(Api& api, Access access);
+  void Accept(Bank& bank, Access access);
   void Refuse(Fd socket, const absl::Status& refusal);
 
   const Fd listening_;
   const timeval stall_timeout_;
-  Gate gate_;
+  Limiter limiter_;
   // These two are the accepting thread's, until that is joined.
   std::list<Client> clients_;
   std::deque<Fd> refused_;

@@ -33,7 +33,7 @@ void ZeroPastCache(std::span<char> bytes) {
 
 }  // namespace
 
-SlotLayout::SlotLayout(const Bank::Request& request, const v1::SlotOffer& offer,
+SlotLayout::SlotLayout(const ResolvedRequest& request, const v1::SlotOffer& offer,
                        absl::FunctionRef<size_t(size_t view, size_t input)> rows) {
   constexpr size_t kAlignment = 64;
   const size_t inputs = request.inputs.size();
@@ -60,9 +60,9 @@ SlotLayout::SlotLayout(const Bank::Request& request, const v1::SlotOffer& offer,
 void SlotLayout::Write(size_t view, size_t input, std::string_view values,
                        std::span<char> slot) const {
   const std::vector<size_t>& starts = starts_[view];
-  const std::span place = slot.subspan(starts[input], starts[input + 1] - starts[input]);
-  const std::span padding(std::ranges::copy(values.substr(0, place.size()), place.begin()).out,
-                          place.end());
+  const std::span range = slot.subspan(starts[input], starts[input + 1] - starts[input]);
+  const std::span padding(std::ranges::copy(values.substr(0, range.size()), range.begin()).out,
+                          range.end());
   if (bytes_ >= kUncachedBytes) {
     ZeroPastCache(padding);
   } else {

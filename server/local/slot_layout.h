@@ -7,20 +7,20 @@
 
 #include "absl/functional/function_ref.h"
 #include "embank/v1/local.pb.h"
-#include "server/core/bank.h"
+#include "server/core/request.h"
 
 namespace embank {
 
 // Where each entry's values go in a slot: view after view, packed or padded as the offer says.
 class SlotLayout {
  public:
-  SlotLayout(const Bank::Request& request, const v1::SlotOffer& offer,
+  SlotLayout(const ResolvedRequest& request, const v1::SlotOffer& offer,
              absl::FunctionRef<size_t(size_t view, size_t input)> rows);
 
   size_t bytes() const { return bytes_; }
   const std::vector<v1::Placement>& placements() const { return placements_; }
 
-  // Fills that entry's place: its values, and then zeros.
+  // Fills that entry's range: its values, and then zeros.
   void Write(size_t view, size_t input, std::string_view values, std::span<char> slot) const;
 
  private:

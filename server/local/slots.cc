@@ -26,7 +26,7 @@ absl::StatusOr<Slots::Space> Slots::Reserve(size_t slot, size_t bytes, bool repl
     return absl::ResourceExhaustedError("the connection's shared memory is used up");
   // Room to grow costs nothing until it is written, and a new slot costs a fault for every page.
   const size_t size = std::min(bytes + std::clamp<size_t>(2 * bytes, 1 << 20, 32 << 20), room);
-  EMBANK_ASSIGN_OR_RETURN(std::shared_ptr counted, all_slots_.Enter(size));
+  EMBANK_ASSIGN_OR_RETURN(std::shared_ptr permit, all_slots_.TryAcquire(size));
 
   Fd fd(memfd_create("embank-batch", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   // Sealed, so that a client can't crash the daemon by shrinking it.
@@ -35,7 +35,7 @@ absl::StatusOr<Slots::Space> Slots::Reserve(size_t slot, size_t bytes, bool repl
     return ErrnoError("cannot make shared memory");
   }
   EMBANK_ASSIGN_OR_RETURN(memory, SharedMemory::Map(fd, size));
-  slots_[slot].counted = std::move(counted);
+  slots_[slot].permit = std::move(permit);
   return Space{.memory = memory.bytes(), .new_memory = std::move(fd)};
 }
 

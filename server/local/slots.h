@@ -25,18 +25,18 @@ class Slots {
   };
 
   // `all_slots` counts the bytes of every connection.
-  explicit Slots(Gate& all_slots) : all_slots_(all_slots) {}
+  explicit Slots(Limiter& all_slots) : all_slots_(all_slots) {}
 
   // Makes a slot hold at least `bytes`. With `replace`, its old memory is never written again.
   absl::StatusOr<Space> Reserve(size_t slot, size_t bytes, bool replace);
 
  private:
   struct Slot {
-    std::shared_ptr<void> counted;
+    std::shared_ptr<void> permit;
     SharedMemory memory;
   };
 
-  Gate& all_slots_;
+  Limiter& all_slots_;
   std::array<Slot, kSlotsPerConnection> slots_;
 };
 

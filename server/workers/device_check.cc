@@ -41,10 +41,10 @@ std::optional<int> GpuIndex(std::string_view device) {
 // Empty if it would.
 std::string WhyNotOnGpu(const WorkerStarter& starter, const ModelDescription& model) {
   std::vector<int> indexes;
-  for (const size_t place : starter.PlacesFor(model)) {
-    if (starter.IsRemote(place)) return "";  // Its operator has chosen its device.
-    const std::string& device = starter.places()[place];
-    if (device != "cpu") indexes.push_back(GpuIndex(device).value_or(0));
+  for (const size_t device : starter.DevicesFor(model)) {
+    if (starter.IsRemote(device)) return "";  // Its operator has chosen its device.
+    const std::string& name = starter.devices()[device];
+    if (name != "cpu") indexes.push_back(GpuIndex(name).value_or(0));
   }
   if (indexes.empty()) {
     return absl::StrCat("process ", getpid(),

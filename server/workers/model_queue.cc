@@ -4,21 +4,20 @@
 #include <ranges>
 #include <utility>
 
-#include "absl/time/clock.h"
 #include "proto/convert.h"
 #include "proto/worker_convert.h"
-#include "server/core/byte_budget.h"
+#include "server/core/semaphore.h"
 
 namespace embank {
 namespace {
 
 // A job that has seen two workers die goes alone, and fails if a third dies too.
-constexpr int kLossesBeforeAlone = 2;
+constexpr int kLossesBeforeIsolation = 2;
 // If that was another device's, which other models may share, it gets these further tries.
-constexpr int kTriesInCompany = 2;
+constexpr int kTriesOnSharedWorker = 2;
 constexpr int kLossesBeforeGivingUp = 5;
 // Then it is the worker's fault after all.
-constexpr int kCulpritsBeforeGivingUp = 8;
+constexpr int kFailedJobsBeforeGivingUp = 8;
 constexpr absl::Duration kFirstPause = absl::Milliseconds(50);
 constexpr int kMostDoublings = 7;
 constexpr absl::Duration kGivenUpFor = absl::Seconds(30);
@@ -29,17 +28,19 @@ constexpr size_t kRequestBytes = 16 << 10;
 
 void ModelQueue::Submit(ModelPtr model, std::vector<Job> jobs) {
   const absl::MutexLock lock(mutex_);
-  // Of two names for one model, one may be a mere memory that can't be run.
+  // Of two names for one model, one may be known only from the catalog, without its factory.
   if (model_ == nullptr || model->python || !model_->python) model_ = std::move(model);
   // The jobs of cancelled calls no longer count against any budget, so they must not pile up.
-  std::erase_if(waiting_, [](const Pending& pending) { return pending.job.abandon_if_unwanted(); });
+  std::erase_if(waiting_, [this](const Pending& pending) {
+    return flights_.AbandonIfUnwanted(pending.job.keys);
+  });
   for (Job& job : jobs) waiting_.push_back({.job = std::move(job)});
 }
 
 size_t ModelQueue::Size() const {
   const absl::MutexLock lock(mutex_);
   size_t size = waiting_.size();
-  for (const Share& share : shares_) size += share.sent.size();
+  for (const StreamState& state : streams_) size += state.sent.size();
   return size;
 }
 
@@ -53,150 +54,153 @@ bool ModelQueue::IsStopped() const {
   return is_stopped_;
 }
 
-bool ModelQueue::HasRoomForNext(const Share& share) const {
-  if (waiting_.empty() || !share.credit) return false;
-  if (share.sent.empty()) return true;
-  return share.sent_bytes < *share.credit && waiting_.front().workers_lost < kLossesBeforeAlone &&
-         share.sent.begin()->second.workers_lost < kLossesBeforeAlone;
+bool ModelQueue::HasRoomForNext(const StreamState& state) const {
+  if (waiting_.empty() || !state.credit) return false;
+  if (state.sent.empty()) return true;
+  return state.sent_bytes < *state.credit &&
+         waiting_.front().workers_lost < kLossesBeforeIsolation &&
+         state.sent.begin()->second.workers_lost < kLossesBeforeIsolation;
 }
 
-bool ModelQueue::GetsNext(const Share& share) const {
-  const auto has_less = [&](const Share& other) ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return other.sent_bytes < share.sent_bytes && HasRoomForNext(other);
+bool ModelQueue::GetsNext(const StreamState& state) const {
+  const auto has_less = [&](const StreamState& other) ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return other.sent_bytes < state.sent_bytes && HasRoomForNext(other);
   };
-  return HasRoomForNext(share) && std::ranges::none_of(shares_, has_less);
+  return HasRoomForNext(state) && std::ranges::none_of(streams_, has_less);
 }
 
-std::optional<ModelQueue::Wanted> ModelQueue::AwaitJobs(size_t device) {
-  const auto has_room = [this](const Share& share)
-                            ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return HasRoomForNext(share); };
+std::optional<ModelQueue::LoadRequest> ModelQueue::AwaitJobs(size_t stream) {
+  const auto has_room = [this](const StreamState& state)
+                            ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return HasRoomForNext(state); };
   const auto ready = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    const bool is_needed = shares_[device].retry_at || std::ranges::none_of(shares_, has_room);
+    const bool is_needed = streams_[stream].retry_at || std::ranges::none_of(streams_, has_room);
     return is_stopped_ || (!waiting_.empty() && is_needed);
   };
-  const auto is_recalled = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return is_stopped_ || !shares_[device].retry_at;
+  const auto may_retry = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return is_stopped_ || !streams_[stream].retry_at;
   };
   const absl::MutexLock lock(mutex_);
-  mutex_.AwaitWithDeadline(absl::Condition(&is_stopped_), shares_[device].paused_until);
-  mutex_.AwaitWithDeadline(absl::Condition(&is_recalled),
-                           shares_[device].retry_at.value_or(absl::InfinitePast()));
+  clock_.AwaitWithDeadline(&mutex_, absl::Condition(&is_stopped_), streams_[stream].paused_until);
+  clock_.AwaitWithDeadline(&mutex_, absl::Condition(&may_retry),
+                           streams_[stream].retry_at.value_or(absl::InfinitePast()));
   mutex_.Await(absl::Condition(&ready));
   if (is_stopped_) return std::nullopt;
   const Pending& next = waiting_.front();
-  const bool is_alone = !model_->python && next.workers_lost >= kLossesBeforeAlone;
-  shares_[device].has_own_worker = is_alone || model_->python;
-  return Wanted{model_, next.job.views.front().precision, is_alone};
+  const bool is_exclusive = !model_->python && next.workers_lost >= kLossesBeforeIsolation;
+  streams_[stream].has_own_worker = is_exclusive || model_->python;
+  return LoadRequest{model_, next.job.views.front()->view.precision, is_exclusive};
 }
 
-void ModelQueue::Open(size_t device, size_t credit_bytes) {
+void ModelQueue::Open(size_t stream, size_t credit_bytes) {
   const absl::MutexLock lock(mutex_);
-  shares_[device].credit = credit_bytes;
-  shares_[device].retry_at.reset();
+  streams_[stream].credit = credit_bytes;
+  streams_[stream].retry_at.reset();
 }
 
-bool ModelQueue::Close(size_t device) {
+bool ModelQueue::Close(size_t stream) {
   const absl::MutexLock lock(mutex_);
-  return std::exchange(shares_[device].credit, std::nullopt).has_value();
+  return std::exchange(streams_[stream].credit, std::nullopt).has_value();
 }
 
-std::optional<worker::v1::EncodeRequest> ModelQueue::Take(
-    size_t device, absl::FunctionRef<bool(std::optional<absl::Duration>)> should_end) {
+std::optional<worker::v1::EncodeRequest> ModelQueue::TakeRequest(
+    size_t stream, absl::FunctionRef<bool(std::optional<absl::Duration>)> should_end) {
   const absl::MutexLock lock(mutex_);
-  Share& share = shares_[device];
+  StreamState& state = streams_[stream];
   const auto has_ended = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return is_stopped_ || !share.credit;
+    return is_stopped_ || !state.credit;
   };
   const auto can_act = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return has_ended() || GetsNext(share);
+    return has_ended() || GetsNext(state);
   };
-  for (absl::Time busy_at = absl::Now(); !has_ended();) {
-    const bool is_idle = waiting_.empty() && share.sent.empty();
-    if (!is_idle) busy_at = absl::Now();
-    if (should_end(is_idle ? std::optional(absl::Now() - busy_at) : std::nullopt)) break;
-    if (GetsNext(share)) return Send(share);
-    mutex_.AwaitWithTimeout(absl::Condition(&can_act), kCancelCheckInterval);
+  for (absl::Time busy_at = clock_.TimeNow(); !has_ended();) {
+    const bool is_idle = waiting_.empty() && state.sent.empty();
+    if (!is_idle) busy_at = clock_.TimeNow();
+    if (should_end(is_idle ? std::optional(clock_.TimeNow() - busy_at) : std::nullopt)) break;
+    if (GetsNext(state)) return BuildRequest(state);
+    clock_.AwaitWithDeadline(&mutex_, absl::Condition(&can_act),
+                             clock_.TimeNow() + kCancelCheckInterval);
   }
   return std::nullopt;
 }
 
-worker::v1::EncodeRequest ModelQueue::Send(Share& share) {
+worker::v1::EncodeRequest ModelQueue::BuildRequest(StreamState& state) {
   worker::v1::EncodeRequest request;
   // The other devices that are loaded get their part of a short queue.
-  const size_t streams =
-      std::ranges::count_if(shares_, [](const Share& each) { return each.credit.has_value(); });
+  const size_t streams = std::ranges::count_if(
+      streams_, [](const StreamState& each) { return each.credit.has_value(); });
   const size_t most_jobs = (waiting_.size() + streams - 1) / streams;
   for (size_t bytes = 0; bytes < kRequestBytes && std::cmp_less(request.jobs_size(), most_jobs) &&
-                         HasRoomForNext(share);
+                         HasRoomForNext(state);
        waiting_.pop_front()) {
     Pending& pending = waiting_.front();
-    if (pending.job.abandon_if_unwanted()) continue;
+    if (flights_.AbandonIfUnwanted(pending.job.keys)) continue;
     worker::v1::Job& message = *request.add_jobs();
     message.set_id(next_id_++);
     *message.mutable_input() = ToProto(pending.job.input);
-    for (const View& view : pending.job.views) *message.add_views() = ToProto(view);
+    for (const auto& bound : pending.job.views) *message.add_views() = ToProto(bound->view);
     pending.bytes = message.ByteSizeLong();
     bytes += pending.bytes;
-    share.sent_bytes += pending.bytes;
-    share.sent.emplace(message.id(), std::move(pending));
+    state.sent_bytes += pending.bytes;
+    state.sent.emplace(message.id(), std::move(pending));
   }
   return request;
 }
 
-std::optional<Job> ModelQueue::Claim(size_t device, uint64_t id) {
+std::optional<Job> ModelQueue::TakeAnswered(size_t stream, uint64_t id) {
   const absl::MutexLock lock(mutex_);
-  Share& share = shares_[device];
-  auto sent = share.sent.extract(id);
+  StreamState& state = streams_[stream];
+  auto sent = state.sent.extract(id);
   if (sent.empty()) return std::nullopt;
-  share.sent_bytes -= sent.mapped().bytes;
-  share.losses_in_a_row = share.culprits_in_a_row = 0;
+  state.sent_bytes -= sent.mapped().bytes;
+  state.losses_in_a_row = state.failed_jobs_in_a_row = 0;
   return std::move(sent.mapped().job);
 }
 
-bool ModelQueue::HasUnanswered(size_t device) const {
+bool ModelQueue::HasUnanswered(size_t stream) const {
   const absl::MutexLock lock(mutex_);
-  return !shares_[device].sent.empty();
+  return !streams_[stream].sent.empty();
 }
 
-bool ModelQueue::OwesAnswer(size_t device) const {
+bool ModelQueue::AwaitsWorker(size_t stream) const {
   const absl::MutexLock lock(mutex_);
-  return !shares_[device].sent.empty() || !shares_[device].credit;
+  return !streams_[stream].sent.empty() || !streams_[stream].credit;
 }
 
-ModelQueue::Recovery ModelQueue::Recover(size_t device, const absl::Status& failure) {
+ModelQueue::Recovery ModelQueue::Recover(size_t stream, const absl::Status& failure) {
   const absl::MutexLock lock(mutex_);
-  Share& share = shares_[device];
+  StreamState& state = streams_[stream];
   std::vector<Job> failed;
-  const int most_losses = kLossesBeforeAlone + (share.has_own_worker ? 0 : kTriesInCompany);
-  for (auto& [id, pending] : std::views::reverse(share.sent)) {
+  const int most_losses =
+      kLossesBeforeIsolation + (state.has_own_worker ? 0 : kTriesOnSharedWorker);
+  for (auto& [id, pending] : std::views::reverse(state.sent)) {
     if (++pending.workers_lost > most_losses) {
       failed.push_back(std::move(pending.job));
     } else {
       waiting_.push_front(std::move(pending));
     }
   }
-  share.sent.clear();
-  share.sent_bytes = 0;
+  state.sent.clear();
+  state.sent_bytes = 0;
   const bool is_lost = absl::IsUnavailable(failure);
   if (is_lost) {
-    share.culprits_in_a_row += failed.empty() ? 0 : 1;
-    share.losses_in_a_row = failed.empty() ? share.losses_in_a_row + 1 : 0;
-    share.paused_until =
-        absl::Now() + kFirstPause * (1 << std::min(share.losses_in_a_row, kMostDoublings));
-    if (share.losses_in_a_row < kLossesBeforeGivingUp &&
-        share.culprits_in_a_row < kCulpritsBeforeGivingUp)
+    state.failed_jobs_in_a_row += failed.empty() ? 0 : 1;
+    state.losses_in_a_row = failed.empty() ? state.losses_in_a_row + 1 : 0;
+    state.paused_until =
+        clock_.TimeNow() + kFirstPause * (1 << std::min(state.losses_in_a_row, kMostDoublings));
+    if (state.losses_in_a_row < kLossesBeforeGivingUp &&
+        state.failed_jobs_in_a_row < kFailedJobsBeforeGivingUp)
       return {.failed = std::move(failed)};
   }
-  share.culprits_in_a_row = 0;
-  share.retry_at = absl::Now() + kGivenUpFor;
-  const auto is_given_up = [](const Share& each) { return each.retry_at.has_value(); };
-  if (!is_stopped_ && !std::ranges::all_of(shares_, is_given_up))
+  state.failed_jobs_in_a_row = 0;
+  state.retry_at = clock_.TimeNow() + kGivenUpFor;
+  const auto is_given_up = [](const StreamState& each) { return each.retry_at.has_value(); };
+  if (!is_stopped_ && !std::ranges::all_of(streams_, is_given_up))
     return {.failed = std::move(failed), .is_unhealthy = true};
 
   for (Pending& pending : waiting_) failed.push_back(std::move(pending.job));
   waiting_.clear();
   // The next miss tries them all again.
-  for (Share& each : shares_) each.retry_at.reset();
+  for (StreamState& each : streams_) each.retry_at.reset();
   return {.failed = std::move(failed), .is_unhealthy = is_lost};
 }
 

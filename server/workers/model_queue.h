@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -11,22 +12,31 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock_interface.h"
 #include "absl/time/time.h"
 #include "embank/worker/v1/worker.pb.h"
-#include "server/core/models.h"
-#include "server/workers/job.h"
+#include "server/core/flights.h"
+#include "server/core/request.h"
 
 namespace embank {
 
-// One model's jobs: those that wait, and those that each device's worker has. A job goes to the
-// device that has the least to do. Thread-safe.
+// One input to compute under some views of one model. Its flights end exactly once: they are
+// completed, or abandoned before the job is sent.
+struct Job {
+  Input input;
+  std::vector<std::shared_ptr<const BoundView>> views;
+  std::vector<EntryKey> keys;  // One for each view.
+};
+
+// One model's jobs: those that wait, and those that have been sent on each of its streams. It has a
+// stream to each device's worker, and a job goes to the one that has the least to do. Thread-safe.
 class ModelQueue {
  public:
-  struct Wanted {
+  struct LoadRequest {
     ModelPtr model;
     Precision precision;
     // The next job may be what kills workers. If other models share the worker, they must leave it.
-    bool is_alone = false;
+    bool is_exclusive = false;
   };
 
   struct Recovery {
@@ -34,7 +44,8 @@ class ModelQueue {
     bool is_unhealthy = false;  // Its workers keep dying, or it is left out for now.
   };
 
-  explicit ModelQueue(size_t devices) : shares_(devices) {}
+  ModelQueue(size_t streams, Flights& flights, absl::Clock& clock = absl::Clock::GetRealClock())
+      : flights_(flights), clock_(clock), streams_(streams) {}
 
   void Submit(ModelPtr model, std::vector<Job> jobs);
 
@@ -45,29 +56,29 @@ class ModelQueue {
   void Stop();
   bool IsStopped() const;
 
-  // Waits for a job that no open stream has room for; or, some time after the device has failed,
+  // Waits for a job that no open stream has room for; or, some time after this one has failed,
   // for any job. After a lost worker, it pauses first. Nothing once stopped.
-  std::optional<Wanted> AwaitJobs(size_t device);
+  std::optional<LoadRequest> AwaitJobs(size_t stream);
 
-  // A device's stream is open from the first of these calls to the second. The second returns
+  // A stream is open from the first of these calls to the second. The second returns
   // whether it was open.
-  void Open(size_t device, size_t credit_bytes);
-  bool Close(size_t device);
+  void Open(size_t stream, size_t credit_bytes);
+  bool Close(size_t stream);
 
   // Waits for jobs to send. Nothing once the stream is closed, or once `should_end` says so. That
   // is told for how long the stream has had nothing to do, if it has nothing.
-  std::optional<worker::v1::EncodeRequest> Take(
-      size_t device, absl::FunctionRef<bool(std::optional<absl::Duration> idle_for)> should_end);
+  std::optional<worker::v1::EncodeRequest> TakeRequest(
+      size_t stream, absl::FunctionRef<bool(std::optional<absl::Duration> idle_for)> should_end);
 
   // For when its result has come.
-  std::optional<Job> Claim(size_t device, uint64_t id);
-  bool HasUnanswered(size_t device) const;
+  std::optional<Job> TakeAnswered(size_t stream, uint64_t id);
+  bool HasUnanswered(size_t stream) const;
   // The same, and also while its stream is being opened or closed.
-  bool OwesAnswer(size_t device) const;
+  bool AwaitsWorker(size_t stream) const;
 
   // For after a stream has failed: with UNAVAILABLE if its worker was lost. The waiting jobs fail
-  // only once every device is given up.
-  Recovery Recover(size_t device, const absl::Status& failure);
+  // only once every stream is given up.
+  Recovery Recover(size_t stream, const absl::Status& failure);
 
  private:
   struct Pending {
@@ -76,25 +87,27 @@ class ModelQueue {
     size_t bytes = 0;
   };
 
-  struct Share {
+  struct StreamState {
     std::optional<size_t> credit;  // While the stream is open.
     std::map<uint64_t, Pending> sent;
     size_t sent_bytes = 0;
     bool has_own_worker = false;
     int losses_in_a_row = 0;  // That no input is to blame for.
-    int culprits_in_a_row = 0;
+    int failed_jobs_in_a_row = 0;
     absl::Time paused_until;
     std::optional<absl::Time> retry_at;  // While it is given up.
   };
 
-  bool HasRoomForNext(const Share& share) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  bool GetsNext(const Share& share) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  worker::v1::EncodeRequest Send(Share& share) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool HasRoomForNext(const StreamState& state) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  bool GetsNext(const StreamState& state) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  worker::v1::EncodeRequest BuildRequest(StreamState& state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  Flights& flights_;
+  absl::Clock& clock_;
   mutable absl::Mutex mutex_;
   ModelPtr model_ ABSL_GUARDED_BY(mutex_);
   std::deque<Pending> waiting_ ABSL_GUARDED_BY(mutex_);
-  std::vector<Share> shares_ ABSL_GUARDED_BY(mutex_);
+  std::vector<StreamState> streams_ ABSL_GUARDED_BY(mutex_);
   uint64_t next_id_ ABSL_GUARDED_BY(mutex_) = 1;
   bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };

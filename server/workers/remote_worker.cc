@@ -16,7 +16,7 @@ class RemoteWorker final : public Worker {
     channel_ = OpenChannel(address_, kConnectTime, credentials);
   }
 
-  std::string End(absl::Duration /*patience*/) const override {
+  std::string End(absl::Duration /*timeout*/) const override {
     return absl::StrCat("at ", address_, " does not answer");
   }
 

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "net/channel.h"
-#include "server/core/byte_budget.h"
+#include "server/core/semaphore.h"
 
 namespace embank {
 
@@ -17,9 +17,9 @@ class Worker {
 
   const Channel& channel() const { return channel_; }
 
-  // For when it has failed. Ends it if it is ours and has not exited within `patience`. Returns
+  // For when it has failed. Ends it if it is ours and has not exited within `timeout`. Returns
   // what became of it, to follow "the worker ".
-  virtual std::string End(absl::Duration patience) const = 0;
+  virtual std::string End(absl::Duration timeout) const = 0;
 
  protected:
   Channel channel_;

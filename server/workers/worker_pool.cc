@@ -2,44 +2,44 @@
 
 #include <utility>
 
-#include "server/workers/feeder.h"
-#include "server/workers/model_queue.h"
+#include "server/workers/worker_stream.h"
 
 namespace embank {
 
-struct WorkerPool::FedQueue {
-  FedQueue(Shared& shared, const std::vector<size_t>& places) : queue(places.size()) {
-    for (const size_t place : places) feeders.emplace_back(shared, place, queue, feeders.size());
+struct WorkerPool::ModelStreams {
+  ModelStreams(Shared& shared, const std::vector<size_t>& devices)
+      : queue(devices.size(), shared.flights) {
+    for (const size_t device : devices) streams.emplace_back(shared, device, queue, streams.size());
   }
 
   ModelQueue queue;
-  std::deque<Feeder> feeders;
+  std::deque<WorkerStream> streams;
 };
 
-WorkerPool::WorkerPool(const Models& models, WorkerStarter& starter)
-    : shared_{.models = models, .starter = starter} {
-  while (shared_.turns.size() < starter.places().size())
-    shared_.turns.emplace_back(starter.options().max_loaded);
+WorkerPool::WorkerPool(Store& store, Flights& flights, const Models& models, WorkerStarter& starter)
+    : shared_{.store = store, .flights = flights, .models = models, .starter = starter} {
+  while (shared_.permits.size() < starter.devices().size())
+    shared_.permits.emplace_back(starter.options().max_loaded);
 }
 
 WorkerPool::~WorkerPool() {
-  // All first, since one model's feeder may wait for another's.
-  for (const auto& [fingerprint, fed] : queues_) fed->queue.Stop();
+  // All first, since one model's stream may wait for another's.
+  for (const auto& [fingerprint, each] : by_fingerprint_) each->queue.Stop();
 }
 
 int64_t WorkerPool::QueuedJobs() const {
   const absl::MutexLock lock(mutex_);
   int64_t jobs = 0;
-  for (const auto& [fingerprint, fed] : queues_) jobs += fed->queue.Size();
+  for (const auto& [fingerprint, each] : by_fingerprint_) jobs += each->queue.Size();
   return jobs;
 }
 
 void WorkerPool::Submit(const ModelPtr& model, std::vector<Job> jobs) {
   const absl::MutexLock lock(mutex_);
-  std::unique_ptr<FedQueue>& fed = queues_[model->description.fingerprint];
-  if (fed == nullptr)
-    fed = std::make_unique<FedQueue>(shared_, shared_.starter.PlacesFor(model->description));
-  fed->queue.Submit(model, std::move(jobs));
+  std::unique_ptr<ModelStreams>& found = by_fingerprint_[model->description.fingerprint];
+  if (found == nullptr)
+    found = std::make_unique<ModelStreams>(shared_, shared_.starter.DevicesFor(model->description));
+  found->queue.Submit(model, std::move(jobs));
 }
 
 }  // namespace embank

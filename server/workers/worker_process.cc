@@ -62,9 +62,9 @@ absl::StatusOr<pid_t> Spawn(WorkerCommand command, int input, int output) {
 }
 
 // Returns whether the worker wrote its line before its output ended.
-absl::StatusOr<bool> AwaitFirstLine(int output, absl::Duration patience,
+absl::StatusOr<bool> AwaitFirstLine(int output, absl::Duration timeout,
                                     const IsCancelled& cancelled) {
-  for (const absl::Time deadline = absl::Now() + patience; absl::Now() < deadline;) {
+  for (const absl::Time deadline = absl::Now() + timeout; absl::Now() < deadline;) {
     if (cancelled()) return absl::CancelledError("cancelled");
     pollfd watched{.fd = output, .events = POLLIN};
     if (poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(kCancelCheckInterval))) <= 0)
@@ -76,7 +76,7 @@ absl::StatusOr<bool> AwaitFirstLine(int output, absl::Duration patience,
   }
   return absl::UnavailableError(
       absl::StrCat("the worker did not start within the --worker-timeout of ",
-                   absl::FormatDuration(patience), "."));
+                   absl::FormatDuration(timeout), "."));
 }
 
 // Leaves the process to be reaped, so that its id can't be reused meanwhile.
@@ -90,7 +90,7 @@ siginfo_t ExitOf(pid_t pid, int flags) {
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(WorkerCommand command,
                                                                     const fs::path& socket,
-                                                                    absl::Duration patience,
+                                                                    absl::Duration timeout,
                                                                     const IsCancelled& cancelled) {
   EMBANK_ASSIGN_OR_RETURN(Pipe input, MakePipe());
   EMBANK_ASSIGN_OR_RETURN(Pipe output, MakePipe());
@@ -101,7 +101,7 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(WorkerComman
       new WorkerProcess(pid, std::move(input.read), std::move(input.write)));
   output.write = Fd();
 
-  const absl::StatusOr<bool> listening = AwaitFirstLine(output.read.get(), patience, cancelled);
+  const absl::StatusOr<bool> listening = AwaitFirstLine(output.read.get(), timeout, cancelled);
   if (!listening.ok()) {
     process->End(absl::ZeroDuration());  // It does not watch its input yet.
     return listening.status();
@@ -121,26 +121,26 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(WorkerComman
   return process;
 }
 
-WorkerProcess::WorkerProcess(pid_t pid, Fd input, Fd lifeline)
-    : pid_(pid), input_(std::move(input)), lifeline_(std::move(lifeline)) {
+WorkerProcess::WorkerProcess(pid_t pid, Fd input, Fd stdin_write)
+    : pid_(pid), stdin_read_(std::move(input)), stdin_write_(std::move(stdin_write)) {
   // A worker that hangs may never see its input end. So if this process dies, the kernel answers
   // the pipe's closing with SIGKILL, for the worker and for its children.
-  fcntl(input_.get(), F_SETOWN, -pid_);
-  fcntl(input_.get(), F_SETSIG, SIGKILL);
-  fcntl(input_.get(), F_SETFL, O_ASYNC);
+  fcntl(stdin_read_.get(), F_SETOWN, -pid_);
+  fcntl(stdin_read_.get(), F_SETSIG, SIGKILL);
+  fcntl(stdin_read_.get(), F_SETFL, O_ASYNC);
 }
 
 WorkerProcess::~WorkerProcess() {
-  fcntl(input_.get(), F_SETFL, 0);  // It gets a moment to exit by itself.
-  lifeline_ = Fd();
+  fcntl(stdin_read_.get(), F_SETFL, 0);  // It gets a moment to exit by itself.
+  stdin_write_ = Fd();
   End(kWorkerExitTime);
   waitpid(pid_, nullptr, 0);
 }
 
 bool WorkerProcess::IsRunning() const { return ExitOf(pid_, WNOHANG).si_pid == 0; }
 
-std::string WorkerProcess::End(absl::Duration patience) const {
-  const absl::Time deadline = absl::Now() + patience;
+std::string WorkerProcess::End(absl::Duration timeout) const {
+  const absl::Time deadline = absl::Now() + timeout;
   while (IsRunning() && absl::Now() < deadline) absl::SleepFor(absl::Milliseconds(2));
   const bool was_running = IsRunning();
   const bool is_first = !is_end_explained_.exchange(true);
@@ -153,8 +153,8 @@ std::string WorkerProcess::End(absl::Duration patience) const {
   if (!is_first || end.si_status == 0) return fate;
   if (!was_running || has_exited || end.si_status != SIGKILL) {
     LogWarning("worker ", pid_, " ", fate);
-  } else if (patience > absl::ZeroDuration()) {
-    LogWarning("worker ", pid_, " did not exit within ", absl::FormatDuration(patience),
+  } else if (timeout > absl::ZeroDuration()) {
+    LogWarning("worker ", pid_, " did not exit within ", absl::FormatDuration(timeout),
                ", and was killed");
   }
   return fate;

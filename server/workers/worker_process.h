@@ -23,10 +23,10 @@ struct WorkerCommand {
 class WorkerProcess final : public Worker {
  public:
   // Returns once the worker is connected. `socket` exists only until then. UNAVAILABLE if it exits
-  // first, or takes longer than `patience`.
+  // first, or takes longer than `timeout`.
   static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(WorkerCommand command,
                                                               const fs::path& socket,
-                                                              absl::Duration patience,
+                                                              absl::Duration timeout,
                                                               const IsCancelled& cancelled);
 
   WorkerProcess(const WorkerProcess&) = delete;
@@ -37,16 +37,16 @@ class WorkerProcess final : public Worker {
 
   bool IsRunning() const;
 
-  // Logs a worker that has failed by itself, or has let `patience` run out.
-  std::string End(absl::Duration patience) const override;
+  // Logs a worker that has failed by itself, or has let `timeout` run out.
+  std::string End(absl::Duration timeout) const override;
 
  private:
-  WorkerProcess(pid_t pid, Fd input, Fd lifeline);
+  WorkerProcess(pid_t pid, Fd input, Fd stdin_write);
 
   const pid_t pid_;
   // The two ends of its standard input.
-  Fd input_;
-  Fd lifeline_;
+  Fd stdin_read_;
+  Fd stdin_write_;
   mutable std::atomic<bool> is_end_explained_ = false;  // So it is logged once at most.
 };
 

@@ -23,24 +23,24 @@ fs::path WorkerBesideThisProgram() {
 }  // namespace
 
 WorkerStarter::WorkerStarter(WorkerOptions options, fs::path socket_folder, Credentials for_remotes)
-    : is_host_spared_(options.devices.empty() && !options.remotes.empty()),
+    : has_only_remotes_(options.devices.empty() && !options.remotes.empty()),
       options_(std::move(options)),
       socket_folder_(std::move(socket_folder)),
       for_remotes_(std::move(for_remotes)) {
   if (options_.program.empty()) options_.program = WorkerBesideThisProgram();
   if (options_.devices.empty()) options_.devices = {"auto"};
   native_.resize(options_.devices.size());
-  places_ = options_.devices;
-  places_.insert(places_.end(), options_.remotes.begin(), options_.remotes.end());
+  devices_ = options_.devices;
+  devices_.insert(devices_.end(), options_.remotes.begin(), options_.remotes.end());
 }
 
-std::vector<size_t> WorkerStarter::PlacesFor(const ModelDescription& model) const {
-  std::vector<size_t> places;
-  for (size_t place = 0; place < places_.size(); ++place) {
-    if (model.worker == kPythonWorker ? !IsRemote(place) : IsRemote(place) || !is_host_spared_)
-      places.push_back(place);
+std::vector<size_t> WorkerStarter::DevicesFor(const ModelDescription& model) const {
+  std::vector<size_t> devices;
+  for (size_t device = 0; device < devices_.size(); ++device) {
+    if (model.worker == kPythonWorker ? !IsRemote(device) : IsRemote(device) || !has_only_remotes_)
+      devices.push_back(device);
   }
-  return places;
+  return devices;
 }
 
 WorkerStarter::Process WorkerStarter::Native(size_t device, const IsCancelled& cancelled) {
@@ -63,9 +63,9 @@ WorkerStarter::Process WorkerStarter::Python(const PythonSource& source, size_t 
                                              source.interpreter, " have the embank package?"));
 }
 
-absl::StatusOr<std::shared_ptr<Worker>> WorkerStarter::Remote(size_t place,
+absl::StatusOr<std::shared_ptr<Worker>> WorkerStarter::Remote(size_t device,
                                                               const IsCancelled& cancelled) const {
-  return ConnectToWorker(places_[place], for_remotes_, cancelled);
+  return ConnectToWorker(devices_[device], for_remotes_, cancelled);
 }
 
 int WorkerStarter::TakeSocketNumber() {

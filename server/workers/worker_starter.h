@@ -36,18 +36,18 @@ class WorkerStarter {
   // `socket_folder` must be private.
   WorkerStarter(WorkerOptions options, fs::path socket_folder, Credentials for_remotes = {});
 
-  // The names of the places that compute: this host's devices, and then the remote workers.
-  const std::vector<std::string>& places() const { return places_; }
-  bool IsRemote(size_t place) const { return place >= options_.devices.size(); }
+  // This host's devices, and then the remote workers' addresses. A device is an index into this.
+  const std::vector<std::string>& devices() const { return devices_; }
+  bool IsRemote(size_t device) const { return device >= options_.devices.size(); }
   // Remote workers run no Python; and with them, this host runs native models only if asked to.
-  std::vector<size_t> PlacesFor(const ModelDescription& model) const;
+  std::vector<size_t> DevicesFor(const ModelDescription& model) const;
 
   // All native models share one for each device.
   Process Native(size_t device, const IsCancelled& cancelled);
   // A new one.
   Process Python(const PythonSource& source, size_t device, const IsCancelled& cancelled);
 
-  absl::StatusOr<std::shared_ptr<Worker>> Remote(size_t place, const IsCancelled& cancelled) const;
+  absl::StatusOr<std::shared_ptr<Worker>> Remote(size_t device, const IsCancelled& cancelled) const;
 
   // Tells those who wait for a worker with no caller to ask that the daemon is stopping.
   void MarkStopping() { is_stopping_ = true; }
@@ -68,9 +68,9 @@ class WorkerStarter {
   // The lowest free one, so that what a killed daemon left is used again.
   int TakeSocketNumber();
 
-  const bool is_host_spared_;
+  const bool has_only_remotes_;
   WorkerOptions options_;
-  std::vector<std::string> places_;
+  std::vector<std::string> devices_;
   const fs::path socket_folder_;
   const Credentials for_remotes_;
   std::atomic<int64_t> starts_ = 0;

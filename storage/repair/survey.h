@@ -10,8 +10,8 @@
 
 #include "absl/status/statusor.h"
 #include "base/file.h"
-#include "storage/format/catalog_copy.h"
 #include "base/hash.h"
+#include "storage/format/catalog_copy.h"
 #include "storage/rocks/files/names.h"
 
 namespace embank {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "base/log.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/status.h"
 #include "storage/folder/store_format.h"
 

@@ -3,15 +3,15 @@
 #include <memory>
 #include <string>
 
-#include "server/core/api.h"
+#include "server/core/bank.h"
 
 namespace embank {
 
 // A daemon's core that computes nothing. Its model "m" has the word list {"a", "b"} at each level.
 struct Replica {
-  static Api& Instance() {
+  static Bank& Instance() {
     static Replica replica;
-    return replica.api;
+    return replica.bank;
   }
 
   Replica() {
@@ -26,7 +26,7 @@ struct Replica {
         .IgnoreError();
     models.AddRemembered().IgnoreError();
     for (const Level level : {Level::kSentence, Level::kToken, Level::kWord}) {
-      const BoundView bound = bank.Resolve({.level = level}).value();
+      const BoundView bound = bank.Resolve(ViewOptions{.level = level}).value();
       Entry entry{.format = bound.view.format, .rows = level == Level::kSentence ? 1U : 2U};
       PerColumn<std::string> columns;
       for (const Column column : kColumns)
@@ -40,9 +40,7 @@ struct Replica {
   std::unique_ptr<Store> store = Store::Open(folder.path(), {.cache_bytes = 1 << 20}).value();
   WorkerStarter starter{{}, folder.path()};
   Models models{*store, starter, nullptr};
-  Bank bank{*store, models, starter, Limits(), /*is_replica=*/true};
-  Admin admin{*store, models, /*is_replica=*/true};
-  Api api{bank, models, admin, Limits(), ""};
+  Bank bank{*store, models, starter, Limits(), /*is_replica=*/true, ""};
 };
 
 }  // namespace embank

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "proto/convert.h"
+#include "server/core/page_reader.h"
 #include "server/grpc/get_reply.h"
 #include "server/http/openai.h"
 #include "tests/fuzz/replica.h"
@@ -17,10 +18,10 @@ namespace {
 bool Never() { return false; }
 
 void Get(const v1::GetRequest& request) {
-  Api& api = Replica::Instance();
-  const absl::StatusOr<Bank::Request> accepted = api.Accept(request, Access::kClient);
-  if (!CheckUtf8(accepted.status().message()).ok()) std::abort();
-  if (!accepted.ok()) return;
+  Bank& bank = Replica::Instance();
+  const absl::StatusOr<ResolvedRequest> resolved = bank.Resolve(request, Access::kClient);
+  if (!CheckUtf8(resolved.status().message()).ok()) std::abort();
+  if (!resolved.ok()) return;
   std::vector<int> answered(request.views_size());
   const SendResponse count = [&answered](const v1::GetResponse& sent) {
     v1::GetResponse received;
@@ -28,10 +29,12 @@ void Get(const v1::GetRequest& request) {
     answered.at(received.view()) += received.entries().lengths_size();
     return absl::OkStatus();
   };
-  const absl::Status status = api.bank().Get(*accepted, Never, [&](const Page& page) {
-    return SendPage(accepted->views, page, ReplyColumns::kAll, count);
-  });
-  if (!status.ok() || answered != std::vector(answered.size(), request.inputs_size())) std::abort();
+  for (PageReader reader(bank, *resolved, Never); reader.HasNext();) {
+    const absl::StatusOr<Page> page = reader.Next();
+    if (!page.ok() || !SendPage(resolved->views, *page, ReplyColumns::kAll, count).ok())
+      std::abort();
+  }
+  if (answered != std::vector(answered.size(), request.inputs_size())) std::abort();
 }
 
 }  // namespace

@@ -1,45 +1,47 @@
 #include "server/core/flights.h"
 
-#include "server/core/byte_budget.h"
+#include "server/core/semaphore.h"
+#include "tests/support/fake_clock.h"
 #include "tests/support/unit.h"
 
 namespace embank {
 namespace {
 
-TEST(Flights, AreLedOnceAndAbandonedOnlyWhenUnwanted) {
+TEST(Flights, AreStartedOnceAndAbandonedOnlyWhenUnwanted) {
   Flights flights;
   const EntryKey key{InputKey("view"), InputKey("input")};
-  Flights::Ticket first = flights.Join(key);
-  Flights::Ticket second = flights.Join(key);
-  EXPECT_TRUE(first.leads);
-  EXPECT_FALSE(second.leads);
+  Flights::Joined first = flights.Join(key);
+  Flights::Joined second = flights.Join(key);
+  EXPECT_TRUE(first.is_new);
+  EXPECT_FALSE(second.is_new);
 
   first = {};
   EXPECT_FALSE(flights.AbandonIfUnwanted({&key, 1}));
   second = {};
   EXPECT_TRUE(flights.AbandonIfUnwanted({&key, 1}));
-  EXPECT_TRUE(flights.Join(key).leads);
+  EXPECT_TRUE(flights.Join(key).is_new);
 }
 
-TEST(Flights, LandForSomeoneWhoJoinsAfterEveryoneLeft) {
+TEST(Flights, CompleteForSomeoneWhoJoinsAfterEveryoneLeft) {
   Flights flights;
   const EntryKey key{InputKey("view"), InputKey("input")};
   flights.Join(key);
-  const Flights::Ticket late = flights.Join(key);
-  EXPECT_FALSE(late.leads);
-  flights.Land(key, Entry{.rows = 7});
-  ASSERT_TRUE(late.flight->landed.HasBeenNotified());
+  const Flights::Joined late = flights.Join(key);
+  EXPECT_FALSE(late.is_new);
+  flights.Complete(key, Entry{.rows = 7});
+  ASSERT_TRUE(late.flight->done.HasBeenNotified());
   EXPECT_EQ(Must(late.flight->entry).rows, 7U);
 }
 
-TEST(ByteBudget, GrantsTooMuchOnlyWhenAlone) {
-  ByteBudget budget(10);
+TEST(Semaphore, GrantsTooMuchOnlyWhenAlone) {
+  FakeClock clock;
+  Semaphore semaphore(10, clock);
   const IsCancelled give_up = [] { return true; };
-  EXPECT_TRUE(budget.Acquire(6, give_up));
-  EXPECT_FALSE(budget.Acquire(5, give_up));
-  EXPECT_TRUE(budget.Acquire(4, give_up));
-  budget.Release(10);
-  EXPECT_TRUE(budget.Acquire(1000, give_up));
+  EXPECT_TRUE(semaphore.Acquire(6, give_up));
+  EXPECT_FALSE(semaphore.Acquire(5, give_up));
+  EXPECT_TRUE(semaphore.Acquire(4, give_up));
+  semaphore.Release(10);
+  EXPECT_TRUE(semaphore.Acquire(1000, give_up));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "server/workers/feeder.h"
+#include "server/workers/worker_stream.h"
 
 #include <functional>
 #include <utility>
@@ -35,31 +35,20 @@ absl::StatusOr<Entry> ReadEntry(worker::v1::Entry&& message, const Job& job, con
   return entry;
 }
 
-void Finish(const Job& job, worker::v1::Result& result) {
-  if (std::cmp_not_equal(result.entries_size(), job.views.size())) {
-    job.Fail(absl::InternalError("the worker sent the wrong number of entries"));
-    return;
-  }
-  std::vector<absl::StatusOr<Entry>> entries;
-  for (worker::v1::Entry& message : *result.mutable_entries()) {
-    entries.push_back(ReadEntry(std::move(message), job, job.views[entries.size()]));
-  }
-  job.done(std::move(entries));
-}
-
 }  // namespace
 
-Feeder::Feeder(WorkerPool::Shared& shared, size_t place, ModelQueue& queue, size_t device)
-    : shared_(shared), place_(place), queue_(queue), device_(device), thread_([this] { Run(); }) {}
+WorkerStream::WorkerStream(WorkerPool::Shared& shared, size_t device, ModelQueue& queue,
+                           size_t index)
+    : shared_(shared), device_(device), queue_(queue), index_(index), thread_([this] { Run(); }) {}
 
-Feeder::~Feeder() {
+WorkerStream::~WorkerStream() {
   queue_.Stop();
   const absl::MutexLock lock(mutex_);
   if (call_ != nullptr) call_->TryCancel();
 }
 
-void Feeder::Run() {
-  while (const std::optional wanted = queue_.AwaitJobs(device_)) {
+void WorkerStream::Run() {
+  while (const std::optional wanted = queue_.AwaitJobs(index_)) {
     const absl::Status status =
         Within(absl::StrCat("model ", Quote(wanted->model->name)), RunSession(*wanted));
     if (status.ok()) continue;
@@ -68,15 +57,15 @@ void Feeder::Run() {
     const bool misleads = absl::IsUnavailable(status) || absl::IsInvalidArgument(status) ||
                           absl::IsOutOfRange(status) || absl::IsUnauthenticated(status);
     const absl::Status failure = misleads ? absl::InternalError(status.message()) : status;
-    const auto [failed, is_unhealthy] = queue_.Recover(device_, status);
+    const auto [failed, is_unhealthy] = queue_.Recover(index_, status);
     if (is_unhealthy) shared_.health.Report(device_name(), std::string(status.message()));
-    for (const Job& job : failed) job.Fail(failure);
+    for (const Job& job : failed) Fail(job, failure);
   }
   const absl::Status stopped = absl::CancelledError("the daemon is stopping");
-  for (const Job& job : queue_.Recover(device_, stopped).failed) job.Fail(stopped);
+  for (const Job& job : queue_.Recover(index_, stopped).failed) Fail(job, stopped);
 }
 
-absl::Status Feeder::RunSession(const ModelQueue::Wanted& wanted) {
+absl::Status WorkerStream::RunSession(const ModelQueue::LoadRequest& wanted) {
   const ServedModel& model = *wanted.model;
   const auto stopping = [this] { return queue_.IsStopped(); };
   worker::v1::EncodeRequest request;
@@ -85,29 +74,31 @@ absl::Status Feeder::RunSession(const ModelQueue::Wanted& wanted) {
   load.set_precision(static_cast<v1::Precision>(wanted.precision));
   if (model.python) {
     load.set_factory(model.python->factory);
-  } else if (shared_.starter.IsRemote(place_)) {
+  } else if (shared_.starter.IsRemote(device_)) {
     load.set_fingerprint(model.description.fingerprint);
   } else {
     EMBANK_ASSIGN_OR_RETURN(const fs::path folder,
                             shared_.models.Locate(model, std::not_fn(stopping)));
     load.set_directory(folder.string());
   }
-  const std::unique_ptr<Turns::Turn> turn = shared_.turns[place_].Await(wanted.is_alone, stopping);
-  if (turn == nullptr) return absl::OkStatus();
+  const std::unique_ptr<LoadPermits::Permit> permit =
+      shared_.permits[device_].Acquire(wanted.is_exclusive, stopping);
+  if (permit == nullptr) return absl::OkStatus();
   EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, FindWorker(model));
-  return RunStream(model, request, *worker, *turn);
+  return RunStream(model, request, *worker, *permit);
 }
 
-absl::StatusOr<std::shared_ptr<Worker>> Feeder::FindWorker(const ServedModel& model) {
+absl::StatusOr<std::shared_ptr<Worker>> WorkerStream::FindWorker(const ServedModel& model) {
   const auto stopping = [this] { return queue_.IsStopped(); };
   WorkerStarter& starter = shared_.starter;
-  if (starter.IsRemote(place_)) return starter.Remote(place_, stopping);
-  return model.python ? starter.Python(*model.python, place_, stopping)
-                      : starter.Native(place_, stopping);
+  if (starter.IsRemote(device_)) return starter.Remote(device_, stopping);
+  return model.python ? starter.Python(*model.python, device_, stopping)
+                      : starter.Native(device_, stopping);
 }
 
-absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::EncodeRequest& load,
-                               const Worker& worker, Turns::Turn& turn) {
+absl::Status WorkerStream::RunStream(const ServedModel& model,
+                                     const worker::v1::EncodeRequest& load, const Worker& worker,
+                                     LoadPermits::Permit& permit) {
   grpc::ClientContext call;
   {
     const absl::MutexLock lock(mutex_);
@@ -120,9 +111,9 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
   };
   worker.channel().Sign(call);
   const absl::Duration timeout = shared_.starter.options().timeout;
-  Watchdog hang(
+  Watchdog watchdog(
       timeout, [&call] { call.TryCancel(); },
-      [this] { return !is_storing_ && queue_.OwesAnswer(device_); });
+      [this] { return !is_storing_ && queue_.AwaitsWorker(index_); });
   const std::unique_ptr<Stream> stream =
       worker::v1::WorkerService::NewStub(worker.channel().grpc)->Encode(&call);
   stream->Write(load);
@@ -135,19 +126,19 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
       stream->Finish();
       return refusal;
     }
-    hang.Feed();
+    watchdog.Reset();
     ++shared_.loads;
     LogInfo("loaded ", Quote(model.name), " on ", reply.loaded().device(),
-            shared_.starter.IsRemote(place_) ? " at " + device_name() : "", " in ",
-            absl::FormatDuration(absl::Trunc(turn.MarkLoaded(), absl::Milliseconds(10))));
-    queue_.Open(device_, reply.loaded().credit_bytes());
+            shared_.starter.IsRemote(device_) ? " at " + device_name() : "", " in ",
+            absl::FormatDuration(absl::Trunc(permit.MarkLoaded(), absl::Milliseconds(10))));
+    queue_.Open(index_, reply.loaded().credit_bytes());
     const std::jthread receiver([&] {
-      device_status = ReceiveResults(*stream, hang);
-      queue_.Close(device_);
+      device_status = ReceiveResults(*stream, watchdog);
+      queue_.Close(index_);
       if (!device_status.ok()) call.TryCancel();
     });
-    SendJobs(*stream, turn);
-    is_closed_by_us = queue_.Close(device_);
+    SendJobs(*stream, permit);
+    is_closed_by_us = queue_.Close(index_);
     // The worker finishes what it has, frees the model, and ends the stream.
     stream->WritesDone();
   }
@@ -158,43 +149,43 @@ absl::Status Feeder::RunStream(const ServedModel& model, const worker::v1::Encod
     worker.End(absl::ZeroDuration());
     return device_status;
   }
-  if (hang.has_barked()) {
+  if (watchdog.has_expired()) {
     worker.End(absl::ZeroDuration());
     return absl::UnavailableError(absl::StrCat(
         "the worker on ", device_name(), " gave no answer for ", absl::FormatDuration(timeout),
         ". If it is merely slow, raise --worker-timeout."));
   }
-  if (queue_.IsStopped() || (is_closed_by_us && end.ok() && !queue_.HasUnanswered(device_)))
+  if (queue_.IsStopped() || (is_closed_by_us && end.ok() && !queue_.HasUnanswered(index_)))
     return absl::OkStatus();
   if (end.ok() || absl::IsCancelled(end) || absl::IsUnavailable(end)) {
     return absl::UnavailableError(absl::StrCat("the worker ", worker.End(kWorkerExitTime), "."));
   }
-  return shared_.starter.IsRemote(place_) ? Within(device_name(), end) : end;
+  return shared_.starter.IsRemote(device_) ? Within(device_name(), end) : end;
 }
 
-void Feeder::SendJobs(Stream& stream, Turns::Turn& turn) {
+void WorkerStream::SendJobs(Stream& stream, LoadPermits::Permit& permit) {
   const auto should_end = [&](std::optional<absl::Duration> idle_for) {
     return (idle_for && *idle_for >= shared_.starter.options().idle_timeout) ||
-           turn.IsOver(idle_for.value_or(absl::ZeroDuration()));
+           permit.ShouldYield(idle_for.value_or(absl::ZeroDuration()));
   };
-  while (const std::optional request = queue_.Take(device_, should_end)) {
+  while (const std::optional request = queue_.TakeRequest(index_, should_end)) {
     if (!stream.Write(*request)) return;
   }
 }
 
-absl::Status Feeder::ReceiveResults(Stream& stream, Watchdog& hang) {
+absl::Status WorkerStream::ReceiveResults(Stream& stream, Watchdog& watchdog) {
   for (worker::v1::EncodeResponse response; stream.Read(&response);) {
     if (!response.device_error().empty()) {
       return absl::InternalError(
           absl::StrCat("the device ", device_name(), " has failed: ", response.device_error()));
     }
-    hang.Feed();
+    watchdog.Reset();
     shared_.health.Report(device_name(), "");
     shared_.tokens += response.tokens();
-    // All are claimed first, so that their credit is free while they are stored.
+    // All are taken first, so that their credit is free while they are stored.
     std::vector<std::pair<Job, worker::v1::Result*>> finished;
     for (worker::v1::Result& result : *response.mutable_results()) {
-      if (std::optional<Job> job = queue_.Claim(device_, result.id()))
+      if (std::optional<Job> job = queue_.TakeAnswered(index_, result.id()))
         finished.emplace_back(*std::move(job), &result);
     }
     is_storing_ = true;
@@ -202,6 +193,26 @@ absl::Status Feeder::ReceiveResults(Stream& stream, Watchdog& hang) {
     is_storing_ = false;
   }
   return absl::OkStatus();
+}
+
+void WorkerStream::Finish(const Job& job, worker::v1::Result& result) const {
+  if (std::cmp_not_equal(result.entries_size(), job.views.size())) {
+    Fail(job, absl::InternalError("the worker sent the wrong number of entries"));
+    return;
+  }
+  for (size_t i = 0; worker::v1::Entry& message : *result.mutable_entries()) {
+    const BoundView& bound = *job.views[i];
+    const EntryKey& key = job.keys[i++];
+    absl::StatusOr<Entry> entry = ReadEntry(std::move(message), job, bound.view);
+    // Nobody gets an entry that the store does not have.
+    if (entry.ok()) entry = shared_.store.Put(bound.id, key.input, *entry);
+    if (entry.ok()) ++shared_.computed;
+    shared_.flights.Complete(key, std::move(entry));
+  }
+}
+
+void WorkerStream::Fail(const Job& job, const absl::Status& status) const {
+  for (const EntryKey& key : job.keys) shared_.flights.Complete(key, status);
 }
 
 }  // namespace embank

@@ -1,4 +1,4 @@
-#include "server/core/metrics.h"
+#include "server/http/metrics.h"
 
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
@@ -31,8 +31,8 @@ MetricFamily Latencies(const Bank::Counters& counters) {
 
 }  // namespace
 
-std::string DescribeMetrics(Api& api) {
-  const v1::GetStatusResponse status = api.GetStatus();
+std::string DescribeMetrics(Bank& bank) {
+  const v1::GetStatusResponse status = bank.GetStatus();
   return prometheus::TextSerializer().Serialize({
       Counter("hits", status.hits(), "Entries that were in the store."),
       Counter("misses", status.misses(), "Entries that were not."),
@@ -41,7 +41,7 @@ std::string DescribeMetrics(Api& api) {
       Counter("tokens", status.tokens(), "Tokens that workers have encoded."),
       Counter("worker_starts", status.worker_starts(), "Workers started on this host."),
       Counter("model_loads", status.model_loads(), "Times that a worker has loaded a model."),
-      Latencies(api.bank().counters()),
+      Latencies(bank.counters()),
       Gauge("queued_inputs", status.queued(), "Inputs that wait for a worker, or are with one."),
       Gauge("workers", status.workers(), "Workers running on this host."),
       Gauge("worker_error", status.worker_error().empty() ? 0 : 1,

@@ -6,8 +6,8 @@
 
 namespace embank {
 
-// What all of a daemon's listeners go by. It outlives them.
-struct PortRules {
+// What all of a daemon's listeners share. It outlives them.
+struct ListenerContext {
   Limits limits;
   Credentials credentials;  // Of the TCP ports.
   Health store_health;

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "server/core/api.h"
+#include "server/core/bank.h"
 
 namespace embank {
 
 // In Prometheus's text format. No label holds anything that a client has sent.
-std::string DescribeMetrics(Api& api);
+std::string DescribeMetrics(Bank& bank);
 
 }  // namespace embank

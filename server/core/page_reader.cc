@@ -1,0 +1,222 @@
+#include "server/core/page_reader.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/status.h"
+
+namespace embank {
+namespace {
+
+constexpr size_t kPageBytes = size_t{64} << 20;
+// A client that reads slowly holds its page. Once many do, nobody waits, but new pages are small.
+constexpr size_t kBytesInAllPages = size_t{2} << 30;
+constexpr size_t kSmallPageBytes = size_t{1} << 20;
+constexpr size_t kPageInputs = 4096;
+
+size_t EstimateBytes(const View& view, const Input& input) {
+  return InputBytes(input) + EstimateEntryBytes(view, input);
+}
+
+absl::Status CheckInputFor(const BoundView& bound, const Input& input) {
+  const View& view = bound.view;
+  if (view.format.level == Level::kWord && OwnWords(input) == nullptr) {
+    return Invalid("word level takes a list of words. ",
+                   std::holds_alternative<std::string>(input)
+                       ? "Split the text, or use token level."
+                       : "For a pair or token ids, use token level.");
+  }
+  if (std::holds_alternative<TokenIds>(input) && !view.prompt.empty()) {
+    return Invalid("token ids are used as given, so the view must have no prompt. Set it to \"\".");
+  }
+  EMBANK_RETURN_IF_ERROR(view.format.CheckRows(view.RowsOf(input).value_or(0)));
+  return CheckInput(input);
+}
+
+// `untrimmed` keeps the keys that other views can use again.
+std::vector<Key> KeysOf(std::span<const Input> inputs, const View& view,
+                        std::span<std::optional<Key>> untrimmed) {
+  std::vector<Key> keys;
+  keys.reserve(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<Input> trimmed = TrimContext(inputs[i], view);
+    if (!trimmed && !untrimmed[i]) untrimmed[i] = InputKey(inputs[i]);
+    keys.push_back(trimmed ? InputKey(*trimmed) : *untrimmed[i]);
+  }
+  return keys;
+}
+
+// What passes by itself is no input's fault, so the client should ask again.
+absl::Status CheckNotBusy(const Page& page) {
+  for (const std::vector<Outcome>& outcomes : page.by_view) {
+    for (const Outcome& outcome : outcomes) {
+      if (IsBusy(outcome.entry.status())) return outcome.entry.status();
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A damaged entry is computed again.
+bool IsMiss(const absl::Status& status) {
+  return absl::IsNotFound(status) || absl::IsDataLoss(status);
+}
+
+absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
+
+}  // namespace
+
+size_t EstimateEntryBytes(const View& view, const Input& input) {
+  const size_t most_tokens =
+      std::max(view.max_tokens, view.overflow == Overflow::kWindow ? kMaxWindowedTokens : 0);
+  const size_t rows = view.RowsOf(input).value_or(std::min(OwnBytes(input) + 2, most_tokens));
+  return std::min(rows * view.format.BytesPerRow(), kMaxEntryBytes);
+}
+
+absl::StatusOr<Page> PageReader::Next() {
+  if (std::exchange(has_started_, true) && cancelled_()) return Cancelled();
+  Page page{.first_input = next_input_};
+  const std::span<const Input> inputs = TakeInputs();
+  std::vector<Miss> misses = LookUp(inputs, page);
+  if (!misses.empty()) {
+    if (const absl::Status refusal = CheckMayCompute(); refusal.ok()) {
+      has_computed_ = true;
+      EMBANK_RETURN_IF_ERROR(Compute(inputs, misses, page));
+    } else {
+      for (const Miss& miss : misses) page.by_view[miss.view][miss.input].entry = refusal;
+    }
+  }
+  EMBANK_RETURN_IF_ERROR(CheckNotBusy(page));
+  return page;
+}
+
+std::span<const Input> PageReader::TakeInputs() {
+  bank_.bytes_in_pages_ -= std::exchange(page_bytes_, 0);
+  const size_t most_bytes = bank_.bytes_in_pages_ < kBytesInAllPages ? kPageBytes : kSmallPageBytes;
+  const std::span rest = std::span(request_.inputs).subspan(next_input_);
+  size_t length = 0;
+  for (; length < std::min(rest.size(), kPageInputs) && page_bytes_ < most_bytes; ++length) {
+    for (const BoundView& bound : request_.views)
+      page_bytes_ += EstimateBytes(bound.view, rest[length]);
+  }
+  bank_.bytes_in_pages_ += page_bytes_;
+  next_input_ += length;
+  return rest.first(length);
+}
+
+std::vector<PageReader::Miss> PageReader::LookUp(std::span<const Input> inputs, Page& page) const {
+  Store& store = bank_.store_;
+  std::vector<Miss> misses;
+  std::vector<std::optional<Key>> untrimmed_keys(inputs.size());
+  for (size_t view = 0; view < request_.views.size(); ++view) {
+    const BoundView& bound = request_.views[view];
+    const std::vector<Key> keys = KeysOf(inputs, bound.view, untrimmed_keys);
+    std::vector<absl::StatusOr<Entry>> described;
+    if (request_.omits_columns) described = store.DescribeEach(bound.id, keys);
+    std::vector<Outcome>& outcomes = page.by_view.emplace_back();
+    outcomes.reserve(inputs.size());
+    for (size_t input = 0; input < inputs.size(); ++input) {
+      absl::StatusOr<Entry> entry =
+          request_.omits_columns ? std::move(described[input]) : store.Find(bound.id, keys[input]);
+      const bool hit = entry.ok();
+      if (hit && on_hit_) on_hit_(view, page.first_input + input, *entry);
+      if (IsMiss(entry.status())) {
+        if (absl::IsDataLoss(entry.status())) ++bank_.counters_.damaged;
+        // What is stored has passed this check, so hits skip it.
+        const std::optional<Input> trimmed = TrimContext(inputs[input], bound.view);
+        if (absl::Status refusal = CheckInputFor(bound, trimmed ? *trimmed : inputs[input]);
+            refusal.ok()) {
+          misses.push_back({.view = view, .input = input, .key = keys[input]});
+        } else {
+          entry = std::move(refusal);
+        }
+      }
+      outcomes.push_back({.entry = std::move(entry), .hit = hit});
+    }
+    bank_.counters_.hits += std::ranges::count(outcomes, true, &Outcome::hit);
+  }
+  bank_.counters_.misses += std::ssize(misses);
+  return misses;
+}
+
+absl::Status PageReader::CheckMayCompute() const {
+  if (request_.only_stored) return absl::NotFoundError("it is not stored.");
+  if (!bank_.is_replica_) return bank_.store_.CheckRoom();
+  return absl::FailedPreconditionError(
+      "it is not stored, and this daemon is a read-only replica. Give it a --store to compute "
+      "misses.");
+}
+
+absl::Status PageReader::Compute(std::span<const Input> inputs, std::span<Miss> misses,
+                                 Page& page) const {
+  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr permit, bank_.waiting_requests_.TryAcquire());
+  size_t bytes = 0;
+  for (const Miss& miss : misses)
+    bytes += EstimateBytes(request_.views[miss.view].view, inputs[miss.input]);
+  if (!bank_.miss_bytes_.Acquire(bytes, cancelled_)) return Cancelled();
+  const absl::Cleanup release = [&] { bank_.miss_bytes_.Release(bytes); };
+
+  QueueJobs(inputs, JoinFlights(misses));
+  absl::Time next_check = absl::Now() + kCancelCheckInterval;
+  for (const Miss& miss : misses) {
+    while (!miss.flight->done.WaitForNotificationWithDeadline(next_check)) {
+      if (cancelled_()) return Cancelled();
+      next_check = absl::Now() + kCancelCheckInterval;
+    }
+    page.by_view[miss.view][miss.input].entry = miss.flight->entry;
+  }
+  return absl::OkStatus();
+}
+
+std::vector<const PageReader::Miss*> PageReader::JoinFlights(std::span<Miss> misses) const {
+  std::vector<const Miss*> started;
+  for (Miss& miss : misses) {
+    const ViewId& view = request_.views[miss.view].id;
+    const EntryKey key{view.hash, miss.key};
+    auto [flight, is_new] = bank_.flights_.Join(key);
+    miss.flight = std::move(flight);
+    if (!is_new) continue;
+    // An earlier flight may have ended since the look-up.
+    absl::StatusOr<Entry> entry = bank_.store_.Find(view, miss.key, Store::Reuse::kUnlikely);
+    if (IsMiss(entry.status())) {
+      started.push_back(&miss);
+    } else {
+      bank_.flights_.Complete(key, std::move(entry));
+    }
+  }
+  return started;
+}
+
+void PageReader::QueueJobs(std::span<const Input> inputs, std::vector<const Miss*> misses) const {
+  // A job may outlive this request, for another that has joined its flights.
+  const auto views = std::make_shared<const std::vector<BoundView>>(request_.views);
+  // The views of one model share a job, and so a forward pass.
+  const auto job_of = [&views](const Miss* miss) {
+    return std::tie((*views)[miss->view].model->description.fingerprint, miss->input, miss->key);
+  };
+  std::ranges::stable_sort(misses, {}, job_of);
+
+  std::vector<Job> jobs;
+  for (auto next = misses.begin(); next != misses.end();) {
+    const Miss* const first = *next;
+    const BoundView& bound = (*views)[first->view];
+    const Input& input = inputs[first->input];
+    Job& job = jobs.emplace_back(TrimContext(input, bound.view).value_or(input));
+    for (; next != misses.end() && job_of(*next) == job_of(first); ++next) {
+      job.views.emplace_back(views, &(*views)[(*next)->view]);
+      job.keys.push_back({job.views.back()->id.hash, first->key});
+    }
+    if (next == misses.end() || std::get<0>(job_of(*next)) != std::get<0>(job_of(first)))
+      bank_.workers_.Submit(bound.model, std::exchange(jobs, {}));
+  }
+}
+
+PageReader::~PageReader() {
+  bank_.bytes_in_pages_ -= page_bytes_;
+  Bank::Counters& counters = bank_.counters_;
+  (has_computed_ ? counters.seconds_with_misses : counters.seconds_of_hits)
+      .Observe(absl::ToDoubleSeconds(absl::Now() - start_));
+}
+
+}  // namespace embank

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "server/core/bank.h"
+#include "server/core/request.h"
+
+namespace embank {
+
+// About the most memory that `input` takes under `view`, before anything is known of its tokens.
+size_t EstimateEntryBytes(const View& view, const Input& input);
+
+// Answers one request in pages of bounded size. Every way in does the same:
+//
+//   request = bank.Resolve(...);
+//   for (PageReader reader(bank, request, cancelled); reader.HasNext();) Deliver(reader.Next());
+class PageReader {
+ public:
+  // Sees each hit as it is read, while it is still in the CPU's cache, and may change it.
+  using HitObserver = std::function<void(size_t view, size_t input, Entry&)>;
+
+  // `bank` and `request` must outlive it.
+  PageReader(Bank& bank, const ResolvedRequest& request, IsCancelled cancelled,
+             HitObserver on_hit = nullptr)
+      : bank_(bank),
+        request_(request),
+        cancelled_(std::move(cancelled)),
+        on_hit_(std::move(on_hit)) {}
+  PageReader(const PageReader&) = delete;
+  PageReader& operator=(const PageReader&) = delete;
+  ~PageReader();
+
+  // A request without inputs has one page too.
+  bool HasNext() const { return !has_started_ || next_input_ < request_.inputs.size(); }
+
+  // Looks the next inputs up, and waits until their misses are computed and stored. An input fails
+  // alone: the page fails only when cancelled, or if the daemon is busy.
+  absl::StatusOr<Page> Next();
+
+ private:
+  struct Miss {
+    size_t view;
+    size_t input;  // Within the page.
+    Key key;       // Of the input with its context trimmed for the view.
+    std::shared_ptr<const Flight> flight;
+  };
+
+  std::span<const Input> TakeInputs();
+  std::vector<Miss> LookUp(std::span<const Input> inputs, Page& page) const;
+  absl::Status CheckMayCompute() const;
+  absl::Status Compute(std::span<const Input> inputs, std::span<Miss> misses, Page& page) const;
+  // Returns the misses that nobody else is having computed.
+  std::vector<const Miss*> JoinFlights(std::span<Miss> misses) const;
+  void QueueJobs(std::span<const Input> inputs, std::vector<const Miss*> misses) const;
+
+  Bank& bank_;
+  const ResolvedRequest& request_;
+  const IsCancelled cancelled_;
+  const HitObserver on_hit_;
+  const absl::Time start_ = absl::Now();
+  size_t next_input_ = 0;
+  size_t page_bytes_ = 0;  // An estimate, of the page that is being delivered.
+  bool has_started_ = false;
+  bool has_computed_ = false;
+};
+
+}  // namespace embank

@@ -1,0 +1,112 @@
+#include "server/workers/model_queue.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tests/support/fake_clock.h"
+#include "tests/support/unit.h"
+
+namespace embank {
+namespace {
+
+using ::testing::ElementsAre;
+
+class ModelQueueTest : public ::testing::Test {
+ protected:
+  void Submit(ModelQueue& queue, const std::vector<std::string>& texts) {
+    std::vector<Job> jobs;
+    for (const std::string& text : texts) {
+      const EntryKey key{.input = InputKey(text)};
+      callers[text] = flights.Join(key).flight;
+      jobs.push_back({text, {std::make_shared<BoundView>()}, {key}});
+    }
+    queue.Submit(std::make_shared<ServedModel>(), std::move(jobs));
+  }
+
+  // Opens a stream, and returns the texts of its first request.
+  std::vector<std::string> SendOn(ModelQueue& queue, size_t stream) {
+    queue.Open(stream, /*credit_bytes=*/1 << 20);
+    sent = queue.TakeRequest(stream, [](auto /*idle_for*/) { return false; }).value();
+    std::vector<std::string> texts;
+    for (const worker::v1::Job& job : sent.jobs()) texts.push_back(job.input().text());
+    return texts;
+  }
+
+  static ModelQueue::Recovery LoseWorker(ModelQueue& queue, size_t stream) {
+    queue.Close(stream);
+    return queue.Recover(stream, absl::UnavailableError("lost"));
+  }
+
+  absl::Duration Pause(ModelQueue& queue) {
+    return clock.Measure([&] { queue.AwaitJobs(0); });
+  }
+
+  FakeClock clock;
+  Flights flights;
+  ModelQueue one{1, flights, clock};
+  ModelQueue two{2, flights, clock};
+  std::map<std::string, std::shared_ptr<const Flight>> callers;
+  worker::v1::EncodeRequest sent;
+};
+
+TEST_F(ModelQueueTest, DropsAJobWhoseCallersHaveLeft) {
+  Submit(one, {"a", "b", "c"});
+  callers.erase("b");
+  EXPECT_THAT(SendOn(one, 0), ElementsAre("a", "c"));
+}
+
+TEST_F(ModelQueueTest, SplitsAShortQueueAmongOpenStreams) {
+  Submit(two, {"a", "b", "c"});
+  two.Open(1, 1 << 20);
+  EXPECT_THAT(SendOn(two, 0), ElementsAre("a", "b"));
+  EXPECT_THAT(SendOn(two, 1), ElementsAre("c"));
+}
+
+TEST_F(ModelQueueTest, TellsForHowLongAStreamHasBeenIdle) {
+  one.Open(0, 1 << 20);
+  const auto after_a_minute = [](auto idle_for) { return idle_for >= absl::Minutes(1); };
+  EXPECT_EQ(clock.Measure([&] { EXPECT_FALSE(one.TakeRequest(0, after_a_minute)); }),
+            absl::Minutes(1));
+}
+
+TEST_F(ModelQueueTest, BacksOffAfterFailedStartsAndThenFailsItsJobs) {
+  Submit(one, {"a"});
+  EXPECT_EQ(Pause(one), absl::ZeroDuration());
+  for (const int millis : {100, 200, 400, 800}) {
+    EXPECT_TRUE(LoseWorker(one, 0).failed.empty());
+    EXPECT_EQ(Pause(one), absl::Milliseconds(millis));
+  }
+  const auto [failed, is_unhealthy] = LoseWorker(one, 0);
+  EXPECT_EQ(failed.size(), 1U);
+  EXPECT_TRUE(is_unhealthy);
+}
+
+TEST_F(ModelQueueTest, LeavesAFailedDeviceOutForHalfAMinute) {
+  Submit(two, {"a"});
+  EXPECT_TRUE(two.Recover(0, absl::InternalError("broken")).failed.empty());
+  EXPECT_EQ(Pause(two), absl::Seconds(30));
+  EXPECT_EQ(two.Recover(1, absl::InternalError("broken")).failed.size(), 1U);
+}
+
+TEST_F(ModelQueueTest, IsolatesInputsThatKillWorkersAndSparesTheRest) {
+  const std::vector<std::string> poison = {"p1", "p2", "p3", "p4"};
+  Submit(one, poison);
+  Submit(one, {"good"});
+  for (int loss = 0; loss < 2; ++loss) {
+    EXPECT_FALSE(one.AwaitJobs(0).value().is_exclusive);
+    EXPECT_EQ(SendOn(one, 0).size(), 5U);
+    EXPECT_TRUE(LoseWorker(one, 0).failed.empty());
+  }
+  for (const std::string& text : poison) {
+    EXPECT_TRUE(one.AwaitJobs(0).value().is_exclusive);
+    EXPECT_THAT(SendOn(one, 0), ElementsAre(text));
+    EXPECT_EQ(LoseWorker(one, 0).failed.size(), 1U);
+  }
+  EXPECT_THAT(SendOn(one, 0), ElementsAre("good"));
+  EXPECT_TRUE(one.TakeAnswered(0, sent.jobs(0).id()));
+  EXPECT_EQ(one.Size(), 0U);
+}
+
+}  // namespace
+}  // namespace embank
