@@ -7,8 +7,7 @@
 #include "embank/v1/embank.grpc.pb.h"
 #include "net/channel.h"
 #include "proto/convert.h"
-#include "server/core/page_reader.h"
-#include "server/grpc/get_reply.h"
+#include "server/core/get_reply.h"
 #include "server/watchdog.h"
 
 namespace embank {
@@ -42,11 +41,14 @@ class BankService final : public v1::BankService::StreamedService {
       grpc::ServerContext* context,
       grpc::ServerSplitStreamer<v1::GetRequest, v1::GetResponse>* stream) override {
     const auto in_use = bank_.usage().Hold();
-    return ToGrpc(Answer<v1::GetRequest>(*context, *stream, [&](const auto& request) {
-      return StreamEntries(request, context, [&](const v1::GetResponse& response) {
-        return Write(*context, *stream, response);
-      });
-    }));
+    const auto get = [&](const v1::GetRequest& request) -> absl::Status {
+      EMBANK_ASSIGN_OR_RETURN(const ResolvedRequest resolved, bank_.Resolve(request, access_));
+      PageReader reader(bank_, resolved, Cancellation(context));
+      return SendPages(resolved.views, reader,
+                       resolved.omits_columns ? ReplyColumns::kNone : ReplyColumns::kAll,
+                       [&](const v1::GetResponse& part) { return Write(*context, *stream, part); });
+    };
+    return ToGrpc(Answer<v1::GetRequest>(*context, *stream, get));
   }
 
   grpc::Status StreamedGetStatus(
@@ -76,17 +78,6 @@ class BankService final : public v1::BankService::StreamedService {
 
   Watchdog WatchForStall(grpc::ServerContext& context) const {
     return {stall_timeout_, [&context] { context.TryCancel(); }};
-  }
-
-  absl::Status StreamEntries(const v1::GetRequest& request, grpc::ServerContext* context,
-                             const SendResponse& send) {
-    EMBANK_ASSIGN_OR_RETURN(const ResolvedRequest resolved, bank_.Resolve(request, access_));
-    const ReplyColumns columns = request.omit_columns() ? ReplyColumns::kNone : ReplyColumns::kAll;
-    for (PageReader reader(bank_, resolved, Cancellation(context)); reader.HasNext();) {
-      EMBANK_ASSIGN_OR_RETURN(const Page page, reader.Next());
-      EMBANK_RETURN_IF_ERROR(SendPage(resolved.views, page, columns, send));
-    }
-    return absl::OkStatus();
   }
 
   Bank& bank_;

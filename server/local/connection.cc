@@ -12,8 +12,7 @@
 #include "embank/v1/local.pb.h"
 #include "net/frames.h"
 #include "proto/convert.h"
-#include "server/core/page_reader.h"
-#include "server/grpc/get_reply.h"
+#include "server/core/get_reply.h"
 #include "server/local/slot_layout.h"
 #include "server/local/slots.h"
 
@@ -89,7 +88,7 @@ class Connection {
 
   absl::Status GetInMessages(const ResolvedRequest& request, ReplyColumns columns) {
     PageReader reader(bank_, request, Cancellation());
-    return SendRest(reader, request, columns);
+    return SendPages(request.views, reader, columns, send_);
   }
 
   // Padded sentences and words have their offsets before they are read, so each hit goes there
@@ -112,7 +111,7 @@ class Connection {
           ++input;
         }
       }
-      EMBANK_RETURN_IF_ERROR(Send(request, page, ReplyColumns::kAllButValues));
+      EMBANK_RETURN_IF_ERROR(SendPage(request.views, page, ReplyColumns::kAllButValues, send_));
     }
     return absl::OkStatus();
   }
@@ -130,8 +129,9 @@ class Connection {
         }
       }
       if (held_bytes > kLargestHeldReply) {
-        EMBANK_RETURN_IF_ERROR(Send(request, std::exchange(held, {}), ReplyColumns::kAll));
-        return SendRest(reader, request, ReplyColumns::kAll);
+        EMBANK_RETURN_IF_ERROR(
+            SendPage(request.views, std::exchange(held, {}), ReplyColumns::kAll, send_));
+        return SendPages(request.views, reader, ReplyColumns::kAll, send_);
       }
     }
 
@@ -140,12 +140,12 @@ class Connection {
       return entry.ok() ? entry->rows : 0;
     });
     const std::span<char> slot = TakeOffer(layout);
-    if (slot.empty()) return Send(request, held, ReplyColumns::kAll);
+    if (slot.empty()) return SendPage(request.views, held, ReplyColumns::kAll, send_);
     for (size_t view = 0; view < held.by_view.size(); ++view) {
       for (size_t input = 0; const Outcome& outcome : held.by_view[view])
         layout.Write(view, input++, ValuesOf(outcome), slot);
     }
-    return Send(request, held, ReplyColumns::kAllButValues);
+    return SendPage(request.views, held, ReplyColumns::kAllButValues, send_);
   }
 
   // Returns the offered slot's memory, or none if it can't hold `layout`.
@@ -157,18 +157,6 @@ class Connection {
     new_memory_ = std::move(space->new_memory);
     if (new_memory_.valid()) response_.set_new_slot_bytes(space->memory.size());
     return space->memory;
-  }
-
-  absl::Status SendRest(PageReader& reader, const ResolvedRequest& request, ReplyColumns columns) {
-    while (reader.HasNext()) {
-      EMBANK_ASSIGN_OR_RETURN(const Page page, reader.Next());
-      EMBANK_RETURN_IF_ERROR(Send(request, page, columns));
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Send(const ResolvedRequest& request, const Page& page, ReplyColumns columns) {
-    return SendPage(request.views, page, columns, std::bind_front(&Connection::Queue, this));
   }
 
   // Keeps the latest part back, so that the usual reply is a single message.
@@ -193,6 +181,7 @@ class Connection {
   const int socket_;
   Bank& bank_;
   const Access access_;
+  const SendResponse send_ = [this](v1::GetResponse& part) { return Queue(part); };
   Slots slots_;
   v1::LocalRequest request_;
   v1::LocalResponse response_;

@@ -7,8 +7,7 @@
 
 #include "base/text.h"
 #include "proto/convert.h"
-#include "server/core/page_reader.h"
-#include "server/grpc/get_reply.h"
+#include "server/core/get_reply.h"
 #include "server/http/openai.h"
 #include "tests/fuzz/replica.h"
 
@@ -29,11 +28,8 @@ void Get(const v1::GetRequest& request) {
     answered.at(received.view()) += received.entries().lengths_size();
     return absl::OkStatus();
   };
-  for (PageReader reader(bank, *resolved, Never); reader.HasNext();) {
-    const absl::StatusOr<Page> page = reader.Next();
-    if (!page.ok() || !SendPage(resolved->views, *page, ReplyColumns::kAll, count).ok())
-      std::abort();
-  }
+  PageReader reader(bank, *resolved, Never);
+  if (!SendPages(resolved->views, reader, ReplyColumns::kAll, count).ok()) std::abort();
   if (answered != std::vector(answered.size(), request.inputs_size())) std::abort();
 }
 

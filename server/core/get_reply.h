@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "embank/v1/embank.pb.h"
-#include "server/core/request.h"
+#include "server/core/page_reader.h"
 
 namespace embank {
 
@@ -18,5 +18,9 @@ using SendResponse = std::function<absl::Status(v1::GetResponse&)>;
 // entries' values without copying them.
 absl::Status SendPage(std::span<const BoundView> views, const Page& page, ReplyColumns columns,
                       const SendResponse& send);
+
+// The same for every page that `reader` has left.
+absl::Status SendPages(std::span<const BoundView> views, PageReader& reader, ReplyColumns columns,
+                       const SendResponse& send);
 
 }  // namespace embank

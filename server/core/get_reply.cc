@@ -1,4 +1,4 @@
-#include "server/grpc/get_reply.h"
+#include "server/core/get_reply.h"
 
 #include <ranges>
 
@@ -96,6 +96,15 @@ absl::Status SendPage(std::span<const BoundView> views, const Page& page, ReplyC
       }
     }
     EMBANK_RETURN_IF_ERROR(chunker.Flush());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SendPages(std::span<const BoundView> views, PageReader& reader, ReplyColumns columns,
+                       const SendResponse& send) {
+  while (reader.HasNext()) {
+    EMBANK_ASSIGN_OR_RETURN(const Page page, reader.Next());
+    EMBANK_RETURN_IF_ERROR(SendPage(views, page, columns, send));
   }
   return absl::OkStatus();
 }
