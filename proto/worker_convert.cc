@@ -52,6 +52,9 @@ absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message) {
   EMBANK_ASSIGN_OR_RETURN(view.overflow, EnumFromProto<Overflow>("overflow", message.overflow()));
   EMBANK_ASSIGN_OR_RETURN(view.precision,
                           EnumFromProto<Precision>("precision", message.precision()));
+  if (message.task() != v1::TASK_UNSPECIFIED) {
+    EMBANK_ASSIGN_OR_RETURN(view.task, EnumFromProto<RetrievalTask>("task", message.task()));
+  }
   return view;
 }
 

@@ -51,6 +51,7 @@ requirements:
     - libabseil
     - libprotobuf
     - libarrow
+    - re2
     - if: device == "cuda"
       then:
         - libtorch 2.10.0.* cuda130*

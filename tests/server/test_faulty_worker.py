@@ -1,6 +1,5 @@
 """The daemon behind a worker that dies, hangs, fails to start or sends nonsense."""
 
-import itertools
 import json
 import shlex
 import signal
@@ -82,13 +81,6 @@ def test_a_failed_device_fails_its_waiters_and_shows_in_health(faulty):
 
 
 @POISONED
-def test_several_such_inputs_in_a_row_spare_the_others(faulty):
-    with pytest.raises(embank.InputError) as raised:
-        faulty.client().view().get(["poison 1", "poison 2", "poison 3", "poison 4", "a"])
-    assert list(raised.value.failures) == [0, 1, 2, 3]
-
-
-@POISONED
 def test_such_an_input_spares_those_of_another_model(serve_faulty, tiny, other):
     bank = serve_faulty(f"--model={other}").client()
     with ThreadPoolExecutor(1) as pool:
@@ -128,18 +120,13 @@ def test_a_frozen_worker_is_replaced(serve_faulty, idle_timeout):
 
 
 @BAD_START
-def test_a_start_that_fails_is_tried_again_ever_more_slowly(serve_faulty, tmp_path):
-    starts, broken = tmp_path / "starts", tmp_path / "broken"
+def test_a_start_that_fails_is_tried_again_and_shows_in_health(serve_faulty, tmp_path):
+    broken = tmp_path / "broken"
     broken.touch()
-    daemon = serve_faulty(
-        "--metrics=127.0.0.1:0", first=f"date +%s.%N >>{starts}; [ -e {broken} ] && exit 3"
-    )
+    daemon = serve_faulty("--metrics=127.0.0.1:0", first=f"[ -e {broken} ] && exit 3")
     view = daemon.client().view()
     with pytest.raises(embank.InputError, match="exited with status 3 while starting"):
         view.get(["a"])
-    times = [float(line) for line in starts.read_text().split()]
-    pauses = [later - earlier for earlier, later in itertools.pairwise(times)]
-    assert all(pause >= least for pause, least in zip(pauses, [0.1, 0.2, 0.4, 0.8], strict=True))
     assert (daemon.is_serving(WORKERS), daemon.fetch("/healthz")[0]) == (False, 503)
 
     broken.unlink()

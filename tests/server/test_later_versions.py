@@ -33,12 +33,17 @@ def parts(message):
                 yield from parts(each)
 
 
+def tag_of(field):
+    high, low = divmod(field.number << 3, 128)
+    return bytes([low | 128, high] if high else [low])
+
+
 def later_versions(message):
     """Copies of it that each have one more field somewhere, or one more value of an enum."""
     for index, part in enumerate(parts(message)):
         for field in [None, *(each for each in part.DESCRIPTOR.fields if each.enum_type)]:
             copy = type(message).FromString(message.SerializeToString())
-            addition = FIELD_104 if field is None else bytes([field.number << 3, 99])
+            addition = FIELD_104 if field is None else tag_of(field) + bytes([99])
             list(parts(copy))[index].MergeFromString(addition)
             yield copy
 

@@ -19,6 +19,7 @@ from embank._adapters._portable_view import PortableView
 from embank.sentence_transformers import SentenceTransformer
 from model import test_hub
 from support import models, reference
+from support.hub import COMMITS, NAME
 from support.programs import ROOT, is_running, succeed, wait_until
 from support.reference import assert_close
 
@@ -139,11 +140,11 @@ def test_a_job_follows_its_own_folder_and_no_other_jobs(launch, a, b, tiny_copy)
 def test_a_job_keeps_the_commit_of_its_hub_model(launch, a, b, hub, monkeypatch):
     for name, value in hub.env.items():
         monkeypatch.setenv(name, str(value))
-    first = launch(f"enc={test_hub.NAME}")
-    monkeypatch.setitem(test_hub.COMMITS, "main", "c" * 40)
+    first = launch(f"enc={NAME}")
+    monkeypatch.setitem(COMMITS, "main", "c" * 40)
     hub.files["model.safetensors"] = (b.folder / "model.safetensors").read_bytes()
     kill_daemon()
-    second = launch(f"enc={test_hub.NAME}")
+    second = launch(f"enc={NAME}")
     kill_daemon()
     hub.requests.clear()
     a.gives(first.view("enc"))

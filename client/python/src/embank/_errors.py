@@ -58,7 +58,7 @@ def cause(code: int, message: str) -> str:
     return message if code in (_INVALID_ARGUMENT, _OUT_OF_RANGE) else _Mishap(message)
 
 
-def from_status(code: int, message: str) -> Error:
+def from_status(code: int, message: str, is_busy: bool) -> Error:
     """The exception for a call that ended with this gRPC status."""
     # A daemon cancels a call when it stops, or when the reply has long gone unread.
     if code in (_UNAVAILABLE, _CANCELLED):
@@ -69,7 +69,7 @@ def from_status(code: int, message: str) -> Error:
         return ViewError(message)
     if code == _UNAUTHENTICATED:
         return Unauthenticated(message)
-    if code == _RESOURCE_EXHAUSTED and message.startswith("busy:"):
+    if is_busy:
         return Busy(message)
     return Error(message)
 

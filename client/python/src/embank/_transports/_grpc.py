@@ -13,7 +13,7 @@ from urllib.parse import quote
 from embank import _background, _errors, _forks
 from embank._transports._credentials import Credentials
 from embank._transports._transport import Call, Layout, Reply, Transport, seconds_until
-from embank.v1 import local_pb2
+from embank.v1 import embank_pb2, local_pb2
 
 # A forked child never uses grpcio here, and grpcio's own fork handlers can stall or crash it.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
@@ -43,6 +43,11 @@ _OPTIONS = (
 
 def _target(address: str) -> str:
     return "unix:" + quote(address[5:]) if address.startswith("unix:") else address
+
+
+def _is_busy(error: grpc.RpcError) -> bool:
+    metadata: dict[str, Any] = dict(error.trailing_metadata() or ())
+    return embank_pb2.Error.FromString(metadata.get("grpc-status-details-bin", b"")).busy
 
 
 def _tls_hint(details: str, credentials: Credentials) -> str:
@@ -108,7 +113,7 @@ class GrpcTransport(Transport):
                 if self._metadata
                 else "wants a token. Pass token_file=, or set EMBANK_TOKEN_FILE or EMBANK_TOKEN."
             )
-        return _errors.from_status(code.value[0], details)
+        return _errors.from_status(code.value[0], details, _is_busy(error))
 
     def close(self) -> None:
         """The channels close when the last call on them has let go."""

@@ -157,10 +157,10 @@ class _LocalCall(Call):
             if not reply.last.HasField("error"):
                 is_reusable = True
                 return reply
-            code, message = reply.last.error.code, reply.last.error.message
+            refusal = reply.last.error
             # A daemon that has too many connections has closed this one.
-            is_reusable = not isinstance(_errors.from_status(code, message), _errors.Busy)
-            raise _errors.from_status(code, message)
+            is_reusable = not refusal.busy
+            raise _errors.from_status(refusal.code, refusal.message, refusal.busy)
         except OSError as error:
             raise _translate(error) from None
         finally:

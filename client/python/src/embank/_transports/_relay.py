@@ -88,6 +88,7 @@ def _serve(client: socket.socket, transport: GrpcTransport, cancellation: Cancel
                 response = local_pb2.LocalResponse(last=True)
                 response.error.code = _errors.to_status(error)
                 response.error.message = str(error)
+                response.error.busy = isinstance(error, _errors.Busy)
             _frames.send(client, response.SerializeToString())
 
 
