@@ -3,7 +3,6 @@
 usage: tidy.py BUILD_DIR CACHE_DIR
 """
 
-import functools
 import hashlib
 import json
 import os
@@ -16,14 +15,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 
-@functools.cache
-def project_includes(source: Path, generated: Path) -> frozenset[Path]:
-    """`source`, and every file of this project that it includes."""
-    names = re.findall(r'^#include "(.+)"', source.read_text(), re.MULTILINE)
-    folders = (ROOT, generated, source.parent)
-    paths = [(folder / name).resolve() for name in names for folder in folders]
-    headers = [path for path in paths if path.exists()]
-    return frozenset([source]).union(*(project_includes(header, generated) for header in headers))
+def project_includes(unit: Path, generated: Path) -> set[Path]:
+    """`unit`, and every file of this project that it includes."""
+    found, waiting = set(), [unit]
+    while waiting:
+        source = waiting.pop().resolve()
+        if source in found or not source.is_file():
+            continue
+        found.add(source)
+        for name in re.findall(r'^#include "(.+)"', source.read_text(), re.MULTILINE):
+            waiting += [ROOT / name, generated / name, source.parent / name]
+    return found
 
 
 def check(entry: dict[str, str], build: Path, cache: Path, tool: str) -> bool:

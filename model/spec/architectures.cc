@@ -310,7 +310,7 @@ absl::StatusOr<const Architecture*> FindArchitecture(std::string_view name) {
 }
 
 absl::StatusOr<const Architecture*> ApplyArchitecture(Config& config) {
-  const absl::StatusOr<const Architecture*> architecture =
+  absl::StatusOr<const Architecture*> architecture =
       FindArchitecture(config.Get<std::string>("model_type", ""));
   if (config.Get("auto_map", nlohmann::json::object()).contains("AutoModel")) {
     config.Refuse("auto_map", "names code of the model's own, which embank does not run",

@@ -320,7 +320,9 @@ json Canonical(const json& tokenizer) {
   for (const char* part : {"normalizer", "pre_tokenizer", "post_processor"})
     canonical[part] = CanonicalStep(tokenizer.value(part, json()));
   for (const auto& [option, value] : tokenizer.at("model").items()) {
-    if (!value.is_null() && value != false && value != "") canonical["model"][option] = value;
+    const bool is_unset =
+        value.is_string() ? value.get<std::string>().empty() : value.is_null() || value == false;
+    if (!is_unset) canonical["model"][option] = value;
   }
   for (const json& token : tokenizer.value("added_tokens", json()))
     canonical["added_tokens"][token.at("content").get<std::string>()] = token;

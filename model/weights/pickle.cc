@@ -198,7 +198,7 @@ class Machine {
 
   template <typename T>
   T Read() {
-    T value;
+    T value{};
     Take(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }

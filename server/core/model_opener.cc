@@ -192,7 +192,7 @@ void ModelOpener::SupersedeMisread(const std::string& origin,
 absl::StatusOr<fs::path> ModelOpener::Download(const HubName& name, const std::string& fingerprint,
                                                const std::function<bool()>& wanted) const {
   // The fingerprint shows that a snapshot is whole, even if the cache has no list of its files.
-  const fs::path snapshot = HubCache(name.repository).Snapshot(name.revision);
+  fs::path snapshot = HubCache(name.repository).Snapshot(name.revision);
   if (const absl::StatusOr<ModelSpec> cached = InspectFolder(snapshot);
       cached.ok() && cached->description.fingerprint == fingerprint)
     return snapshot;

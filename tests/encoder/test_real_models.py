@@ -18,7 +18,9 @@ VIEW_IDS = {
     "sentence-transformers/all-MiniLM-L12-v2": "6e59be090b0baec33f4824db9889bf4a",
     "sentence-transformers/all-MiniLM-L6-v2": "232a1511c65db14ebd18c852b84a629e",
     "sentence-transformers/all-mpnet-base-v2": "85a215dd00d44e15fcb3100aa022f533",
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "56d32f7b267d94453b4325068e0e26f8",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "56d32f7b267d94453b4325068e0e26f8"
+    ),
 }
 PIPELINES = [name for name in VIEW_IDS if name.startswith(("sentence-transformers/", "intfloat/"))]
 

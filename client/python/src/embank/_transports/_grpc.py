@@ -46,8 +46,9 @@ def _target(address: str) -> str:
 
 
 def _is_busy(error: grpc.RpcError) -> bool:
-    metadata: dict[str, Any] = dict(error.trailing_metadata() or ())
-    return embank_pb2.Error.FromString(metadata.get("grpc-status-details-bin", b"")).busy
+    metadata: Any = error.trailing_metadata() or ()
+    details = dict(metadata).get("grpc-status-details-bin", b"")
+    return embank_pb2.Error.FromString(details).busy
 
 
 def _tls_hint(details: str, credentials: Credentials) -> str:
