@@ -1,7 +1,11 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.27)
 project(embank VERSION 0.1.0 LANGUAGES C CXX)
 
 option(EMBANK_TESTS "Define the targets of the tests and benchmarks, which need GoogleTest" ON)
+set(EMBANK_TORCH_HEADERS "" CACHE PATH "Has a folder of torch's headers for each version, as 2.14")
+set(EMBANK_TORCH 2.14 CACHE STRING "The version of torch that a plain build is for")
+set(EMBANK_LIBTORCH "" CACHE PATH "Has that version's libraries, for the tests")
+file(GLOB EMBANK_TORCH_VERSIONS RELATIVE ${EMBANK_TORCH_HEADERS} ${EMBANK_TORCH_HEADERS}/2.*)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -9,7 +13,11 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/embank)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_SHARED_MODULE_PREFIX "")
 
+set(THREADS_PREFER_PTHREAD_FLAG ON)  # As gRPC asks, or a second run of CMake would change the flags.
 find_package(absl CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
@@ -20,6 +28,7 @@ find_package(simdutf REQUIRED)
 
 # GCC 14 sees array-bounds errors in nlohmann_json that are not there.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-array-bounds)
+add_compile_options(-fno-semantic-interposition -fvisibility-inlines-hidden)
 add_link_options(LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
 
@@ -46,7 +55,7 @@ add_subdirectory(corpus)
 add_subdirectory(client/cpp)
 add_subdirectory(cli)
 if(EMBANK_TESTS)
-  add_subdirectory(bench EXCLUDE_FROM_ALL)
+  add_subdirectory(bench/programs EXCLUDE_FROM_ALL)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()
 

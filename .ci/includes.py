@@ -17,6 +17,7 @@ MAY_USE = {
     "model/": [],
     "encoder/": ["model/"],
     "encoder/forward/": ["model/spec/transformer_spec.h"],
+    "encoder/gpu/": ["encoder/forward/"],
     "encoder/cpu/": ["encoder/forward/", "model/spec/transformer_spec.h"],
     "worker/": ["embank/", "encoder/", "model/", "net/", "proto/"],
     "server/": ["embank/", "model/", "net/", "proto/", "storage/"],

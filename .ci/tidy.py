@@ -67,7 +67,10 @@ def main() -> int:
     build, cache = map(Path, sys.argv[1:])
     cache.mkdir(parents=True, exist_ok=True)
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if not re.search(r"\.pb\.cc|unity_services", entry["file"])]
+    # Generated code is left out, and so are the copies of a unit for other versions of torch.
+    torch = re.findall(r"EMBANK_TORCH:\w+=(.*)", (build / "CMakeCache.txt").read_text())[0]
+    others = rf"\.pb\.cc|unity_services|_(?!{re.escape(torch)})2\.\d+\.dir"
+    ours = [entry for entry in entries if not re.search(others, entry["file"])]
     tool = subprocess.check_output(["clang-tidy", "--version"], text=True).splitlines()[:2]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: check(entry, build, cache, str(tool)), ours))

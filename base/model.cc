@@ -1,6 +1,6 @@
 #include "base/model.h"
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "base/text.h"
 
 namespace embank {

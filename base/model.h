@@ -35,6 +35,9 @@ struct ModelDescription {
   int width = 0;
   bool has_pooler = false;
   bool is_causal = false;
+  // Given ids that start or end with these are padded. A padding id that has another role too, such
+  // as closing a text, is here twice.
+  std::vector<int32_t> padding;
 
   // Limits in tokens, with the special ones.
   int max_positions = 0;        // What the weights can take.

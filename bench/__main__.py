@@ -3,7 +3,8 @@ import importlib
 import tempfile
 from pathlib import Path
 
-from bench import common, soak
+from bench import common
+from bench.soak import runner as soak
 
 NAMES = (
     "accuracy",

@@ -12,7 +12,7 @@ CORPORA = ("en_ewt-ud-dev.conllu", "zh_gsdsimp-ud-dev.conllu", "emerging.dev.con
 
 
 def run(context: common.Context) -> None:
-    script = common.ROOT / "tests" / "support" / "compare_with_flair.py"
+    script = common.ROOT / "tests" / "support" / "scripts" / "compare_with_flair.py"
     common.print_table(["Model", "Corpus", "Sentences", "700 words", "Context of 64"], [])
     for model, corpus in itertools.product(MODELS, CORPORA):
         sentences = context.sentences(corpus)

@@ -3,7 +3,8 @@ find_package(tomlplusplus REQUIRED)
 
 # The tests link these into a program of their own, whose disk fails on cue.
 add_library(embank_commands OBJECT)
-embank_add_sources(embank_commands . job)
+embank_add_sources(embank_commands . job AS_ONE commands)
+target_compile_options(embank_commands PRIVATE -O1)  # The work is done elsewhere.
 target_link_libraries(embank_commands PUBLIC
   embank_cli11 embank_client embank_corpus embank_hash embank_server indicators::indicators
   nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

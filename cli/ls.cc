@@ -80,7 +80,8 @@ std::string Describe(const v1::ListResponse& store) {
       bytes += view.bytes();
     }
   }
-  return absl::StrCat(text, entries, " entries, ", FormatBytes(bytes), "\n");
+  return absl::StrCat(text, entries, entries == 1 ? " entry, " : " entries, ", FormatBytes(bytes),
+                      "\n");
 }
 
 }  // namespace

@@ -11,8 +11,8 @@
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
-#include "base/file.h"
 #include "base/status.h"
+#include "base/system/file.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -89,7 +89,7 @@ absl::StatusOr<ConfigFile> ApplySettings(fs::path path, CLI::App& app) {
   return config;
 }
 
-int Run(int argc, char** argv) {
+int RunProgram(int argc, char** argv) {
   const auto* found = std::ranges::find(kSubcommands, argc > 1 ? argv[1] : "", &Subcommand::name);
   if (found == kSubcommands.end()) return ShowOverview(argc, argv);
   // An App of its own, because CLI11 hands what follows a subcommand's "--" back to the parent.
@@ -120,4 +120,4 @@ absl::Status UsageError(std::string_view message) {
 
 }  // namespace embank
 
-int main(int argc, char** argv) { return embank::Run(argc, argv); }
+int main(int argc, char** argv) { return embank::RunProgram(argc, argv); }

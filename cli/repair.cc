@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "base/log.h"
 #include "base/model.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"

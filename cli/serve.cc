@@ -9,8 +9,8 @@
 #include <memory>
 
 #include "absl/time/clock.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"

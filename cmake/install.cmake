@@ -1,12 +1,16 @@
 # What `cmake --install` puts under a prefix. The folders are fixed, because `embank` looks for the
-# worker beside itself and for the Parquet module in ../lib.
+# worker beside itself, and both look for their modules and scripts in ../lib/embank.
 
 include(CMakePackageConfigHelpers)
 
-# The prefix can move. The libraries that it was built with stay where they are.
-set_target_properties(embank embank-worker embank_parquet PROPERTIES
-  INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS embank embank-worker embank_parquet RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+# The prefix can move. The libraries that it was built with, and its Python, stay where they are.
+list(TRANSFORM EMBANK_TORCH_VERSIONS PREPEND torch- OUTPUT_VARIABLE modules)
+set_target_properties(embank embank-worker worker ${modules} PROPERTIES
+  INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS embank embank-worker DESTINATION bin COMPONENT programs)
+install(TARGETS worker DESTINATION lib/embank COMPONENT programs)
+install(TARGETS ${modules} DESTINATION lib/embank COMPONENT programs OPTIONAL)
+install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python DESTINATION lib/embank OPTIONAL)
 install(DIRECTORY proto/embank DESTINATION share/embank/proto)
 
 set(completion ${PROJECT_BINARY_DIR}/completion/embank)

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/entry.h"
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace embank {
 

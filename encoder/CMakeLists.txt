@@ -1,4 +1,5 @@
-include(../cmake/libtorch.cmake)
+find_package(hwy CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
 find_program(CARGO cargo REQUIRED)
 set(EMBANK_CARGO_TARGET_DIR ${CMAKE_CURRENT_BINARY_DIR}/cargo CACHE PATH "Where cargo builds")
 
@@ -14,27 +15,30 @@ add_custom_command(
   COMMENT "Building the tokenizers crate")
 add_custom_target(tokenizers_ffi DEPENDS ${crate_library})
 
-add_subdirectory(forward)
-add_subdirectory(cpu)
-
-add_library(embank_encoder)
+# What needs no LibTorch.
+add_library(embank_encoder cpu/simd.cc cpu/threads.cc)
 embank_add_sources(embank_encoder . tokens)
+embank_add_script(find_torch.py)
 add_dependencies(embank_encoder tokenizers_ffi)
-target_link_libraries(embank_encoder
-  PUBLIC embank_model
-  PRIVATE embank_cpu_kernels ${crate_library} ${CMAKE_DL_LIBS})
+target_link_libraries(embank_encoder PUBLIC embank_model hwy::hwy PRIVATE TBB::tbb ${crate_library})
 
-if(LibTorchCuda_FOUND)
-  set(cuda_folders targets/x86_64-linux targets/sbsa-linux)
-  list(TRANSFORM cuda_folders APPEND /include OUTPUT_VARIABLE cuda_includes)
-  list(TRANSFORM cuda_folders APPEND /lib OUTPUT_VARIABLE cuda_libraries)
-  find_path(CUDA_INCLUDE_DIR cuda_runtime_api.h PATHS /usr/local/cuda/include
-            PATH_SUFFIXES ${cuda_includes} REQUIRED)
-  find_library(CUDA_RUNTIME cudart PATHS /usr/local/cuda/lib64
-               PATH_SUFFIXES ${cuda_libraries} REQUIRED)
-  target_sources(embank_encoder PRIVATE gpu/gpu_cuda.cc)
-  target_include_directories(embank_encoder SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
-  target_link_libraries(embank_encoder PRIVATE ${CUDA_RUNTIME})
-else()
-  target_sources(embank_encoder PRIVATE gpu/gpu_none.cc)
-endif()
+# The rest, once for each version of torch. It is linked to no LibTorch: the worker loads that first.
+foreach(version IN LISTS EMBANK_TORCH_VERSIONS)
+  set(headers ${EMBANK_TORCH_HEADERS}/${version})
+  add_library(embank_forward_${version} OBJECT EXCLUDE_FROM_ALL)
+  embank_add_sources(embank_forward_${version} forward gpu AS_ONE forward)
+  target_include_directories(embank_forward_${version} SYSTEM PUBLIC ${headers})
+
+  add_library(embank_network_${version} OBJECT EXCLUDE_FROM_ALL)
+  embank_add_sources(embank_network_${version} cpu network AS_ONE network
+    EXCEPT cpu/simd.cc cpu/threads.cc)
+  target_link_libraries(embank_network_${version} PRIVATE
+    $<COMPILE_ONLY:embank_base> embank_forward_${version})
+
+  add_library(torch-${version} MODULE EXCLUDE_FROM_ALL)
+  target_link_libraries(torch-${version} PRIVATE
+    embank_forward_${version} embank_network_${version} worker)
+endforeach()
+
+list(TRANSFORM EMBANK_TORCH_VERSIONS PREPEND torch- OUTPUT_VARIABLE modules)
+add_custom_target(torch-modules DEPENDS ${modules})

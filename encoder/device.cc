@@ -1,75 +1,89 @@
 #include "encoder/device.h"
 
-#include <ATen/Context.h>
-#include <ATen/Parallel.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <memory>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
-#include "base/cpu_count.h"
+#include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "base/system/cpu_count.h"
+#include "base/system/nvidia.h"
+#include "base/system/script.h"
 #include "base/text.h"
-#include "encoder/cpu/threads.h"
-#include "encoder/gpu/gpu.h"
+#include "encoder/torch_module.h"
 
 namespace embank {
 namespace {
 
-// A store can't tell a product in TF32 or bfloat16 from one in float32, so no variable may ask for
-// it.
-void KeepFloat32Exact() {
-  // LibTorch may have read its variable already. The other libraries read theirs at first use.
-  at::globalContext().setAllowTF32CuBLAS(false);
-  at::globalContext().setAllowTF32CuDNN(false);
-  for (const char* name : {"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "ONEDNN_DEFAULT_FPMATH_MODE",
-                           "DNNL_DEFAULT_FPMATH_MODE"})
-    unsetenv(name);
-  setenv("NVIDIA_TF32_OVERRIDE", "0", /*replace=*/1);
+// Loads the LibTorch of $EMBANK_PYTHON, and the module for its version.
+absl::StatusOr<Device> OpenWithTorch(std::optional<int> gpu, int threads) {
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Script> finder, Script::Start("find_torch.py"));
+  EMBANK_ASSIGN_OR_RETURN(const fs::path torch, finder->Receive());
+  EMBANK_ASSIGN_OR_RETURN(const std::string version, finder->Receive());
+  EMBANK_ASSIGN_OR_RETURN(const fs::path module, finder->Receive());
+  // conda's is a link, and finds its own libraries only from where it really is.
+  std::error_code error;
+  const fs::path library =
+      fs::weakly_canonical(torch / "lib" / (gpu ? "libtorch_cuda.so" : "libtorch_cpu.so"), error);
+  if (gpu && !IsFile(library))
+    return absl::FailedPreconditionError(
+        absl::StrCat("the torch ", version, " in ", torch.string(), " was built without CUDA"));
+  void* const loaded = dlopen(library.c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr
+                           ? nullptr
+                           : dlopen(module.c_str(), RTLD_NOW);
+  if (loaded == nullptr) {
+    return absl::FailedPreconditionError(absl::StrCat("cannot load ", torch.string(), ": ",
+                                                      dlerror(), ". Install torch again with pip"));
+  }
+  absl::StatusOr<Device> device;
+  reinterpret_cast<decltype(&EmbankOpenDevice)>(dlsym(loaded, "EmbankOpenDevice"))(gpu, threads,
+                                                                                   device);
+  if (device.ok()) absl::StrAppend(&device->description, " with torch ", version);
+  return device;
 }
 
-Device OpenCpu(int count, std::shared_ptr<ComputeThreads> threads) {
-  // Past this, threads share batches, since each batch holds memory.
-  constexpr int kMostBatches = 8;
-  return {.name = "cpu",
-          .description = absl::StrCat("cpu (threads: ", count, ")"),
-          .batch_tokens = 512,
-          // One more waits, for while a finished one is being sent.
-          .batches = std::min(count, kMostBatches) + 1,
-          .run = [threads = std::move(threads)](absl::FunctionRef<void()> work) {
-            threads->Run([work] {
-              at::internal::lazy_init_num_threads();
-              work();
-            });
-          }};
+absl::StatusOr<Device> OpenGpu(int index, int threads, uint64_t memory) {
+  EMBANK_ASSIGN_OR_RETURN(const GpuDriver driver, AskGpuDriver());
+  if (index >= std::ssize(driver.gpus)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "CUDA sees ", driver.gpus.size(), " GPUs. Check nvidia-smi and CUDA_VISIBLE_DEVICES"));
+  }
+  const Gpu& gpu = driver.gpus[index];
+  if (memory > 0) {
+    // LibTorch's function for this would tie the module to one version of CUDA.
+    const std::string limit = absl::StrFormat(
+        "per_process_memory_fraction:%.9f",
+        std::min(static_cast<double>(memory) / static_cast<double>(gpu.memory), 1.0));
+    for (const char* name : {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"})
+      setenv(name, limit.c_str(), /*replace=*/1);
+  }
+  absl::StatusOr<Device> device = OpenWithTorch(index, threads);
+  if (device.ok()) {
+    device->description = absl::StrCat(device->name, " (", gpu.name, ")", device->description);
+    return device;
+  }
+  return WithMessage(device.status(),
+                     absl::StrCat(device.status().message(), ". The ", gpu.name,
+                                  " needs a torch that was built for it, and for CUDA ",
+                                  driver.cuda, " or earlier"));
 }
 
 }  // namespace
 
 absl::StatusOr<Device> OpenDevice(const DeviceOptions& options) {
-  KeepFloat32Exact();
   const std::string& name = options.name;
-  const int count = options.threads > 0 ? options.threads : AvailableCpus();
-  auto threads = std::make_shared<ComputeThreads>(count);
-  if (name == "cpu" || (name == "auto" && CountGpus() == 0))
-    return OpenCpu(count, std::move(threads));
+  const int threads = options.threads > 0 ? options.threads : AvailableCpus();
+  if (name == "cpu" || (name == "auto" && !ExpectsGpu())) return OpenWithTorch({}, threads);
 
-  int index = 0;
-  std::string_view rest = name;
-  if (name != "auto" && name != "cuda" &&
-      !(absl::ConsumePrefix(&rest, "cuda:") && absl::SimpleAtoi(rest, &index))) {
+  const std::optional<int> index = name == "auto" ? 0 : GpuIndex(name);
+  if (!index)
     return Invalid("there is no device ", Quote(name), ". Use auto, cpu, cuda or cuda:N.");
-  }
-  EMBANK_ASSIGN_OR_RETURN(Device gpu, Within(absl::StrCat("cannot use the device ", name),
-                                             OpenGpu(index, options.gpu_memory)));
-  // The threads stay, to bound those that tokenize.
-  gpu.run = [run = std::move(gpu.run), threads](absl::FunctionRef<void()> work) {
-    at::internal::lazy_init_num_threads();
-    run(work);
-  };
-  return gpu;
+  absl::StatusOr<Device> gpu = OpenGpu(*index, threads, options.gpu_memory);
+  if (gpu.ok()) return gpu;
+  return absl::FailedPreconditionError(absl::StrCat(
+      name == "auto" ? "cannot use this machine's NVIDIA card" : "cannot use the device " + name,
+      ": ", gpu.status().message(), ". To compute on the CPU, pass --device cpu."));
 }
 
 }  // namespace embank

@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "base/options.h"
+#include "encoder/runner.h"
 
 namespace embank {
 
@@ -21,18 +21,21 @@ struct Device {
   int batches = 1;                         // How many batches at once keep it busy.
   // Runs work when the device has room, waits for it, and passes on what it throws. Thread-safe.
   std::function<void(absl::FunctionRef<void()> work)> run;
+  // Loads a model's weights in `precision`. Any other is loaded when it is first needed.
+  absl::StatusOr<std::unique_ptr<Runner>> (*load)(ModelSpec model, Device device,
+                                                  DType precision) = nullptr;
   // Each piece of work shares it, but for one that must have all of the memory.
   std::shared_ptr<absl::Mutex> memory = std::make_shared<absl::Mutex>();
 };
 
 struct DeviceOptions {
-  std::string name =
-      "auto";               // "cpu", "cuda", "cuda:N", or "auto" for the first GPU if there is one.
+  // "cpu", "cuda", "cuda:N", or "auto" for the first GPU if the machine has one.
+  std::string name = "auto";
   int threads = 0;          // Of the whole process. 0: one for each CPU that it may use.
   uint64_t gpu_memory = 0;  // The most bytes of tensors on a GPU. 0: no limit.
 };
 
-// It changes environment variables, so call it before other threads start.
+// It loads LibTorch and changes environment variables, so call it before other threads start.
 absl::StatusOr<Device> OpenDevice(const DeviceOptions& options);
 
 }  // namespace embank

@@ -6,8 +6,7 @@
 
 #include "base/status.h"
 #include "encoder/cpu/threads.h"
-#include "encoder/entries.h"
-#include "encoder/pooling.h"
+#include "encoder/rows.h"
 #include "encoder/runner.h"
 
 namespace embank {
@@ -25,7 +24,7 @@ absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Load(ModelSpec model, const De
   std::future tokenizer = std::async(std::launch::async, Tokenizer::Load, model.tokenizer);
   EMBANK_ASSIGN_OR_RETURN(
       std::unique_ptr<Runner> runner,
-      Runner::Load(std::move(model), device, ComputedIn(first, device.auto_precision)));
+      device.load(std::move(model), device, ComputedIn(first, device.auto_precision)));
   EMBANK_ASSIGN_OR_RETURN(Tokenizer ready, tokenizer.get());
   return std::unique_ptr<Encoder>(
       new Encoder(std::move(ready), std::move(runner), device.auto_precision));

@@ -14,8 +14,6 @@
 
 namespace embank {
 
-class Runner;
-
 // One model on one device: text to entries. No exception leaves it. Thread-safe.
 class Encoder {
  public:

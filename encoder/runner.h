@@ -1,54 +1,30 @@
 #pragma once
 
-#include <atomic>
-#include <cstddef>
-#include <map>
-#include <memory>
-#include <optional>
 #include <span>
 
-#include "absl/base/thread_annotations.h"
-#include "absl/status/status.h"
-#include "absl/synchronization/mutex.h"
-#include "encoder/adapted_weights.h"
-#include "encoder/device.h"
-#include "encoder/network.h"
+#include "absl/status/statusor.h"
+#include "base/entry.h"
 #include "encoder/tokens/prepare.h"
-#include "model/spec/model_spec.h"
 
 namespace embank {
+
+// One entry to make.
+struct Task {
+  const Sequence* sequence;
+  const View* view;
+  absl::StatusOr<Entry>* result;
+};
 
 // Runs one model's tasks on a device, and deals with what goes wrong there. Thread-safe.
 class Runner {
  public:
-  // Loads the weights in `precision`. Any other is loaded when it is first needed.
-  static absl::StatusOr<std::unique_ptr<Runner>> Load(ModelSpec model, Device device,
-                                                      DType precision);
+  virtual ~Runner() = default;
 
   // Gives each task a result. It fails only if the device no longer works at all.
-  absl::Status Run(std::span<Task> tasks, DType precision);
+  virtual absl::Status Run(std::span<Task> tasks, DType precision) = 0;
 
-  const ModelSpec& model() const { return model_; }
-  TableSizes tables() const { return tables_; }
-
- private:
-  Runner(ModelSpec model, Device device);
-
-  absl::Status OnDevice(absl::FunctionRef<void()> work, bool alone = false) const;
-  absl::StatusOr<const Network*> NetworkIn(DType precision);
-  absl::Status RunOrSplit(std::span<Task> tasks, const Network& network);
-  // For after `failure`.
-  absl::Status CheckDevice(const absl::Status& failure) const;
-
-  const ModelSpec model_;
-  const Device device_;
-  TableSizes tables_;
-  // It halves when memory runs out, and creeps back.
-  std::atomic<size_t> pass_tokens_;
-
-  absl::Mutex mutex_;
-  std::optional<AdaptedWeights> weights_;
-  std::map<DType, std::unique_ptr<const Network>> networks_ ABSL_GUARDED_BY(mutex_);
+  virtual const ModelSpec& model() const = 0;
+  virtual TableSizes tables() const = 0;
 };
 
 }  // namespace embank

@@ -1,14 +1,21 @@
-# Compilers and libraries for the C++ programs. LibTorch, and the gRPC and Arrow that solve with it,
-# are in libtorch-cpu.yml and libtorch-cuda.yml.
+# Compilers and libraries for the C++ programs, which run on glibc 2.28, and the tools for the wheel.
 channels: [conda-forge, nodefaults]
 dependencies:
   - gxx=14.3
   - gcc=14.3
+  - sysroot_linux-64=2.28
   - rust=1.95.0
   - cmake=4.*
   - ninja=1.*
   - ccache=4.*
   - pkg-config=0.29.*
+  - patchelf=0.17.*
+  - python=3.13
+  - pip=26.*
+  - fsspec
+  - aiohttp
+  - libgrpc=1.82.1
+  - libprotobuf=7.35.1
   - rocksdb=11.8.1
   - libcurl=8.*
   - openssl=3.*

@@ -4,6 +4,8 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.13
   - pytorch=2.14.1=cpu*
+  # The C++ tests link this LibTorch beside the protobuf of build.yml.
+  - libprotobuf=7.35.1
   - numpy=2.*
   - curl=8.*
   - pip
@@ -25,8 +27,10 @@ dependencies:
       - types-protobuf==7.37.0.20261218
       - psutil==7.*
       - types-psutil==7.*
+      - types-pyyaml==6.*
       - types-tqdm==4.*
       - datasets==5.2.0
+      - pyarrow==27.*
       - xxhash==4.1.0
       - h5py==3.16.0
       - lmdb==3.0.0

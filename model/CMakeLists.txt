@@ -3,7 +3,9 @@ find_package(re2 CONFIG REQUIRED)
 pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
 
 add_library(embank_model)
-embank_add_sources(embank_model . hub spec tokenizer weights)
+embank_add_sources(embank_model . spec tokenizer AS_ONE configs)
+embank_add_sources(embank_model hub weights AS_ONE files)
+target_compile_options(embank_model PRIVATE -O1)  # It runs once for each model.
 target_link_libraries(embank_model
   PUBLIC embank_base
   PRIVATE embank_json embank_hash CURL::libcurl OpenSSL::Crypto protobuf::libprotobuf

@@ -82,6 +82,7 @@ absl::StatusOr<ModelSpec> ReadSettings(ModelFiles& root, const Pipeline& pipelin
   if (!pipeline.is_plain_transformer) EMBANK_RETURN_IF_ERROR(RefuseProcessors(places.tokenizer));
   EMBANK_ASSIGN_OR_RETURN(FoundTokenizer tokenizer, ReadTokenizer(places.tokenizer, context));
   spec.tokenizer = std::move(tokenizer.spec);
+  spec.description.padding = spec.tokenizer.padding;
   SetLimits(pipeline, tokenizer.max_tokens, spec);
   EMBANK_RETURN_IF_ERROR(ReadSentenceDefaults(root, pipeline, spec));
   // Revision 1 took the token after a prompt for special only if the tokenizer had added it.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "model/hub/hub.h"
 #include "model/spec/model_spec.h"
 

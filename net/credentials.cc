@@ -12,9 +12,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "base/file.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/file.h"
+#include "base/system/log.h"
 #include "net/address.h"
 
 namespace embank {

@@ -11,8 +11,8 @@
 #include <cstdlib>
 
 #include "absl/log/initialize.h"
-#include "base/file.h"
-#include "base/log.h"
+#include "base/system/file.h"
+#include "base/system/log.h"
 #include "net/address.h"
 #include "net/channel.h"
 

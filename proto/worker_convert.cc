@@ -72,6 +72,7 @@ absl::StatusOr<ModelDescription> FromProto(const worker::v1::Description& messag
       .layers = message.layers(),
       .width = message.width(),
       .is_causal = message.is_causal(),
+      .padding = {message.padding().begin(), message.padding().end()},
       .max_positions = message.max_positions(),
       .max_tokens = message.max_tokens(),
       .max_sentence_tokens = message.max_tokens(),

@@ -9,8 +9,8 @@
 
 #include "absl/time/clock.h"
 #include "base/hash.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "net/address.h"
 #include "net/frames.h"
 #include "server/core/bank.h"

@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/file.h"
 #include "base/model.h"
+#include "base/system/file.h"
 #include "net/credentials.h"
 #include "server/core/limits.h"
 #include "server/workers/worker_starter.h"

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "server/core/bank.h"
 #include "server/listener_context.h"
 #include "server/local/server.h"

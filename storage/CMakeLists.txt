@@ -2,8 +2,9 @@ find_package(RocksDB CONFIG REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(embank_storage)
-embank_add_sources(embank_storage . folder format repair rocks rocks/files
-  EXCEPT format/checksum_avx2.cc)
+embank_add_sources(embank_storage . rocks AS_ONE store)
+embank_add_sources(embank_storage folder format AS_ONE format EXCEPT format/checksum_avx2.cc)
+embank_add_sources(embank_storage repair rocks/files AS_ONE repair)
 target_link_libraries(embank_storage
   PUBLIC embank_base embank_hash
   PRIVATE absl::crc32c nlohmann_json::nlohmann_json PkgConfig::xxhash

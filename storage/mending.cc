@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 
 namespace embank {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <utility>
 
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "storage/format/record.h"
 #include "storage/mending.h"
 #include "storage/store_state.h"

@@ -11,8 +11,8 @@
 
 #include "absl/status/statusor.h"
 #include "base/entry.h"
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/system/file.h"
 #include "storage/folder/store_folder.h"
 #include "storage/format/catalog.h"
 

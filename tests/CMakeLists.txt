@@ -1,12 +1,17 @@
 find_package(GTest CONFIG REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_compile_options(-O1)  # Tests spend their time in the code that they call.
+
+add_library(LibTorch INTERFACE)
+target_link_libraries(LibTorch INTERFACE
+  -Wl,${EMBANK_LIBTORCH}/libtorch_cpu.so,${EMBANK_LIBTORCH}/libc10.so,-rpath,${EMBANK_LIBTORCH})
 
 add_executable(unit_tests)
 embank_add_sources(unit_tests base client corpus encoder model server storage)
 target_link_libraries(unit_tests PRIVATE
-  embank_client embank_corpus embank_encoder embank_json embank_server embank_simd
-  LibTorch RocksDB::rocksdb-shared GTest::gmock GTest::gtest_main)
+  embank_client embank_corpus embank_encoder embank_json embank_server
+  embank_forward_${EMBANK_TORCH} embank_network_${EMBANK_TORCH} LibTorch RocksDB::rocksdb-shared GTest::gmock GTest::gtest_main)
 add_dependencies(unit_tests embank-worker)
 add_dependencies(test-programs unit_tests)
 
@@ -15,7 +20,7 @@ target_link_libraries(embank-on-faulty-disk PRIVATE embank_commands RocksDB::roc
 add_dependencies(test-programs embank-on-faulty-disk)
 
 add_library(fake-cuda-driver MODULE support/fake_cuda_driver.cc)
-set_target_properties(fake-cuda-driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+set_target_properties(fake-cuda-driver PROPERTIES OUTPUT_NAME libcuda SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake-cuda)
 add_dependencies(test-programs fake-cuda-driver)
 
@@ -24,4 +29,4 @@ if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
 endif()
 
 add_subdirectory(fuzz)
-add_subdirectory(gpu_check)
+add_subdirectory(encoder/gpu_path)

@@ -1,5 +1,9 @@
 import contextlib
+import os
 import shutil
+import socket
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,7 +13,7 @@ import transformers
 from support import models
 from support.crashes import CrashWatch
 from support.journal import sitecustomize as journal
-from support.programs import WAYS, Daemon
+from support.programs import ROOT, WAYS, Daemon
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -57,6 +61,28 @@ def target(tiny, tmp_path, monkeypatch):
     """The flags for the tiny model and a new store, in a new working folder."""
     monkeypatch.chdir(tmp_path)
     return ["--model", tiny, "--store", "store"]
+
+
+@pytest.fixture(scope="session")
+def warm_python():
+    """An interpreter for a library's model in the worker in Python, which starts at once."""
+    script = ROOT / "tests/support/scripts/warm_python.py"
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener,
+    ):
+        listener.bind(f"{folder}/socket")
+        listener.listen()
+        python = Path(folder, "python")
+        python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -IS "{script}" {folder}/socket "$@"')
+        python.chmod(0o755)
+        with subprocess.Popen(
+            [sys.executable, script, str(listener.fileno())],
+            pass_fds=[listener.fileno()],
+            env={**os.environ, "PYTHONHASHSEED": "0"},
+        ) as server:
+            yield python
+            server.kill()
 
 
 def daemon_starter():

@@ -1,3 +1,10 @@
-add_executable(embank-worker)
-embank_add_sources(embank-worker .)
-target_link_libraries(embank-worker PRIVATE embank_encoder embank_net embank_cli11)
+# Shared, because the modules for torch call into it.
+add_library(worker SHARED)
+embank_add_sources(worker . EXCEPT loader.cc)
+target_link_libraries(worker PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,embank_encoder> embank_net embank_cli11
+  INTERFACE absl::statusor absl::str_format absl::synchronization)
+set_target_properties(worker PROPERTIES PREFIX "")
+
+add_executable(embank-worker loader.cc)
+target_link_libraries(embank-worker PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(embank-worker torch-${EMBANK_TORCH})

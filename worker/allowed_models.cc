@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "base/text.h"
 #include "model/hub/hub.h"
 #include "model/inspect.h"

@@ -31,7 +31,7 @@ absl::StatusOr<embank::Credentials> LoadCredentials(const std::string& address,
 
 }  // namespace
 
-int main(int argc, char** argv) {
+extern "C" int EmbankWorkerMain(int argc, char** argv) {
   CLI::App app(
       "Computes vectors for embank, which starts and stops it as needed. With --model, it runs on "
       "its own, for `embank serve --worker ADDRESS`.");

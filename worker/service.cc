@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "encoder/encoder.h"
 #include "model/inspect.h"
 #include "net/channel.h"

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "cli/command.h"
 #include "net/address.h"
 #include "net/frames.h"

@@ -1,7 +1,7 @@
 #include "client/cpp/admin_client.h"
 
-#include "base/file.h"
 #include "base/status.h"
+#include "base/system/file.h"
 #include "base/text.h"
 #include "embank/v1/admin.grpc.pb.h"
 #include "net/channel.h"

@@ -1,107 +1,65 @@
-#include <arrow/array.h>
-#include <arrow/io/file.h>
-#include <arrow/record_batch.h>
-#include <arrow/scalar.h>
-#include <parquet/arrow/reader.h>
-#include <parquet/file_reader.h>
-#include <parquet/metadata.h>
-
-#include <algorithm>
-#include <numeric>
+#include <cstring>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/status.h"
-#include "base/text.h"
+#include "base/system/script.h"
 #include "corpus/formats/columns.h"
-#include "corpus/parquet/module.h"
+#include "corpus/formats/formats.h"
 
 namespace embank {
 namespace {
 
-absl::StatusOr<std::shared_ptr<arrow::Scalar>> ScalarAt(const arrow::Array& array, int64_t index) {
-  auto scalar = array.GetScalar(index);
-  if (scalar.ok() && (*scalar)->is_valid && array.type_id() == arrow::Type::DICTIONARY)
-    scalar = static_cast<const arrow::DictionaryScalar&>(**scalar).GetEncodedValue();
-  if (!scalar.ok()) return Invalid(scalar.status().message());
-  return *scalar;
+// Removes a cell of read_parquet.py from the start of `cells`. Returns its tag and its content.
+std::pair<char, std::string_view> TakeCell(std::string_view& cells) {
+  const char tag = cells.at(0);
+  uint32_t size = 0;
+  cells.copy(reinterpret_cast<char*>(&size), sizeof(size), 1);
+  const std::string_view content = cells.substr(1 + sizeof(size), size);
+  cells = cells.substr(1 + sizeof(size) + size);
+  return {tag, content};
 }
 
-std::optional<std::string> TextOf(const arrow::Scalar& scalar) {
-  const arrow::Type::type type = scalar.type->id();
-  if (!scalar.is_valid || !(arrow::is_base_binary_like(type) || arrow::is_binary_view_like(type)))
-    return std::nullopt;
-  return std::string(static_cast<const arrow::BaseBinaryScalar&>(scalar).view());
-}
-
-absl::StatusOr<Input> ReadField(const arrow::Array& array, int64_t row, std::string_view column) {
-  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<arrow::Scalar> value, ScalarAt(array, row));
-  if (std::optional<std::string> text = TextOf(*value)) return *std::move(text);
-  if (!value->is_valid) return NotText(column, "null");
-  if (!arrow::is_list(value->type->id()))
-    return NotText(column, absl::StrCat("of the type ", value->type->name()));
-  const arrow::Array& items = *static_cast<const arrow::BaseListScalar&>(*value).value;
+absl::StatusOr<Input> TakeField(std::string_view& cells, std::string_view column) {
+  auto [tag, content] = TakeCell(cells);
+  if (tag == 'T') return std::string(content);
+  if (tag == 'X') return NotText(column, content);
   Words words;
-  for (int64_t i = 0; i < items.length(); ++i) {
-    EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<arrow::Scalar> item, ScalarAt(items, i));
-    std::optional<std::string> word = TextOf(*item);
-    if (!word)
-      return NotText(column,
-                     absl::StrCat("a list with ", item->is_valid ? item->type->name() : "null"));
-    words.push_back(*std::move(word));
-  }
+  while (!content.empty()) words.emplace_back(TakeCell(content).second);
   return words;
-}
-
-// Parquet's library reports errors both ways.
-template <typename Work>
-absl::Status Catching(const fs::path& path, const Work& work) {
-  try {
-    return work();
-  } catch (const std::exception& error) {
-    return Invalid(path.string(), " can't be read as Parquet: ", Quote(error.what()));
-  }
 }
 
 class ParquetReader final : public RecordReader {
  public:
-  explicit ParquetReader(fs::path path) : path_(std::move(path)) {}
+  ParquetReader(fs::path path, std::unique_ptr<Script> script)
+      : path_(std::move(path)), script_(std::move(script)) {}
 
   absl::Status Open(const ReadOptions& options) {
-    // A page at a time, and not a whole group of rows.
-    parquet::ReaderProperties pages;
-    pages.enable_buffered_stream();
-    parquet::ArrowReaderProperties batches(/*use_threads=*/false);
-    batches.set_pre_buffer(false);
-    batches.set_batch_size(256);
-    parquet::arrow::FileReaderBuilder builder;
-    PARQUET_THROW_NOT_OK(builder.OpenFile(path_, /*memory_map=*/false, pages));
-    PARQUET_ASSIGN_OR_THROW(file_, builder.properties(batches)->Build());
-    const parquet::FileMetaData& metadata = *file_->parquet_reader()->metadata();
-    rows_ = metadata.num_rows();
-    bytes_ = fs::file_size(path_);
-    EMBANK_RETURN_IF_ERROR(ChooseColumns(*metadata.schema()->group_node(), options));
-
-    std::vector<int> leaves;
-    for (int leaf = 0; leaf < metadata.num_columns(); ++leaf) {
-      if (std::ranges::count(columns_, metadata.schema()->GetColumnRoot(leaf)->name()) > 0)
-        leaves.push_back(leaf);
-    }
-    std::vector<int> groups(metadata.num_row_groups());
-    std::iota(groups.begin(), groups.end(), 0);
-    PARQUET_ASSIGN_OR_THROW(batches_, file_->GetRecordBatchReader(groups, leaves));
-    return absl::OkStatus();
+    std::error_code error;
+    bytes_ = fs::file_size(path_, error);
+    EMBANK_RETURN_IF_ERROR(Explained(script_->Send(path_.string())));
+    EMBANK_RETURN_IF_ERROR(ReceiveMessage());
+    std::vector<std::string> names;
+    std::tie(rows_, names) = nlohmann::json::parse(std::exchange(cells_, {}))
+                                 .get<std::pair<int64_t, std::vector<std::string>>>();
+    const bool is_obvious = names.size() == 1 && options.columns.empty();
+    const auto found = FindColumns(names, is_obvious ? names : options.columns);
+    if (!found.ok()) return Invalid(path_.string(), " ", found.status().message());
+    for (const size_t index : *found) columns_.push_back(names[index]);
+    return Explained(script_->Send(nlohmann::json(columns_).dump()));
   }
 
   absl::StatusOr<std::optional<Record>> Next() override {
-    while (batch_ == nullptr || row_in_batch_ == batch_->num_rows()) {
-      EMBANK_RETURN_IF_ERROR(Catching(path_, [this] {
-        PARQUET_THROW_NOT_OK(batches_->ReadNext(&batch_));
-        return absl::OkStatus();
-      }));
-      if (batch_ == nullptr) return std::nullopt;
-      row_in_batch_ = 0;
+    if (cells_.empty() && !message_.empty()) EMBANK_RETURN_IF_ERROR(ReceiveMessage());
+    if (cells_.empty()) return std::nullopt;
+    std::vector<Input> fields;
+    absl::Status fault;
+    for (const std::string& column : columns_) {
+      absl::StatusOr<Input> field = TakeField(cells_, column);
+      fault.Update(field.status());
+      if (field.ok()) fields.push_back(*std::move(field));
     }
-    return Record{.input = ReadRow(row_in_batch_++), .line = ++row_};
+    return Record{.input = fault.ok() ? JoinFields(std::move(fields)) : fault, .line = ++row_};
   }
 
   std::string Location(int64_t line) const override {
@@ -114,47 +72,34 @@ class ParquetReader final : public RecordReader {
   }
 
  private:
-  absl::Status ChooseColumns(const parquet::schema::GroupNode& root, const ReadOptions& options) {
-    std::vector<std::string> names(root.field_count());
-    for (int i = 0; i < root.field_count(); ++i) names[i] = root.field(i)->name();
-    const bool is_obvious = names.size() == 1 && options.columns.empty();
-    const auto found = FindColumns(names, is_obvious ? names : options.columns);
-    if (!found.ok()) return Invalid(path_.string(), " ", found.status().message());
-    for (const size_t index : *found) columns_.push_back(names[index]);
-    return absl::OkStatus();
+  absl::Status Explained(const absl::Status& status) const {
+    return status.ok() ? status
+                       : Invalid(path_.string(), " can't be read as Parquet: ", status.message());
   }
 
-  absl::StatusOr<Input> ReadRow(int64_t row) const {
-    std::vector<Input> fields;
-    for (const std::string& column : columns_) {
-      const std::shared_ptr<arrow::Array> values = batch_->GetColumnByName(column);
-      if (values == nullptr) return NotText(column, "empty");
-      EMBANK_ASSIGN_OR_RETURN(fields.emplace_back(), ReadField(*values, row, column));
-    }
-    return JoinFields(std::move(fields));
+  absl::Status ReceiveMessage() {
+    absl::StatusOr<std::string> message = script_->Receive();
+    if (message.ok()) cells_ = message_ = *std::move(message);
+    return Explained(message.status());
   }
 
   const fs::path path_;
+  const std::unique_ptr<Script> script_;
   std::vector<std::string> columns_;
-  std::unique_ptr<parquet::arrow::FileReader> file_;
-  std::unique_ptr<arrow::RecordBatchReader> batches_;
-  std::shared_ptr<arrow::RecordBatch> batch_;
-  int64_t row_in_batch_ = 0;
+  std::string message_;
+  std::string_view cells_;  // What is left of it.
   int64_t row_ = 0;
   int64_t rows_ = 0;
   uint64_t bytes_ = 0;
 };
 
-OpenedReader Open(const fs::path& path, const ReadOptions& options) {
-  auto reader = std::make_unique<ParquetReader>(path);
-  EMBANK_RETURN_IF_ERROR(Catching(path, [&] { return reader->Open(options); }));
+}  // namespace
+
+OpenedReader OpenParquet(const fs::path& path, const ReadOptions& options) {
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Script> script, Script::Start("read_parquet.py"));
+  auto reader = std::make_unique<ParquetReader>(path, std::move(script));
+  EMBANK_RETURN_IF_ERROR(reader->Open(options));
   return reader;
 }
 
-}  // namespace
 }  // namespace embank
-
-void EmbankOpenParquet(const embank::fs::path& path, const embank::ReadOptions& options,
-                       embank::OpenedReader& reader) {
-  reader = embank::Open(path, options);
-}

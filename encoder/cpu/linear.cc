@@ -38,7 +38,7 @@ class StripedLinear : public PackedLinear {
         bias_(weights.bias.defined() ? Widen(weights.bias) : at::Tensor()) {}
 
   at::Tensor ForEachStrip(int64_t rows, const at::Tensor& residual,
-                          c10::function_ref<void(const Strip&)> multiply) const {
+                          absl::FunctionRef<void(const Strip&)> multiply) const {
     const int64_t stride = RoundUp(outputs_, simd_.lanes);
     const at::Tensor result = RecycledTensor({rows, stride});
     const at::Tensor addend = residual.defined() ? Widen(residual) : residual;

@@ -1,6 +1,5 @@
 #include "encoder/cpu/threads.h"
 
-#include <ATen/Parallel.h>
 #include <tbb/global_control.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
@@ -19,21 +18,18 @@ struct ComputeThreads::Arena {
   tbb::task_arena threads;
 };
 
-ComputeThreads::ComputeThreads(int count) : arena_(std::make_unique<Arena>(count)) {
-  // LibTorch's threads would come on top of these.
-  at::set_num_threads(1);
-}
+ComputeThreads::ComputeThreads(int count) : arena_(std::make_unique<Arena>(count)) {}
 
 ComputeThreads::~ComputeThreads() = default;
 
-void ComputeThreads::Run(c10::function_ref<void()> work) {
+void ComputeThreads::Run(absl::FunctionRef<void()> work) {
   const auto task = std::make_shared<std::packaged_task<void()>>(work);
   std::future<void> done = task->get_future();
   arena_->threads.enqueue([task] { (*task)(); });
   done.get();
 }
 
-void ParallelFor(int64_t count, c10::function_ref<void(int64_t)> body) {
+void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> body) {
   if (count == 1) return body(0);
   // Otherwise a thread that waits for its helpers could start on another batch.
   tbb::this_task_arena::isolate(

@@ -3,11 +3,11 @@
 
 #pragma once
 
-#include <c10/util/FunctionRef.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+
+#include "absl/functional/function_ref.h"
 
 namespace embank {
 
@@ -18,7 +18,7 @@ class ComputeThreads {
   ~ComputeThreads();
 
   // Runs `work` on one of the threads, in order of arrival, and passes on what it throws.
-  void Run(c10::function_ref<void()> work);
+  void Run(absl::FunctionRef<void()> work);
 
  private:
   struct Arena;
@@ -28,7 +28,7 @@ class ComputeThreads {
 
 // Calls `body` for each index below `count`: on this thread in rising order, unless others are
 // idle.
-void ParallelFor(int64_t count, c10::function_ref<void(int64_t)> body);
+void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> body);
 
 // The same for a body that is too quick to be shared out one index at a time.
 template <typename Body>

@@ -5,6 +5,8 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/zeros.h>
 
+#include "encoder/gpu/errors.h"
+
 namespace embank {
 namespace {
 
@@ -43,7 +45,7 @@ FusedAttention FusedAttention::Probe(at::Device device) {
       return true;
     } catch (const c10::Error& error) {
       // A full card is no reason to do without a kernel for good.
-      if (error.msg().find("out of memory") != std::string::npos) throw;
+      if (IsOutOfMemory(error)) throw;
       return false;
     }
   };

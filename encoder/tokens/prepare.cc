@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
 #include <utility>
 
 #include "base/status.h"
@@ -18,19 +17,6 @@ absl::StatusOr<size_t> CountPromptTokens(const Tokenizer& tokenizer, const Token
   const std::vector<Token>& end = tokens.closing.empty() ? tokens.content : tokens.closing;
   const bool ends_in_special = !end.empty() && spec.special_ids.contains(end.back().id);
   return tokens.size() - (ends_in_special ? 1 : 0);
-}
-
-// There is no mask, so the model would attend to padding.
-absl::Status RefusePadding(const Input& input, const TokenizerSpec& spec) {
-  const auto* given = std::get_if<TokenIds>(&input);
-  const size_t run = spec.pads_with_other_token ? 2 : 1;
-  if (given == nullptr || given->ids.size() <= run) return absl::OkStatus();
-  const std::span ids(given->ids);
-  const auto is_padding = [&spec](int64_t id) { return id == spec.padding_id; };
-  if (!std::ranges::all_of(ids.first(run), is_padding) &&
-      !std::ranges::all_of(ids.last(run), is_padding))
-    return absl::OkStatus();
-  return Invalid("its ids are padded, which would change its vectors. Tokenize without padding.");
 }
 
 // On a GPU, an id past a table would break the device for every later input.
@@ -62,7 +48,6 @@ PreparedInput PrepareInput(const Tokenizer& tokenizer, const ModelSpec& model, T
   PreparedInput prepared;
   std::map<std::string, absl::StatusOr<Tokenized>> by_prompt;
   const auto sequence_for = [&](const View& view) -> absl::StatusOr<size_t> {
-    EMBANK_RETURN_IF_ERROR(RefusePadding(input, model.tokenizer));
     const auto [tokenized, is_new] = by_prompt.try_emplace(view.prompt);
     if (is_new) tokenized->second = tokenizer.Encode(input, view.prompt);
     EMBANK_RETURN_IF_ERROR(tokenized->second.status());

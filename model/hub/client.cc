@@ -11,8 +11,8 @@
 #include "absl/time/clock.h"
 #include "base/hash.h"
 #include "base/json.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "base/text.h"
 
 namespace embank {

@@ -10,7 +10,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/file.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
 
 namespace embank {
 namespace {
@@ -54,6 +55,9 @@ void UseProxyAndCertificates(CURL* curl, std::string_view url) {
       proxy && url.starts_with("http:") && !GetEnv("http_proxy")) {
     curl_easy_setopt(curl, CURLOPT_PROXY, proxy->c_str());
   }
+  // The wheel brings its own, since libcurl knows only the place that it was built for.
+  if (const fs::path own = LibraryFolder() / "cacert.pem"; IsFile(own))
+    curl_easy_setopt(curl, CURLOPT_CAINFO, own.c_str());
   for (const char* variable : {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}) {
     if (const auto file = GetEnv(variable)) curl_easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
   }

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "model/hub/cache.h"
 #include "model/hub/client.h"
 #include "model/hub/download.h"

@@ -9,8 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "base/file.h"
 #include "base/model.h"
+#include "base/system/file.h"
 #include "model/hub/hub_name.h"
 #include "model/spec/model_spec.h"
 

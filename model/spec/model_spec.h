@@ -21,9 +21,7 @@ struct TokenizerSpec {
   // what `file` says.
   std::string changes;
   std::set<int> special_ids;
-  std::optional<int> padding_id;
-  bool pads_with_other_token =
-      false;                          // Such as the closing one, so that one of them is no padding.
+  std::vector<int32_t> padding;       // As in ModelDescription.
   bool split_special_tokens = false;  // Whether their names in a text are ordinary text.
   bool gives_type_ids = true;
   bool truncate_left = false;

@@ -29,7 +29,7 @@ struct Ingredients {
   TokenizerContext context;
 };
 
-struct Outcome {
+struct Assembly {
   FoundTokenizer tokenizer;
   bool needs_older_lists = false;  // Whether those two files change it.
 };
@@ -64,7 +64,7 @@ void LowercaseFirst(json& parts) {
   normalizer = {{"type", "Sequence"}, {"normalizers", std::move(steps)}};
 }
 
-absl::StatusOr<Outcome> Assemble(Ingredients from, const Vocabulary& vocabulary) {
+absl::StatusOr<Assembly> Assemble(Ingredients from, const Vocabulary& vocabulary) {
   const TokenizerClass& kind = *from.kind;
   Config& config = from.settings.config;
   const json& saved = vocabulary.parts();
@@ -79,15 +79,15 @@ absl::StatusOr<Outcome> Assemble(Ingredients from, const Vocabulary& vocabulary)
   if (Mentions(parts["post_processor"], "single", json::array()))
     return Invalid("tokenizer.json has an empty template.");
 
-  Outcome outcome{.tokenizer = {.spec = from.files}};
-  TokenizerSpec& spec = outcome.tokenizer.spec;
+  Assembly assembly{.tokenizer = {.spec = from.files}};
+  TokenizerSpec& spec = assembly.tokenizer.spec;
   for (const std::string& token : tokens.special) {
     if (const std::optional<int> id = tokens.FindId(token)) spec.special_ids.insert(*id);
   }
   if (const auto padding = tokens.by_role.find("pad_token"); padding != tokens.by_role.end()) {
-    spec.padding_id = tokens.FindId(padding->second);
-    spec.pads_with_other_token =
-        std::ranges::count(std::views::values(tokens.by_role), padding->second) > 1;
+    const auto roles = std::ranges::count(std::views::values(tokens.by_role), padding->second);
+    if (const std::optional<int> id = tokens.FindId(padding->second))
+      spec.padding.assign(roles > 1 ? 2 : 1, *id);
   }
   spec.split_special_tokens = config.Get("split_special_tokens", false);
   const auto inputs = config.Find<std::vector<std::string>>("model_input_names");
@@ -97,31 +97,31 @@ absl::StatusOr<Outcome> Assemble(Ingredients from, const Vocabulary& vocabulary)
   const auto side = config.Find<std::string>("truncation_side");
   spec.truncate_left =
       side ? side == "left" : Mentions(saved.value("truncation", json()), "direction", "Left");
-  outcome.tokenizer.max_tokens = config.Find<double>(
+  assembly.tokenizer.max_tokens = config.Find<double>(
       config.json().contains("model_max_length") ? "model_max_length" : "max_len");
-  if (outcome.tokenizer.max_tokens.value_or(1) < 1)
+  if (assembly.tokenizer.max_tokens.value_or(1) < 1)
     config.Reject("model_max_length", "is out of range");
   EMBANK_RETURN_IF_ERROR(config.status());
 
   const json canonical = Canonical(parts);
-  outcome.tokenizer.closes_with_special_token =
+  assembly.tokenizer.closes_with_special_token =
       ClosesWithSpecialToken(canonical["post_processor"], tokens);
-  outcome.tokenizer.is_as_in_first_revision =
+  assembly.tokenizer.is_as_in_first_revision =
       !spec.split_special_tokens && spec.gives_type_ids && spec.truncate_left == (side == "left") &&
       canonical == Canonical(FirstRevisionOfTokenizer(from.settings, from.class_name, vocabulary));
 
   TokenizerSettings newer{.config = config};
   const AddedTokens fewer = ReadAddedTokens(newer, kind, vocabulary);
-  outcome.needs_older_lists =
+  assembly.needs_older_lists =
       Canonical(BuildTokenizer(kind, {newer.config, vocabulary, fewer})) != canonical;
 
   if (from.context.lowercase_first) LowercaseFirst(parts);
   if (Canonical(parts) != Canonical(saved)) spec.changes = parts.dump();
-  return outcome;
+  return assembly;
 }
 
 // A daemon looks at a folder for every view, and a vocabulary can take tenths of a second to read.
-absl::StatusOr<Outcome> AssembleOnce(const Ingredients& from) {
+absl::StatusOr<Assembly> AssembleOnce(const Ingredients& from) {
   EMBANK_ASSIGN_OR_RETURN(const std::string digest, FileDigest(from.files.file));
   const auto& [config, special_tokens, added_tokens] = from.settings;
   const json key = {digest,
@@ -135,15 +135,15 @@ absl::StatusOr<Outcome> AssembleOnce(const Ingredients& from) {
                     from.context.has_type_embeddings};
   constexpr size_t kMostKept = 32;
   static absl::NoDestructor<absl::Mutex> mutex;
-  static absl::NoDestructor<std::map<json, Outcome>> outcomes;
+  static absl::NoDestructor<std::map<json, Assembly>> outcomes;
   const absl::MutexLock lock(*mutex);
   if (const auto known = outcomes->find(key); known != outcomes->end()) return known->second;
 
   EMBANK_ASSIGN_OR_RETURN(const Vocabulary vocabulary, Vocabulary::Read(from.files));
   try {
-    EMBANK_ASSIGN_OR_RETURN(Outcome outcome, Assemble(from, vocabulary));
+    EMBANK_ASSIGN_OR_RETURN(Assembly assembly, Assemble(from, vocabulary));
     if (outcomes->size() == kMostKept) outcomes->clear();
-    return (*outcomes)[key] = std::move(outcome);
+    return (*outcomes)[key] = std::move(assembly);
   } catch (const json::exception& error) {
     return Invalid("its tokenizer's files have a value of the wrong form: ",
                    ScrubUtf8(error.what()));
@@ -225,13 +225,13 @@ absl::StatusOr<FoundTokenizer> ReadTokenizer(ModelFiles& files, const TokenizerC
   if (is_bare || !config.json().contains("added_tokens_decoder"))
     EMBANK_RETURN_IF_ERROR(ReadOlderLists(files, from.settings));
 
-  EMBANK_ASSIGN_OR_RETURN(Outcome outcome, AssembleOnce(from));
+  EMBANK_ASSIGN_OR_RETURN(Assembly assembly, AssembleOnce(from));
   // Beside a tokenizer.json, they mostly repeat it, and are then no part of the fingerprint.
-  if (is_bare || outcome.needs_older_lists) {
+  if (is_bare || assembly.needs_older_lists) {
     EMBANK_RETURN_IF_ERROR(files.ReadIfPresent("added_tokens", kAddedTokensFile).status());
     EMBANK_RETURN_IF_ERROR(files.ReadIfPresent("special_tokens", kSpecialTokensFile).status());
   }
-  return std::move(outcome.tokenizer);
+  return std::move(assembly.tokenizer);
 }
 
 }  // namespace embank

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "base/text.h"
 #include "model/inspect.h"
 #include "model/spec/architectures.h"

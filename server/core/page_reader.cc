@@ -35,6 +35,19 @@ absl::Status CheckInputFor(const BoundView& bound, const Input& input) {
   return CheckInput(input);
 }
 
+// There is no mask, so the model would attend to padding. Even a stored entry is refused, since the
+// first release computed such inputs.
+absl::Status RefusePadding(const Input& input, std::span<const int32_t> padding) {
+  const auto* given = std::get_if<TokenIds>(&input);
+  if (given == nullptr || padding.empty() || given->ids.size() <= padding.size())
+    return absl::OkStatus();
+  const std::span ids(given->ids);
+  if (!std::ranges::equal(ids.first(padding.size()), padding) &&
+      !std::ranges::equal(ids.last(padding.size()), padding))
+    return absl::OkStatus();
+  return Invalid("its ids are padded, which would change its vectors. Tokenize without padding.");
+}
+
 // `untrimmed` keeps the keys that other views can use again.
 std::vector<Key> KeysOf(std::span<const Input> inputs, const View& view,
                         std::span<std::optional<Key>> untrimmed) {
@@ -117,6 +130,11 @@ std::vector<PageReader::Miss> PageReader::LookUp(std::span<const Input> inputs, 
     std::vector<Outcome>& outcomes = page.by_view.emplace_back();
     outcomes.reserve(inputs.size());
     for (size_t input = 0; input < inputs.size(); ++input) {
+      if (absl::Status refusal = RefusePadding(inputs[input], bound.model->description.padding);
+          !refusal.ok()) {
+        outcomes.push_back({.entry = std::move(refusal)});
+        continue;
+      }
       absl::StatusOr<Entry> entry =
           request_.omits_columns ? std::move(described[input]) : store.Find(bound.id, keys[input]);
       const bool hit = entry.ok();

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "base/log.h"
+#include "base/system/log.h"
 #include "embank/v1/local.pb.h"
 #include "net/frames.h"
 #include "proto/convert.h"

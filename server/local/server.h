@@ -6,7 +6,7 @@
 
 #include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "server/core/bank.h"
 #include "server/core/limits.h"
 #include "server/local/connection.h"

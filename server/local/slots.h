@@ -6,7 +6,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "net/frames.h"
 #include "net/shared_memory.h"
 #include "server/core/limits.h"

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "base/file.h"
 #include "base/model.h"
+#include "base/system/file.h"
 
 namespace embank {
 

@@ -3,19 +3,17 @@
 #include <fcntl.h>
 #include <grpcpp/create_channel_posix.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "net/frames.h"
 
 namespace embank {
@@ -30,35 +28,6 @@ absl::StatusOr<Pipe> MakePipe() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return ErrnoError("cannot make a pipe");
   return Pipe{.read = Fd(ends[0]), .write = Fd(ends[1])};
-}
-
-absl::StatusOr<pid_t> Spawn(WorkerCommand command, int input, int output) {
-  std::vector<std::string>& arguments = command.arguments;
-  std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) argv.push_back(argument.data());
-  argv.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  if (!command.directory.empty())
-    posix_spawn_file_actions_addchdir_np(&actions, command.directory.c_str());
-  // In a session of its own, so that Ctrl-C reaches the daemon alone, and with no signal blocked.
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, argv.front(), &actions, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) return pid;
-  return absl::ErrnoToStatus(error, absl::StrCat("cannot start the worker ", arguments.front()));
 }
 
 // Returns whether the worker wrote its line before its output ended.
@@ -88,15 +57,15 @@ siginfo_t ExitOf(pid_t pid, int flags) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(WorkerCommand command,
+absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(CommandLine command,
                                                                     const fs::path& socket,
                                                                     absl::Duration timeout,
                                                                     const IsCancelled& cancelled) {
   EMBANK_ASSIGN_OR_RETURN(Pipe input, MakePipe());
   EMBANK_ASSIGN_OR_RETURN(Pipe output, MakePipe());
   const absl::Cleanup remove_socket = [&socket] { unlink(socket.c_str()); };
-  EMBANK_ASSIGN_OR_RETURN(const pid_t pid,
-                          Spawn(std::move(command), input.read.get(), output.write.get()));
+  EMBANK_ASSIGN_OR_RETURN(const pid_t pid, Spawn(std::move(command), input.read.get(),
+                                                 output.write.get(), STDERR_FILENO));
   std::unique_ptr<WorkerProcess> process(
       new WorkerProcess(pid, std::move(input.read), std::move(input.write)));
   output.write = Fd();

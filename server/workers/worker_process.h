@@ -5,26 +5,20 @@
 #include <atomic>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "base/file.h"
+#include "base/system/process.h"
 #include "server/workers/worker.h"
 
 namespace embank {
-
-struct WorkerCommand {
-  std::vector<std::string> arguments;
-  fs::path directory;  // Empty: this process's.
-};
 
 // A running worker, which ends with this object and also with this process. Thread-safe.
 class WorkerProcess final : public Worker {
  public:
   // Returns once the worker is connected. `socket` exists only until then. UNAVAILABLE if it exits
   // first, or takes longer than `timeout`.
-  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(WorkerCommand command,
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(CommandLine command,
                                                               const fs::path& socket,
                                                               absl::Duration timeout,
                                                               const IsCancelled& cancelled);

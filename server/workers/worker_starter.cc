@@ -5,9 +5,10 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "base/cpu_count.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/cpu_count.h"
+#include "base/system/log.h"
+#include "base/system/nvidia.h"
 #include "net/address.h"
 
 namespace embank {
@@ -48,16 +49,18 @@ WorkerStarter::Process WorkerStarter::Native(size_t device, const IsCancelled& c
   const absl::MutexLock lock(native.mutex);
   if (std::shared_ptr worker = native.process.lock(); worker != nullptr && worker->IsRunning())
     return worker;
-  Process started = Start({.arguments = {options_.program}}, device, cancelled);
+  Process started = Start({{options_.program}}, options_.devices[device], cancelled);
   if (started.ok()) native.process = *started;
   return started;
 }
 
 WorkerStarter::Process WorkerStarter::Python(const PythonSource& source, size_t device,
                                              const IsCancelled& cancelled) {
+  // Left to itself, torch would pass over a card that it can't use.
+  const std::string& name = options_.devices[device];
   Process started = Start(
       {.arguments = {source.interpreter, "-m", "embank.worker"}, .directory = source.directory},
-      device, cancelled);
+      name == "auto" && ExpectsGpu() ? "cuda" : name, cancelled);
   if (!absl::IsUnavailable(started.status())) return started;
   return absl::UnavailableError(absl::StrCat(started.status().message(), " Does ",
                                              source.interpreter, " have the embank package?"));
@@ -75,7 +78,7 @@ int WorkerStarter::TakeSocketNumber() {
   return number;
 }
 
-WorkerStarter::Process WorkerStarter::Start(WorkerCommand command, size_t device,
+WorkerStarter::Process WorkerStarter::Start(CommandLine command, const std::string& device,
                                             const IsCancelled& cancelled) {
   const int number = TakeSocketNumber();
   const absl::Cleanup free_number = [this, number] {
@@ -88,7 +91,7 @@ WorkerStarter::Process WorkerStarter::Start(WorkerCommand command, size_t device
   };
   const int share = std::max<int>(AvailableCpus() / options_.devices.size(), 1);
   add("--listen", GrpcTarget("unix:" + socket.string()));
-  add("--device", options_.devices[device]);
+  add("--device", device);
   add("--threads", options_.threads > 0 ? options_.threads : share);
   if (options_.gpu_memory > 0) add("--gpu-memory", options_.gpu_memory);
   EMBANK_ASSIGN_OR_RETURN(

@@ -64,7 +64,7 @@ class WorkerStarter {
     std::weak_ptr<WorkerProcess> process ABSL_GUARDED_BY(mutex);
   };
 
-  Process Start(WorkerCommand command, size_t device, const IsCancelled& cancelled);
+  Process Start(CommandLine command, const std::string& device, const IsCancelled& cancelled);
   // The lowest free one, so that what a killed daemon left is used again.
   int TakeSocketNumber();
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "base/text.h"
 #include "proto/convert.h"
 #include "proto/worker_convert.h"

@@ -9,8 +9,8 @@
 #include <map>
 #include <system_error>
 
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "storage/folder/store_format.h"
 #include "storage/rocks/files/manifest.h"
 

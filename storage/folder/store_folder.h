@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "storage/folder/held_folder.h"
 #include "storage/folder/store_owner.h"
 #include "storage/rocks/files/inspection.h"

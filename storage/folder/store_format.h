@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace embank {
 

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/notification.h"
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace embank {
 

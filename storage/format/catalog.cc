@@ -9,8 +9,8 @@ namespace embank {
 // A field that an older store lacks takes its default.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelDescription, fingerprint, worker, architecture,
                                                 revision, is_superseded, unit, layers, width,
-                                                has_pooler, is_causal, max_positions, max_tokens,
-                                                max_sentence_tokens, max_query_tokens,
+                                                has_pooler, is_causal, padding, max_positions,
+                                                max_tokens, max_sentence_tokens, max_query_tokens,
                                                 max_document_tokens, pools, head_width, normalize,
                                                 dimensions, prompt, named_prompts, takes_task)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelRecord, description, names)

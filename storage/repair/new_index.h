@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/system/file.h"
 #include "storage/repair/location_writer.h"
 #include "storage/repair/repair.h"
 #include "storage/repair/survey.h"

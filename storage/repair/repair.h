@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/system/file.h"
 
 namespace embank {
 

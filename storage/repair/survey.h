@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/system/file.h"
 #include "storage/format/catalog_copy.h"
 #include "storage/rocks/files/names.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "storage/repair/survey.h"
 #include "storage/rocks/files/manifest.h"
 

@@ -6,8 +6,8 @@
 
 #include "absl/strings/match.h"
 #include "base/hash.h"
-#include "base/log.h"
 #include "base/status.h"
+#include "base/system/log.h"
 #include "storage/folder/store_format.h"
 
 namespace embank {

@@ -8,7 +8,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace embank {
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/strings/match.h"
-#include "base/file.h"
 #include "base/status.h"
+#include "base/system/file.h"
 #include "base/text.h"
 #include "storage/folder/held_folder.h"
 

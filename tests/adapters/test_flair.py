@@ -1,4 +1,4 @@
-"""The adapters for flair and ACE. The cases are in support/flair_cases.py, for flair's Python."""
+"""The adapters for flair and ACE. The cases are in support/scripts/flair_cases.py, for flair's Python."""
 
 import json
 import shutil
@@ -33,7 +33,7 @@ def test_the_adapters(serve, tiny, tmp_path):
     daemon = serve(model)
     run_without_weights(
         flair_python(),
-        *("-m", "unittest", "support.flair_cases"),
+        *("-m", "unittest", "support.scripts.flair_cases"),
         PYTHONPATH=f"{ROOT}/tests:{ROOT}/client/python/src",
         MODEL=str(model),
         EMBANK_SERVER=daemon.address,

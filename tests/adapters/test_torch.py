@@ -10,6 +10,7 @@ import torch
 from torch.utils.data import DataLoader
 
 import embank.torch
+from support.programs import one_by_default
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:This DataLoader will create", "ignore:.*is multi-threaded"
@@ -20,7 +21,7 @@ TAGS = [[index] * len(words) for index, words in enumerate(SENTENCES)]
 
 
 @pytest.mark.parametrize("way", ["shared memory", "tcp"])
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.parametrize("method", ["fork", *one_by_default("forkserver", "spawn")])
 def test_workers_after_the_parent_has_used_the_view(daemon, way, method):
     view = daemon.client(way).view(level="word")
     expected = view.get(SENTENCES)

@@ -18,6 +18,7 @@ SMALL = (models.MINILM, "sentence-transformers/all-MiniLM-L12-v2", "intfloat/e5-
 TORCHRUN = (sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2")
 
 
+@pytest.mark.extended
 def test_flair_trains_a_tagger_and_tags_unseen_text(serve):
     daemon = serve(*SMALL)
     printed = run_without_weights(
@@ -87,5 +88,5 @@ def test_fastnlp_trains_a_tagger(serve):
 
 @pytest.mark.extended
 def test_fastnlp_keeps_values_and_mask_the_same_width_in_each_slice(daemon):
-    arguments = [ROOT / "tests/support/fastnlp_slices.py", daemon.address, TRAINERS]
+    arguments = [ROOT / "tests/support/scripts/fastnlp_slices.py", daemon.address, TRAINERS]
     assert "2 slices" in run_without_weights(os.environ["EMBANK_TRAINERS_PYTHON"], *arguments)

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/log.h"
+#include "base/system/log.h"
 #include "client/cpp/admin_client.h"
 #include "client/cpp/transport.h"
 #include "net/frames.h"

@@ -250,7 +250,7 @@ def test_a_killed_client_leaks_nothing(serve, tiny):
 
 
 def test_the_oldest_python(daemon, bank, tiny, tmp_path):
-    script = ROOT / "tests/support/oldest_python.py"
+    script = ROOT / "tests/support/scripts/oldest_python.py"
     arguments = [daemon.tcp_address, tiny, tmp_path / "store"]
     output = subprocess.check_output(
         [os.environ["EMBANK_OLDEST_PYTHON"], script, *arguments], text=True, timeout=120

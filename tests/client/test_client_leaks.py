@@ -1,4 +1,4 @@
-"""The Python client leaves no descriptor, thread or mapping behind. See support/leaks.py."""
+"""The Python client leaves no descriptor, thread or mapping behind. See support/scripts/leaks.py."""
 
 import os
 import signal
@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from support.leaks import SENTENCES
 from support.programs import ROOT, suspend
+from support.scripts.leaks import SENTENCES
 
 WAYS = ("shared memory", "tcp", "relay")
 
@@ -16,7 +16,7 @@ WAYS = ("shared memory", "tcp", "relay")
 def run_case(daemon, way, case, count):
     command = [
         sys.executable,
-        ROOT / "tests/support/leaks.py",
+        ROOT / "tests/support/scripts/leaks.py",
         daemon.tcp_address,
         way,
         case,

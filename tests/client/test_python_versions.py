@@ -42,7 +42,7 @@ def test_it_installs_without_upgrading_anything(daemon, bank, tiny, tmp_path, wh
     assert (package / "py.typed").exists()
     assert (package / "v1/embank_pb2.pyi").exists()
 
-    script = ROOT / "tests/support/oldest_python.py"
+    script = ROOT / "tests/support/scripts/oldest_python.py"
     expected = bank.view(level="word").get(SENTENCES).values.tobytes().hex()
     printed = run(python, script, daemon.tcp_address, tiny, tmp_path / "store")
     assert printed.split() == [version, *[expected] * 3]

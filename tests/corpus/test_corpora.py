@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import re
 from pathlib import Path
 
@@ -215,3 +216,30 @@ def test_the_output_never_replaces_an_input(served):
 def test_a_damaged_parquet_file_is_named(served):
     Path("a.parquet").write_bytes(as_parquet(text=TEXTS)[:-20])
     assert "a.parquet can't be read as Parquet" in fail("encode", "a.parquet", *served)
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (pa.array([None, 7]), "of the type int64"),
+        (pa.array([None, ["a", None]]), "a list with null"),
+        (pa.array([None, [1.5]]), "a list with double"),
+        (pa.array([None, {"a": "b"}]), "of the type struct"),
+        (pa.array([None, b"caf\xe9"]).view(pa.string()), "UTF-8"),
+    ],
+    ids=["number", "hole", "numbers", "struct", "latin-1"],
+)
+def test_a_parquet_cell_that_is_no_text_is_named(served, cells, cause):
+    Path("a.parquet").write_bytes(as_parquet(text=cells))
+    errors = run("encode", "a.parquet", *served, "--on-error=skip").stderr
+    assert re.search(f"row 1: .* null.*\n.*row 2: .*{cause}", errors), errors
+
+
+def test_parquet_keeps_its_order_over_many_groups_and_under_any_name(served, bank):
+    words = [[f"w{row}", *["é"] * (row % 5)] for row in range(700)]
+    name = os.fsdecode(b"s3:caf\xe9 .parquet")
+    column = pa.array(words, pa.large_list(pa.large_string()))
+    Path(name).write_bytes(as_parquet(**{"a.b": column, "a": [{"b": 1}] * len(words)}))
+    succeed("encode", name, "--column=a.b", *served, "--level=word", "--out=x.parquet")
+    rows = pq.read_table("x.parquet")["values"].to_pylist()
+    assert rows == [each.tolist() for each in bank.view(level="word").get(words)]

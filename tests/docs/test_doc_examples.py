@@ -12,10 +12,8 @@ DECIMAL = r"-?\d+\.\d+"
 
 @pytest.fixture
 def clone(tmp_path):
-    """Stands in for a built clone. The tests already have the PATH that `./dev run` gives."""
+    """Stands in for a clone. The tests' PATH already has what `pip install` would give."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    (tmp_path / "dev").write_text('#!/bin/sh\n[ "$1" = run ] && shift && exec "$@"\n')
-    (tmp_path / "dev").chmod(0o755)
     return tmp_path
 
 
@@ -26,6 +24,7 @@ def read_blocks(page):
 
 
 def run_shell(commands, folder):
+    commands = re.sub(r"(?m)^(\./dev|pip) .*", "", commands)
     finished = subprocess.run(
         ["bash", "-ec", commands], cwd=folder, capture_output=True, text=True, timeout=600
     )
@@ -58,7 +57,7 @@ def test_the_tutorial_trains_a_tagger(clone):
     # A tagger that always answers "O" gets 0.80.
     assert float(re.search(rf"dev file: ({DECIMAL})", training)[1]) >= 0.9
 
-    again = run_shell("./dev run python tagger.py", clone)
+    again = run_shell("python tagger.py", clone)
     assert again == training.replace(" 0 of 48", " 48 of 48")
 
 
@@ -67,7 +66,7 @@ def test_the_readme_gets_batches_and_fills_their_view(clone):
     (script,) = [block for language, block in blocks if language == "python"]
     (clone / "train.py").write_text(script)
     shell = "".join(block for language, block in blocks if language == "sh")
-    printed = run_shell(re.sub(r"^\./dev (demo|test)\b.*", "", shell, flags=re.MULTILINE), clone)
+    printed = run_shell(shell, clone)
 
     assert f"# {printed.splitlines()[0]}\n" in script
     # The script's two sentences and the corpus are in one view.

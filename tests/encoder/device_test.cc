@@ -8,9 +8,10 @@
 #include <iostream>
 #include <map>
 
-#include "base/file.h"
+#include "base/system/file.h"
 #include "encoder/encoder.h"
 #include "model/hub/hub.h"
+#include "tests/encoder/linked_torch.h"
 #include "tests/support/unit.h"
 
 namespace embank {
@@ -58,7 +59,7 @@ class DeviceTest : public testing::Test {
 
   // In float16 the CPU runs the GPU's kernels.
   void Load(DType precision) {
-    Device device = Must(OpenDevice({.name = "cpu", .threads = 2}));
+    Device device = OpenLinkedCpu();
     device.auto_precision = precision;
     device.run = [this, run = device.run](absl::FunctionRef<void()> work) {
       TORCH_CHECK_WITH(OutOfMemoryError, shortages_-- <= 0, "CUDA out of memory");
@@ -161,7 +162,7 @@ TEST(DeviceDeathTest, NoVariableLowersThePrecisionOfFloat32) {
   const auto report = [&variables] {
     const at::Context& context = at::globalContext();
     std::cerr << "before: cuBLAS " << context.allowTF32CuBLAS();
-    Must(OpenDevice({.name = "cpu", .threads = 1}));
+    OpenLinkedCpu();
     std::cerr << "; after: cuBLAS " << context.allowTF32CuBLAS() << ", cuDNN "
               << context.allowTF32CuDNN() << ", variables";
     for (const auto& [name, value] : variables)

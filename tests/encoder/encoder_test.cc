@@ -4,6 +4,7 @@
 
 #include "model/hub/hub.h"
 #include "model/weights/tensor_index.h"
+#include "tests/encoder/linked_torch.h"
 #include "tests/support/unit.h"
 
 namespace embank {
@@ -12,7 +13,7 @@ namespace {
 // A GPU computes `precision=auto` in 16 bits. The same code runs here on the CPU.
 TEST(Encoder, ComputesInSixteenBitsOnlyWhenTheViewAllows) {
   const ModelSpec model = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
-  Device device = Must(OpenDevice({.name = "cpu"}));
+  Device device = OpenLinkedCpu();
   device.auto_precision = DType::kFloat16;
   const std::unique_ptr<Encoder> encoder = Must(Encoder::Load(model, device));
 
@@ -42,7 +43,7 @@ TEST(Encoder, RedoesInFloat32WhatOverflowsFloat16) {
               &huge, sizeof(huge));
   model.weights = {folder / "model.safetensors"};
   Must(ReplaceFile(model.weights.front(), weights));
-  Device device = Must(OpenDevice({.name = "cpu"}));
+  Device device = OpenLinkedCpu();
   device.auto_precision = DType::kFloat16;
   const std::unique_ptr<Encoder> encoder = Must(Encoder::Load(model, device));
 
@@ -55,8 +56,7 @@ TEST(Encoder, RedoesInFloat32WhatOverflowsFloat16) {
 
 TEST(Encoder, SharesOneSequenceAmongViewsThatTokenizeAlike) {
   const ModelSpec model = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
-  const std::unique_ptr<Encoder> encoder =
-      Must(Encoder::Load(model, Must(OpenDevice({.name = "cpu"}))));
+  const std::unique_ptr<Encoder> encoder = Must(Encoder::Load(model, OpenLinkedCpu()));
   const auto view = [&model](const ViewOptions& options) {
     return Must(ResolveView(options, model.description));
   };

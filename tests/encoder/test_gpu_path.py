@@ -7,11 +7,22 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from gpu_check import architectures, stand_ins
-from gpu_check.forward import Forward
-from support.programs import ROOT, describe_model
+from encoder.gpu_path import stand_ins
+from encoder.gpu_path.forward import Forward
+from gpu_check import architectures
+from support.programs import BUILD, describe_model
 
-LIBRARY = ROOT / "build/tests/gpu_check/libforward_bridge.so"
+LIBRARY = BUILD / "tests/forward_bridge.so"
+# Each precision with each kernel of attention that takes it.
+WAYS = [
+    ("float16", "flash"),
+    ("float16", "efficient"),
+    ("float16", "padded"),
+    ("bfloat16", "flash"),
+    ("float32", "efficient"),
+    ("float32", "padded"),
+    ("int8", "efficient"),
+]
 
 
 @pytest.fixture(scope="module", params=architectures.VARIANTS)
@@ -40,15 +51,17 @@ class Recorder(TorchDispatchMode):
         return function(*arguments, **options or {})
 
 
-@pytest.mark.parametrize(("precision", "attention"), architectures.WAYS)
+@pytest.mark.parametrize(("precision", "attention"), WAYS)
 def test_each_precision_and_kernel_matches_transformers(case, precision, attention):
     with stand_ins.installed():
-        difference = case.difference(case.open("cpu", precision, attention))
+        difference = case.difference(
+            case.open("cpu", precision, attention).all_layers(case.sequences)
+        )
     assert difference <= architectures.TOLERANCES[precision]
     assert precision == "float32" or difference > architectures.TOLERANCES["float32"]
 
 
-@pytest.mark.parametrize(("precision", "attention"), architectures.WAYS)
+@pytest.mark.parametrize(("precision", "attention"), WAYS)
 def test_no_tensor_strays_and_the_best_kernel_is_used(case, precision, attention):
     forward = case.open("meta", precision, attention)
     with Recorder() as recorder:

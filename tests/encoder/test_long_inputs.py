@@ -9,7 +9,7 @@ import pytest
 
 import embank
 from support import models, reference
-from support.programs import ROOT, flair_python, succeed
+from support.programs import ROOT, flair_python, one_by_default, succeed
 from support.reference import TEXTS, assert_close
 
 VOCABULARY = [*" ".join(TEXTS[:2] + TEXTS[-1:]).split(), "unbelievably", "東京"]
@@ -141,14 +141,14 @@ def test_what_a_file_stored_with_context_is_a_hit_from_python(
     assert [json.loads(line)["hit"] for line in lines.splitlines()] == [True] * 4
 
 
-@pytest.mark.parametrize("architecture", ["bert", "roberta"])
+@pytest.mark.parametrize("architecture", one_by_default("roberta", "bert"))
 def test_words_match_flair(serve, tmp_path, architecture):
     folder = models.write_encoder(tmp_path, architecture)
     models.edit_json(folder / "tokenizer_config.json", model_max_length=32)
     generator = random.Random(2)
     sentences = [generator.choices(VOCABULARY, k=count) for count in (3, 1, 8, 70, 5)]
     job = {"plain": sentences, "long": sentences[3:], "context": sentences}
-    script = ROOT / "tests/support/compare_with_flair.py"
+    script = ROOT / "tests/support/scripts/compare_with_flair.py"
     printed = subprocess.check_output(
         [flair_python(), script, serve(folder).address, folder], input=json.dumps(job), text=True
     )

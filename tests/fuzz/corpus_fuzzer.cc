@@ -13,12 +13,6 @@
 #include "corpus/reader.h"
 
 namespace embank {
-
-// Arrow's own project fuzzes it.
-OpenedReader OpenParquet(const fs::path& /*path*/, const ReadOptions& /*options*/) {
-  return absl::UnimplementedError("Parquet");
-}
-
 namespace {
 
 ReadOptions ChooseOptions(uint8_t format, uint8_t bits) {

@@ -32,16 +32,6 @@ VARIANTS = {
 }
 # The largest difference from transformers in float32, as a share of the largest value.
 TOLERANCES = {"float32": 2e-5, "float16": 1e-2, "bfloat16": 8e-2, "int8": 0.15}
-# Each precision with each kernel of attention that takes it.
-WAYS = [
-    ("float16", "flash"),
-    ("float16", "efficient"),
-    ("float16", "padded"),
-    ("bfloat16", "flash"),
-    ("float32", "efficient"),
-    ("float32", "padded"),
-    ("int8", "efficient"),
-]
 # Unsorted, with one token alone, with equal neighbours, and past one block of queries.
 LENGTHS = (5, 1, 17, 17, 14, 64, 3, 130, 600, 530)
 
@@ -88,6 +78,5 @@ class Case:
             [torch.cat([*each.hidden_states[:-1], each.last_hidden_state], 2)[0] for each in states]
         ).numpy()
 
-    def difference(self, forward):
-        found = forward.all_layers(self.sequences)
+    def difference(self, found):
         return float(np.abs(found - self._expected).max() / np.abs(self._expected).max())

@@ -12,7 +12,7 @@ from sentence_transformers.sentence_transformer import modules
 
 from support import models
 from support.hub import COMMITS, NAME, WEIGHTS, Hub
-from support.programs import fail, succeed
+from support.programs import fail, one_by_default, succeed
 
 SETTINGS = [
     "modules.json",
@@ -126,7 +126,7 @@ def test_weights_in_shards_need_no_mark_for_the_single_file(hub, tmp_path):
     assert_is(hub, folder)
 
 
-@pytest.mark.parametrize("kind", ["tiny", "pipeline"])
+@pytest.mark.parametrize("kind", one_by_default("pipeline", "tiny"))
 def test_a_cache_that_sentence_transformers_filled(hub, request, kind):
     folder = request.getfixturevalue(kind)
     hub.publish(folder)

@@ -89,11 +89,12 @@ def test_a_plain_folder_has_no_use_for_its_chat_template(serve, qwen):
     assert_tokens_match(serve(qwen).client(), qwen, TEXTS[:2])
 
 
-def test_a_pipeline_with_a_chat_template_is_sent_to_python(qwen, tmp_path, stand_in):
+def test_a_pipeline_with_a_chat_template_is_sent_to_python(qwen, tmp_path, stand_in, warm_python):
     folder = models.write_pipeline(tmp_path / "model", qwen, prompts={"query": "Find: "})
     message = refusal(folder)
     assert "chat template" in message
-    ours, theirs = stand_in(way_out(message)), SentenceTransformer(str(folder))
+    source = way_out(message).replace(":python3:", f":{warm_python}:")
+    ours, theirs = stand_in(source), SentenceTransformer(str(folder))
     for method in ("encode", "encode_query", "encode_document"):
         assert_close(getattr(ours, method)(TEXTS), getattr(theirs, method)(TEXTS, batch_size=1))
 
@@ -107,8 +108,9 @@ def test_a_pipeline_from_before_chat_templates_runs_without_its_own(serve, qwen,
     )
 
 
-@pytest.mark.parametrize("prefix", ["", "python:python3:embank.worker:sentence_transformers:"])
-def test_queries_and_documents_have_their_own_limits(tiny, tmp_path, stand_in, prefix):
+@pytest.mark.parametrize("prefix", ["", "python:{}:embank.worker:sentence_transformers:"])
+def test_queries_and_documents_have_their_own_limits(tiny, tmp_path, stand_in, prefix, warm_python):
+    prefix = prefix.format(warm_python)
     folder = models.write_pipeline(
         tmp_path / "model", tiny, truncate_dim=8, prompts={"query": "Q "}
     )
@@ -120,6 +122,13 @@ def test_queries_and_documents_have_their_own_limits(tiny, tmp_path, stand_in, p
         for options in ({}, {"prompt_name": "query"}, {"truncate_dim": 16}, {"truncate_dim": 99}):
             expected = getattr(theirs, method)([LONG], **options)
             assert_close(getattr(ours, method)([LONG], **options), expected)
+
+
+def test_the_stand_ins_own_task_is_its_default(tiny, tmp_path, stand_in):
+    folder = models.write_pipeline(tmp_path / "model", tiny, prompts={"query": "Q "})
+    edit_json(folder / "sentence_bert_config.json", query_length=8)
+    expected = SentenceTransformer(str(folder)).encode_query([LONG])
+    assert_close(stand_in(folder, task="query").encode([LONG]), expected)
 
 
 def test_a_task_is_a_prompt_and_a_limit(serve, tiny, tmp_path):
@@ -211,11 +220,11 @@ def test_modernberts_positions(tmp_path, changes, key):
 
 
 @pytest.mark.parametrize("tensor", ["weight_scale", "lora_A.default.weight"])
-def test_a_stray_tensor_of_the_encoder_is_refused_by_both_workers(tiny_copy, tensor):
+def test_a_stray_tensor_of_the_encoder_is_refused_by_both_workers(tiny_copy, tensor, warm_python):
     name = f"encoder.layer.0.output.dense.{tensor}"
     rewrite_weights(tiny_copy, lambda old: {**old, name: torch.ones(1)})
     assert name in refusal(tiny_copy)
-    factory = f"python:python3:embank.worker:transformers:{tiny_copy}"
+    factory = f"python:{warm_python}:embank.worker:transformers:{tiny_copy}"
     assert name in fail("get", "Rain", "--model", factory, "--store", tiny_copy.parent / "store")
 
 
@@ -230,13 +239,15 @@ def test_an_unused_head_is_named_once(serve, tmp_path):
     assert daemon.log.count("task head that is not used: classifier\n") == 1
 
 
-@pytest.mark.parametrize("prefix", ["", "python:python3:embank.worker:transformers:"])
-def test_padded_ids_are_refused(serve, tiny, qwen, prefix):
+@pytest.mark.parametrize("prefix", ["", "python:{}:embank.worker:transformers:"])
+def test_padded_ids_are_refused(serve, tiny, qwen, prefix, warm_python):
+    prefix = prefix.format(warm_python)
     bank = serve(f"bert={prefix}{tiny}", f"qwen={prefix}{qwen}").client()
     end = transformers.AutoTokenizer.from_pretrained(qwen).pad_token_id
     for name, ids in [("bert", [101, 7, 102, 0]), ("bert", [0, 101, 7]), ("qwen", [7, end, end])]:
         with pytest.raises(embank.InputError, match="padded"):
             bank.view(name).get([ids])
+    assert bank.status().misses == 0  # So they are refused even if they are stored.
     assert bank.view("qwen", level="token").get([[7, end]]).ids.tolist() == [7, end]
 
 

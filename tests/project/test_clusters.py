@@ -83,7 +83,7 @@ def test_a_shard_writes_no_rows_that_would_shift_against_their_records(corpus, t
 @pytest.mark.crashes("embank-ray-.* signal (9|15)$")  # Ray ends the children of its actors.
 def test_ray_survives_a_killed_actor(corpus, tiny):
     Path(corpus).write_text("\n".join(f"text {number % 2900}" for number in range(3000)))
-    script = ROOT / "tests/support/ray_cluster.py"
+    script = ROOT / "tests/support/scripts/ray_cluster.py"
     command = [os.environ["EMBANK_RAY_PYTHON"], script, corpus, tiny, "bank", "report.json"]
     subprocess.run(command, check=True, timeout=600)
     report = json.loads(Path("report.json").read_text())

@@ -1,18 +1,17 @@
-"""What `cmake --install`, the conda recipe and pip make, used away from the checkout."""
+"""What `cmake --install` and the client's own wheel give, used away from the checkout."""
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet
 import pytest
-import yaml
 
 import embank
 from support.programs import BUILD, ROOT, succeed
@@ -42,7 +41,7 @@ def prefix(toolchain, tmp_path_factory):
     return (folder / "first").rename(folder / "moved")
 
 
-def test_the_installed_programs_find_the_worker_and_the_parquet_module(prefix, target):
+def test_the_installed_programs_find_the_worker_and_their_scripts(prefix, target):
     Path("a.txt").write_text("Rain hit Oslo\n")
     call("embank", "encode", "a.txt", *target, "--out=a.parquet", path=[prefix / "bin"])
     (row,) = pyarrow.parquet.read_table("a.parquet").to_pylist()
@@ -52,8 +51,8 @@ def test_the_installed_programs_find_the_worker_and_the_parquet_module(prefix, t
 
 
 def test_nothing_installed_points_into_the_checkout(prefix, toolchain):
-    programs = [*prefix.glob("bin/*"), *prefix.glob("lib/*.so")]
-    assert len(programs) == 3
+    programs = [*prefix.glob("bin/*"), *prefix.glob("lib/embank/*.so")]
+    assert len(programs) >= 4
     (readelf,) = toolchain.glob("bin/*-readelf")
     assert str(BUILD) not in call(readelf, "--dynamic", *programs)
     assert str(ROOT) not in "".join(map(Path.read_text, prefix.glob("lib/cmake/embank/*")))
@@ -81,7 +80,7 @@ def test_a_cpp_project_finds_the_client(prefix, toolchain, daemon, bank, tiny, t
 
 
 @pytest.mark.extended
-def test_a_wheel_has_the_whole_package_and_runs_the_main_job(prefix, tiny, tmp_path):
+def test_the_clients_wheel_has_the_whole_package_and_runs_the_main_job(prefix, tiny, tmp_path):
     litter = shutil.ignore_patterns("__pycache__", "*.egg-info", "build")
     source = shutil.copytree(ROOT / "client/python", tmp_path / "source", ignore=litter)
     files = {str(path.relative_to(source / "src")) for path in source.glob("src/**/*.*")}
@@ -102,31 +101,14 @@ def test_a_wheel_has_the_whole_package_and_runs_the_main_job(prefix, tiny, tmp_p
     assert call("python", "-c", script, tiny, **tools) == "[3 1]\n"
 
 
-def read_recipe():
-    return yaml.safe_load((ROOT / "deploy/conda/recipe.yaml").read_text())
-
-
-@pytest.mark.parametrize(("device", "branch"), [("cpu", "else"), ("cuda", "then")])
-def test_the_recipe_has_the_pins_of_the_environments(device, branch):
-    def parse(spec):
-        name, *pins = re.split("[ =]", spec)
-        return name.removesuffix("_linux-64"), [pin.removesuffix(".*") for pin in pins]
-
-    wanted = dict(
-        parse(spec)
-        for name in ("build", f"libtorch-{device}")
-        for spec in yaml.safe_load((ROOT / f"environments/{name}.yml").read_text())["dependencies"]
-    )
-    requirements = read_recipe()["requirements"]
-    found = dict(
-        parse(spec)
-        for item in requirements["build"] + requirements["host"]
-        for spec in (item[branch] if isinstance(item, dict) else [item])
-    )
-    del wanted["gtest"], wanted["gmock"], found["sysroot"]
-    assert {name: pins for name, pins in found.items() if pins or name in wanted} == wanted
-
-
 def test_every_part_has_one_version():
-    assert read_recipe()["context"]["version"] == embank.__version__
     assert embank.__version__ in succeed("--version").split()
+
+
+def test_the_whole_wheel_asks_for_what_the_client_does_and_for_no_version_of_torch():
+    whole, client = (
+        tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+        for folder in (ROOT, ROOT / "client/python")
+    )
+    assert whole["dependencies"] == [*client["dependencies"], "pyarrow>=12", "torch"]
+    assert whole["optional-dependencies"] == client["optional-dependencies"]

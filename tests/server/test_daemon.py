@@ -206,7 +206,7 @@ def test_sigterm_lets_a_call_finish(stalled, way):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--worker-program=/nowhere/worker", "cannot start the worker /nowhere/worker"),
+        ("--worker-program=/nowhere/worker", "cannot start /nowhere/worker"),
         ("--worker-program=false", "exited with status 1 while starting"),
         ("--device=cuda:99", "cannot use the device cuda:99"),
     ],

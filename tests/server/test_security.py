@@ -285,7 +285,7 @@ def test_a_pickle_has_paths_and_no_secrets(guarded, files, monkeypatch):
 
 
 def test_the_oldest_python(guarded, tiny, tmp_path):
-    command = [os.environ["EMBANK_OLDEST_PYTHON"], ROOT / "tests/support/oldest_python.py"]
+    command = [os.environ["EMBANK_OLDEST_PYTHON"], ROOT / "tests/support/scripts/oldest_python.py"]
     printed = subprocess.check_output(
         [*command, guarded.tcp_address, tiny, tmp_path / "store"],
         env={**os.environ, **as_variables(guarded.right)},

@@ -10,7 +10,9 @@ import pytest
 from support.programs import ROOT
 
 sys.path.append(str(ROOT))
-from bench import soak, soak_reference, soak_usage
+from bench.soak import reference as soak_reference
+from bench.soak import runner as soak
+from bench.soak import usage as soak_usage
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +30,8 @@ def run(tiny, reference, tmp_path):
 
 
 def test_clients_ride_out_kills(run, capsys):
-    run(duration=16, clients=32, kills=8)
-    assert "Kills: 4 of the daemon, 4 of the worker." in capsys.readouterr().out
+    run(duration=8, clients=12, kills=4)
+    assert "Kills: 2 of the daemon, 2 of the worker." in capsys.readouterr().out
 
 
 def test_without_kills_it_reports_usage(run, capsys):

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
-#include "base/log.h"
+#include "base/system/log.h"
 #include "storage/format/record.h"
 #include "storage/repair/repair.h"
 #include "storage/rocks/database.h"

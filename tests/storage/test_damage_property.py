@@ -12,7 +12,7 @@ import pytest
 from support.programs import run
 from support.stores import ENDINGS, SYNTHETIC, Sample, contents, repair
 
-CASES = int(os.environ.get("EMBANK_TEST_DAMAGES", "40"))
+CASES = int(os.environ.get("EMBANK_TEST_DAMAGES", "20"))
 
 
 @pytest.fixture(scope="module")

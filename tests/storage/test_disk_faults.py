@@ -14,7 +14,7 @@ import pytest
 
 import embank
 from support.disks import Disk
-from support.programs import count_entries, fail, list_views, succeed, wait_until
+from support.programs import count_entries, fail, list_views, one_by_default, succeed, wait_until
 from support.stores import LARGE, SYNTHETIC, copy_store, flip, largest, sentences
 
 DURABLE_AFTER = 5
@@ -133,7 +133,7 @@ def test_an_encode_on_a_full_disk_fails_and_goes_on_later(target, disk, how, lin
 
 
 @pytest.mark.parametrize("fault", ["crash", "power cut"])
-@pytest.mark.parametrize("words", [2, 400], ids=["trickle", "flood"])
+@pytest.mark.parametrize("words", one_by_default(2, 400), ids=["trickle", "flood"])
 def test_only_the_last_seconds_are_lost(daemon, disk, fault, words):
     view = daemon.client(reconnect_timeout=0).view(**LARGE)
     written = {}

@@ -12,7 +12,7 @@ import pytest
 import embank
 from released.make_store import columns, to_input
 from support.disks import Disk
-from support.programs import ROOT, count_entries, fail, list_views, run, succeed
+from support.programs import ROOT, count_entries, fail, list_views, one_by_default, run, succeed
 from support.stores import (
     ENDINGS,
     LARGE,
@@ -342,7 +342,9 @@ def test_a_killed_repair_can_be_run_again(samples, tmp_path):
         assert sample.find_hits(store) == sample.entries
 
 
-@pytest.mark.parametrize("command", [["ls"], ["verify", "--drop"], ["rm", "--view"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "command", one_by_default(["verify", "--drop"], ["ls"], ["rm", "--view"]), ids=" ".join
+)
 @is_killed
 def test_what_a_kill_leaves_opens_by_itself(samples, command, tmp_path):
     sample = samples["killed"]

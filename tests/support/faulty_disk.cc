@@ -31,7 +31,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "storage/folder/held_folder.h"
 #include "storage/rocks/guarded_disk.h"
 

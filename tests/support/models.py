@@ -1,4 +1,4 @@
-"""Small random checkpoints with real tokenizers, written by the reference libraries."""
+"""Small random checkpoints mostly with real tokenizers, written by the reference libraries."""
 
 import functools
 import json
@@ -15,6 +15,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 from gpu_check.architectures import make_config, make_model
+from support.model_edits import vocabularies
 from support.programs import ROOT
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -30,7 +31,6 @@ REAL = {
 SMALL = {
     MINILM,
     REAL["distilbert"],
-    "google-t5/t5-small",
     "intfloat/e5-small-v2",
     "sentence-transformers/all-MiniLM-L12-v2",
 }
@@ -74,7 +74,12 @@ def load_tokenizer(architecture):
         with tempfile.TemporaryDirectory() as folder:
             write_vocabulary(Path(folder), architecture)
             return own_classes[architecture].from_pretrained(folder)
-    borrowed = {"camembert": "xlm-roberta", "modernbert": "roberta"}.get(architecture, "bert")
+    if architecture in ("camembert", "xlm-roberta"):
+        # The real one has 250,000 tokens, which take seconds to load each time.
+        return transformers.XLMRobertaTokenizer(
+            **vocabularies.unigrams(vocabularies.FAIRSEQ, "<mask>")
+        )
+    borrowed = "roberta" if architecture == "modernbert" else "bert"
     return transformers.AutoTokenizer.from_pretrained(REAL.get(architecture, REAL[borrowed]))
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import grpc
 import psutil
+import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import embank
@@ -32,6 +33,11 @@ def describe_model(config):
     return json.loads(
         subprocess.check_output(BUILD / "tests/describe-model", input=text, text=True)
     )
+
+
+def one_by_default(first, *others):
+    """Parameters that repeat a slow check. `./dev test --all` runs the others."""
+    return [first, *(pytest.param(each, marks=pytest.mark.extended) for each in others)]
 
 
 def wait_until(condition, seconds=60):

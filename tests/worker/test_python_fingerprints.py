@@ -267,6 +267,7 @@ def test_every_alteration_of_a_librarys_model_changes_its_fingerprint(tiny_copy,
     assert describe(*pairs[: len(names) : 3], seed=2) == described[::3]
 
 
+@pytest.mark.extended
 def test_plain_models_keep_the_fingerprints_of_the_released_version():
     """As embank 0.1.0 gives them, with the libraries that environments/ pins."""
     released = {

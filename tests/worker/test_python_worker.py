@@ -29,6 +29,12 @@ def in_python(factory, name="m", python=sys.executable):
 
 
 @pytest.fixture
+def library(warm_python):
+    """Names a model that one of the worker's own factories loads."""
+    return lambda factory, name="m": in_python(f"embank.worker:{factory}", name, warm_python)
+
+
+@pytest.fixture
 def table(tmp_path):
     np.save(tmp_path / "table.npy", np.random.default_rng(0).normal(size=(256, 4)))
     return tmp_path / "table.npy"
@@ -71,10 +77,10 @@ def random_options(generator):
 
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta"])
-def test_every_view_is_as_the_native_workers(serve, tmp_path, architecture):
+def test_every_view_is_as_the_native_workers(library, serve, tmp_path, architecture):
     folder = models.write_encoder(tmp_path, architecture)
     bank = serve(
-        f"native={folder}", in_python(f"embank.worker:transformers:{folder}"), flags=["--threads=2"]
+        f"native={folder}", library(f"transformers:{folder}"), flags=["--threads=2"]
     ).client()
     generator = random.Random(0)
     for _ in range(60):
@@ -106,7 +112,9 @@ def test_every_view_is_as_the_native_workers(serve, tmp_path, architecture):
     ]
 
 
+@pytest.mark.extended
 def test_t5(serve):
+    """In a Python of its own, as a user's model is."""
     name = "google-t5/t5-small"
     view = serve(in_python(f"embank.worker:transformers:{name}")).client().view(level="token")
     model = transformers.T5EncoderModel.from_pretrained(name)
@@ -116,23 +124,23 @@ def test_t5(serve):
             assert_close(rows, model(**tokenizer(text, return_tensors="pt"))[0][0].numpy())
 
 
-def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
+def test_a_folder_without_a_tokenizer_is_refused(library, tmp_path):
     config = transformers.T5Config(d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)
     transformers.T5EncoderModel(config).save_pretrained(tmp_path / "t5")
-    model = in_python(f"embank.worker:transformers:{tmp_path / 't5'}")
+    model = library(f"transformers:{tmp_path / 't5'}")
     assert "has no vocabulary" in fail(
         "get", "red fox", "--model", model, "--store", tmp_path / "s"
     )
 
 
-def test_clips_last_layer_is_its_output_and_its_first_token_is_no_summary(serve, tmp_path):
+def test_clips_last_layer_is_its_output_and_its_first_token_is_no_summary(library, serve, tmp_path):
     tokenizer = models.load_tokenizer("roberta")
     sizes = {"hidden_size": 16, "intermediate_size": 8, "num_attention_heads": 2}
     config = transformers.CLIPTextConfig(vocab_size=len(tokenizer), num_hidden_layers=2, **sizes)
     model = transformers.CLIPTextModel(config).eval()
     model.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    bank = serve(in_python(f"embank.worker:transformers:{tmp_path}")).client()
+    bank = serve(library(f"transformers:{tmp_path}")).client()
     with torch.no_grad():
         output = model(
             tokenizer(TEXTS[0], return_tensors="pt").input_ids, output_hidden_states=True
@@ -159,7 +167,7 @@ def test_two_factories_that_activate_two_loras_share_no_entry(serve, tiny):
         assert_close(batch.values, expected)
 
 
-def test_xlnet_whose_special_tokens_come_last(serve, tmp_path):
+def test_xlnet_whose_special_tokens_come_last(library, serve, tmp_path):
     pieces = ["<unk>", "<s>", "</s>", "<cls>", "<sep>", "<pad>", "<mask>", *"▁abcdefghilnorstRO"]
     tokenizer = transformers.XLNetTokenizer(vocab=[(piece, -1.0) for piece in pieces])
     config = transformers.XLNetConfig(
@@ -167,21 +175,17 @@ def test_xlnet_whose_special_tokens_come_last(serve, tmp_path):
     )
     transformers.XLNetModel(config).save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    view = (
-        serve(in_python(f"embank.worker:transformers:{tmp_path}"))
-        .client()
-        .view(level="word", layers=[0, 2])
-    )
+    view = serve(library(f"transformers:{tmp_path}")).client().view(level="word", layers=[0, 2])
     encoder = reference.Encoder(tmp_path)
     for words, rows in zip(WORD_LISTS, view.get(WORD_LISTS), strict=True):
         assert_close(rows, encoder.words(words, layers=[0, 2]))
 
 
-def test_sentence_transformers(serve, tiny, tmp_path):
+def test_sentence_transformers(library, serve, tiny, tmp_path):
     pipeline = (modules.Pooling(models.WIDTH), modules.Normalize())
     settings = {"prompts": {"query": "Find: "}, "truncate_dim": 12}
     folder = models.write_pipeline(tmp_path, tiny, *pipeline, **settings)
-    model = in_python(f"embank.worker:sentence_transformers:{folder}")
+    model = library(f"sentence_transformers:{folder}")
     daemon = serve(model, flags=["--http=127.0.0.1:0"])
     bank = daemon.client()
     texts = [*TEXTS, "rain " * 100]
@@ -279,12 +283,11 @@ def test_the_fingerprint_follows_the_weights(serve, letters, table):
 
 
 def test_a_transformers_fingerprint_follows_its_weights_and_not_its_folder(
-    serve, tiny, tiny_copy, tmp_path
+    library, serve, tiny, tiny_copy, tmp_path
 ):
     changed = models.write_encoder(tmp_path / "changed", seed=1)
     named = [
-        in_python(f"embank.worker:transformers:{f}", f"m{n}")
-        for n, f in enumerate([tiny, tiny_copy, changed])
+        library(f"transformers:{f}", f"m{n}") for n, f in enumerate([tiny, tiny_copy, changed])
     ]
     first, copy, other = (name[-64:] for name in serve(*named).status().models)
     assert first == copy != other

@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/system/file.h"
 
 namespace embank {
 

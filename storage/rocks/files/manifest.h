@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace embank {
 

@@ -9,8 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/system/file.h"
 #include "storage/rocks/files/names.h"
 
 namespace embank {

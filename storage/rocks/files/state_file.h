@@ -11,7 +11,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
-#include "base/file.h"
+#include "base/system/file.h"
 #include "storage/rocks/files/names.h"
 
 namespace embank {

@@ -13,7 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "base/file.h"
+#include "base/system/file.h"
 
 namespace embank {
 

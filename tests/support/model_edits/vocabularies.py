@@ -16,6 +16,7 @@ from support.programs import ROOT
 
 # Below the models' positions, as RoBERTa's must be.
 MAX_LENGTH = 56
+FAIRSEQ = ["<s>", "<pad>", "</s>", "<unk>"]
 
 
 @functools.cache
@@ -59,7 +60,7 @@ def _sentencepiece_model():
     return model.getvalue()
 
 
-def _unigrams(specials, mask):
+def unigrams(specials, mask):
     model = sentencepiece_model_pb2.ModelProto.FromString(_sentencepiece_model())
     pieces = [(each.piece, each.score) for each in model.pieces if each.type == each.NORMAL]
     return {
@@ -85,23 +86,22 @@ def _modernbert_tokenizer():
 
 
 def _make_tokenizer(architecture):
-    fairseq = ["<s>", "<pad>", "</s>", "<unk>"]
     match architecture:
         case "camembert":
-            return transformers.CamembertTokenizer(**_unigrams(fairseq, "<mask>"))
+            return transformers.CamembertTokenizer(**unigrams(FAIRSEQ, "<mask>"))
         case "deberta-v2":
             specials = ["[PAD]", "[CLS]", "[SEP]", "[UNK]"]
-            return transformers.DebertaV2Tokenizer(**_unigrams(specials, "[MASK]"))
+            return transformers.DebertaV2Tokenizer(**unigrams(specials, "[MASK]"))
         case "modernbert":
             return _modernbert_tokenizer()
         case "mpnet":
-            return transformers.MPNetTokenizer(_word_pieces([*fairseq, "[UNK]", "<mask>"]))
+            return transformers.MPNetTokenizer(_word_pieces([*FAIRSEQ, "[UNK]", "<mask>"]))
         case "qwen3":
             return transformers.Qwen2Tokenizer(**_byte_pairs(["<|endoftext|>"]))
         case "roberta":
-            return transformers.RobertaTokenizer(**_byte_pairs([*fairseq, "<mask>"]))
+            return transformers.RobertaTokenizer(**_byte_pairs([*FAIRSEQ, "<mask>"]))
         case "xlm-roberta":
-            return transformers.XLMRobertaTokenizer(**_unigrams(fairseq, "<mask>"))
+            return transformers.XLMRobertaTokenizer(**unigrams(FAIRSEQ, "<mask>"))
     pieces = _word_pieces(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"])
     return transformers.BertTokenizer(pieces, do_lower_case=architecture != "bert")
 

@@ -1,11 +1,9 @@
 from __future__ import annotations
 
 import os
-import shutil
 from typing import Any, NamedTuple, Sequence
 
-from embank import _errors
-from embank._connection._launcher import Launcher
+from embank._connection._launcher import Launcher, find_program
 from embank._connection._link import AnyDialer, Link
 from embank._fetching import _requests
 from embank._transports._credentials import Credentials
@@ -197,7 +195,7 @@ def launch(
     max_store_size: int | str | None = None,
     base: Path | None = None,
     timeout: float | None = _TIMEOUT,
-    program: Path = "embank",
+    program: Path | None = None,
 ) -> Client:
     """Starts a daemon on `store`, or joins the one that has it, and returns a client.
 
@@ -219,13 +217,9 @@ def launch(
         max_store_size: The most disk that the entries may take, written likewise.
         base: A backup to read for what the store lacks.
         timeout: As for Client.
-        program: The `embank` command.
+        program: The `embank` command. By default, the one that pip installed with this package, or
+            else the one on PATH.
     """
-    found = shutil.which(os.fspath(program))
-    if found is None:
-        raise _errors.Error(
-            f"the {os.fspath(program)!r} command is not on PATH. Put it there, or pass program=."
-        )
     settings = {
         "device": device,
         "threads": threads,
@@ -237,7 +231,7 @@ def launch(
         "base": None if base is None else os.fspath(base),
     }
     launcher = Launcher(
-        os.path.abspath(found),
+        find_program(program),
         os.path.abspath(store),
         [
             os.fspath(model)

@@ -115,6 +115,7 @@ class SentenceTransformer:
 
     def _sentence_view(self, task: str | None, width: int | None, **options: Any) -> View:
         """At least `width` wide, if the model can be."""
+        task = task or self._options.get("task")
         plain = self._view(task=task)
         if width and plain.width < min(width, plain._full_width):
             options["dimensions"] = plain._full_width

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -24,11 +25,32 @@ _PATIENCE_WITH_UNREACHABLE = 20.0
 _PEER_BYTES = 12  # A process, a user and a group.
 
 
+def find_program(program: str | os.PathLike[str] | None) -> list[str]:
+    """The start of the command line that runs `embank`."""
+    packages = os.path.dirname(os.path.dirname(os.path.abspath(_errors.__file__)))
+    in_wheel = os.path.join(packages, "embank_programs", "__init__.py")
+    if program is None and os.path.exists(in_wheel):
+        return [sys.executable, in_wheel]
+    name = "embank" if program is None else os.fspath(program)
+    found = shutil.which(name)
+    if found is None:
+        raise _errors.Error(
+            f"the {name!r} command is not on PATH. Put it there, pass program=, or install the "
+            "whole of embank in place of the client alone."
+        )
+    return [os.path.abspath(found)]
+
+
 class Launcher(Dialer):
     """The store's lock decides who starts the daemon: whoever loses joins the winner."""
 
     def __init__(
-        self, program: str, store: str, models: Sequence[str], device: str, flags: Sequence[str]
+        self,
+        program: list[str],
+        store: str,
+        models: Sequence[str],
+        device: str,
+        flags: Sequence[str],
     ) -> None:
         self.address = f"the store {store}"
         self._store = store
@@ -36,7 +58,7 @@ class Launcher(Dialer):
         self._directory = os.getcwd()
         self._models = JobModels(models, self._directory, device)
         self._command = [
-            program,
+            *program,
             "serve",
             f"--store={store}",
             f"--log-file={os.path.join(store, 'daemon.log')}",

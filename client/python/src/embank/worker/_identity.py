@@ -33,7 +33,8 @@ class Identity(NamedTuple):
 
 def identify(model: Model, factory: str, version: str | None) -> Identity:
     shape = copy.deepcopy(model.description)
-    shape.is_causal = shape.takes_task = False  # They follow from the rest.
+    for derived in ("is_causal", "takes_task", "padding"):
+        shape.ClearField(derived)
     description = shape.SerializeToString(deterministic=True)
     origins = Origins(factory.partition(":")[0])
     is_function = model.description.architecture == "function"

@@ -77,5 +77,8 @@ def torch_device(name: str) -> Any:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     elif name == "cuda" and not torch.cuda.is_available():
-        raise RuntimeError(f"cannot use the device cuda: torch {torch.__version__} sees no GPU.")
+        raise RuntimeError(
+            f"cannot use the device cuda: torch {torch.__version__} sees no GPU. To compute on the "
+            "CPU, pass --device cpu."
+        )
     return torch.device(name)

@@ -7,7 +7,7 @@ from typing import Any
 
 from embank.v1 import embank_pb2
 from embank.worker import _windows
-from embank.worker._model import Plan, Refused, RefusedModel, Token
+from embank.worker._model import Plan, RefusedModel, Token
 from embank.worker.v1 import worker_pb2
 
 _MOST_PLACEHOLDER_TOKENS = 2  # Besides the special ones, such as T5's "▁".
@@ -71,7 +71,8 @@ class Tokenizer:
             self._text.encode_special_tokens = self._words.encode_special_tokens = True
         # One of a token that has another role too, such as the closing one, is no padding.
         roles = list(map(str, tokenizer.special_tokens_map.values()))
-        self._padding = [tokenizer.pad_token_id] * min(max(roles.count(tokenizer.pad_token), 1), 2)
+        padding = [] if tokenizer.pad_token_id is None else [tokenizer.pad_token_id]
+        self.padding = padding * (2 if roles.count(tokenizer.pad_token) > 1 else 1)
         probe = _read_tokens(self._text.encode("a"))
         inner = [position for position, token in enumerate(probe) if token.text >= 0]
         self._opening = [token.id for token in probe[: inner[0]]]
@@ -81,11 +82,6 @@ class Tokenizer:
         opening, closing = len(self._opening), len(self._closing)
         if given.HasField("token_ids"):
             ids = list(given.token_ids.ids)
-            run = len(self._padding)
-            if len(ids) > run and self._padding in (ids[:run], ids[-run:]):
-                raise Refused(
-                    "its ids are padded, which would change its vectors. Tokenize without padding."
-                )
             opening *= ids[:opening] == self._opening
             closing *= ids[opening:][max(len(ids) - opening - closing, 0) :] == self._closing
             inner = range(opening, len(ids) - closing)

@@ -73,6 +73,7 @@ class TransformersModel(Model):
                 else _USUAL_LIMIT
             ),
             pool=embank_pb2.POOL_LAST if is_causal else embank_pb2.POOL_MEAN,
+            padding=self._tokenizer.padding,
             is_causal=not self._first_token_sees_later_ones(items),
         )
         has_final_norm = not torch.equal(states[-1], output.hidden_states[-1])

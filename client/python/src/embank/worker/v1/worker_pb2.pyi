@@ -72,7 +72,7 @@ class Loaded(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., fingerprint: _Optional[str] = ..., revision: _Optional[int] = ..., device: _Optional[str] = ..., credit_bytes: _Optional[int] = ..., description: _Optional[_Union[Description, _Mapping]] = ..., has_new_fingerprint: _Optional[bool] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("architecture", "unit", "layers", "width", "max_positions", "max_tokens", "pool", "prompt", "named_prompts", "normalize", "dimensions", "is_causal", "takes_task")
+    __slots__ = ("architecture", "unit", "layers", "width", "max_positions", "max_tokens", "pool", "prompt", "named_prompts", "normalize", "dimensions", "is_causal", "takes_task", "padding")
     class NamedPromptsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -93,6 +93,7 @@ class Description(_message.Message):
     DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
     IS_CAUSAL_FIELD_NUMBER: _ClassVar[int]
     TAKES_TASK_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
     architecture: str
     unit: _embank_pb2.Level
     layers: int
@@ -106,7 +107,8 @@ class Description(_message.Message):
     dimensions: int
     is_causal: bool
     takes_task: bool
-    def __init__(self, architecture: _Optional[str] = ..., unit: _Optional[_Union[_embank_pb2.Level, str]] = ..., layers: _Optional[int] = ..., width: _Optional[int] = ..., max_positions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., pool: _Optional[_Union[_embank_pb2.Pool, str]] = ..., prompt: _Optional[str] = ..., named_prompts: _Optional[_Mapping[str, str]] = ..., normalize: _Optional[bool] = ..., dimensions: _Optional[int] = ..., is_causal: _Optional[bool] = ..., takes_task: _Optional[bool] = ...) -> None: ...
+    padding: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, architecture: _Optional[str] = ..., unit: _Optional[_Union[_embank_pb2.Level, str]] = ..., layers: _Optional[int] = ..., width: _Optional[int] = ..., max_positions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., pool: _Optional[_Union[_embank_pb2.Pool, str]] = ..., prompt: _Optional[str] = ..., named_prompts: _Optional[_Mapping[str, str]] = ..., normalize: _Optional[bool] = ..., dimensions: _Optional[int] = ..., is_causal: _Optional[bool] = ..., takes_task: _Optional[bool] = ..., padding: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("id", "input", "views")

@@ -1,0 +1,1 @@
+"""The soak: see runner.py."""

@@ -1,0 +1,78 @@
+"""Reads a Parquet file for reader.cc.
+
+It gets the path, and sends the number of rows and the names of the columns. It then gets the names
+of some columns, and sends their cells, many rows in a message, and last an empty message. A cell
+is a text (T), a list of texts (L), or words for what it is instead (X).
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import sys
+
+import messages
+
+try:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+except ImportError as error:
+    sys.exit(f"Parquet needs pyarrow in {sys.executable} ({error})")
+
+
+def cell(tag: bytes, content: bytes) -> bytes:
+    return tag + len(content).to_bytes(4, "little") + content
+
+
+def read_texts(values: pa.Array) -> list[bytes | str]:
+    """Each text undecoded, since reader.cc judges its UTF-8. For any other value, its type."""
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    kind = str(values.type).partition("<")[0]
+    if kind.replace("large_", "").replace("_view", "") not in ("string", "binary"):
+        return [kind if is_valid else "null" for is_valid in values.is_valid().to_pylist()]
+    return ["null" if text is None else text for text in values.cast("large_binary").to_pylist()]
+
+
+def text_cell(text: bytes | str) -> bytes:
+    if isinstance(text, bytes):
+        return cell(b"T", text)
+    return cell(b"X", (text if text == "null" else f"of the type {text}").encode())
+
+
+def list_cell(items: list[bytes | str]) -> bytes:
+    for item in items:
+        if isinstance(item, str):
+            return cell(b"X", f"a list with {item}".encode())
+    return cell(b"L", b"".join(map(text_cell, items)))
+
+
+def read_cells(column: pa.Array) -> list[bytes]:
+    if not isinstance(column.type, (pa.ListType, pa.LargeListType, pa.FixedSizeListType)):
+        return [text_cell(text) for text in read_texts(column)]
+    items = iter(read_texts(column.flatten()))
+    return [
+        list_cell(list(itertools.islice(items, len(row)))) if row.is_valid else text_cell("null")
+        for row in column
+    ]
+
+
+def main() -> None:
+    # Opened here, since pyarrow would take some names for addresses.
+    with open(messages.receive(), "rb") as source:
+        # A page at a time, and not a whole group of rows.
+        file = pq.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
+        messages.send(json.dumps([file.metadata.num_rows, file.schema_arrow.names]).encode())
+        names = json.loads(messages.receive())
+        for batch in file.iter_batches(256, columns=sorted(set(names)), use_threads=False):
+            rows = zip(*(read_cells(batch.column(name)) for name in names))
+            if batch.num_rows > 0:
+                messages.send(b"".join(itertools.chain.from_iterable(rows)))
+    messages.send(b"")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (OSError, pa.ArrowException) as error:
+        sys.exit(" ".join(str(error).split()))

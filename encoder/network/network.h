@@ -1,0 +1,40 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstddef>
+#include <memory>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "encoder/forward/transformer.h"
+#include "encoder/network/head.h"
+#include "encoder/runner.h"
+#include "model/spec/model_spec.h"
+
+namespace embank {
+
+// A model's weights on a device, in one precision: sequences to entries. Thread-safe. Like
+// LibTorch, it reports errors by throwing.
+class Network {
+ public:
+  Network(const ModelSpec& model, const WeightSource& weights, at::Device device, DType precision);
+
+  // Runs up to `pass_tokens` at once, or one window. It reorders `tasks`.
+  void Run(std::span<Task> tasks, size_t pass_tokens) const;
+
+  TableSizes tables() const;
+
+ private:
+  HiddenStates Forward(std::span<const PackedTokens> passes, const std::set<int>& layers) const;
+
+  const DType precision_;
+  const at::Device device_;
+  const int64_t width_;
+  const std::unique_ptr<const Kernels> kernels_;
+  const Transformer transformer_;
+  const Head head_;
+};
+
+}  // namespace embank

@@ -1,0 +1,120 @@
+// The forward pass on LibTorch's kernels, for forward.py. A function returns null, or its error.
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/from_blob.h>
+#include <c10/core/InferenceMode.h>
+
+#include <cstring>
+#include <numeric>
+
+#include "encoder/forward/bags.h"
+#include "encoder/forward/transfer.h"
+#include "encoder/forward/transformer.h"
+#include "encoder/gpu/torch_kernels.h"
+#include "tests/encoder/gpu_path/spec_json.h"
+
+namespace embank {
+namespace {
+
+using nlohmann::json;
+
+// Float32 tensors in the caller's memory.
+class BorrowedWeights final : public WeightSource {
+ public:
+  explicit BorrowedWeights(const json& tensors) : tensors_(tensors) {}
+
+  at::Tensor Read(const std::string& name, const std::vector<int64_t>& /*shape*/,
+                  at::TensorOptions options) const override {
+    const json& tensor = tensors_.at(name);
+    return at::from_blob(std::bit_cast<void*>(tensor.at("address").get<uintptr_t>()),
+                         tensor.at("shape").get<std::vector<int64_t>>(), at::kFloat)
+        .to(options, /*non_blocking=*/false, /*copy=*/true);
+  }
+
+ private:
+  const json& tensors_;
+};
+
+std::unique_ptr<Kernels> MakeKernels(at::Device device, const std::string& best) {
+  FusedAttention fused = FusedAttention::Probe(device);
+  TORCH_CHECK(best != "flash" || fused.flash, "this device has no flash attention");
+  TORCH_CHECK(best != "efficient" || fused.efficient, "this device has no efficient attention");
+  if (best == "efficient") fused.flash = false;
+  return MakeTorchKernels(best == "padded" ? FusedAttention() : fused);
+}
+
+at::ScalarType StateType(const std::string& precision) {
+  if (precision == "float16") return at::kHalf;
+  return precision == "bfloat16" ? at::kBFloat16 : at::kFloat;
+}
+
+struct Model {
+  explicit Model(const json& settings)
+      : spec(settings.at("spec").get<TransformerSpec>()),
+        device(settings.at("device").get<std::string>()),
+        kernels(MakeKernels(device, settings.at("attention"))),
+        transformer(spec, {BorrowedWeights(settings.at("tensors")), *kernels,
+                           at::device(device).dtype(StateType(settings.at("precision"))), "",
+                           settings.at("precision") == "int8"}) {}
+
+  at::Tensor AllLayers(const PackedTokens& tokens) const {
+    std::set<int> layers;
+    while (layers.size() <= spec.layers.size()) layers.insert(static_cast<int>(layers.size()));
+    std::vector<at::Tensor> parts;
+    for (const auto& [layer, rows] : transformer.Forward(tokens, layers)) parts.push_back(rows);
+    return at::cat(parts, 1).to(at::kFloat);
+  }
+
+  at::Tensor Means(const PackedTokens& tokens) const {
+    Bags bags{.starts = {tokens.starts.begin(), tokens.starts.end() - 1}, .members = tokens.kept};
+    for (size_t i = 0; i < bags.starts.size(); ++i) {
+      const int64_t length = tokens.starts[i + 1] - tokens.starts[i];
+      bags.weights.insert(bags.weights.end(), length, 1.F / length);
+    }
+    const int last = static_cast<int>(spec.layers.size());
+    return bags.Pool(transformer.Forward(tokens, {last}).at(last).to(at::kFloat));
+  }
+
+  const TransformerSpec spec;
+  const at::Device device;
+  const std::unique_ptr<Kernels> kernels;
+  const Transformer transformer;
+};
+
+template <typename Body>
+const char* Catching(const Body& body) {
+  thread_local std::string message;
+  try {
+    const c10::InferenceMode inference;
+    body();
+    return nullptr;
+  } catch (const std::exception& error) {
+    return (message = error.what()).c_str();
+  }
+}
+
+}  // namespace
+
+extern "C" const char* Open(const char* settings, void** model) {
+  return Catching([&] { *model = new Model(json::parse(settings)); });
+}
+
+extern "C" void Close(void* model) { delete static_cast<Model*>(model); }
+
+// Gives each sequence's mean, or each token's state in every layer. `result` may be null.
+extern "C" const char* Run(const void* handle, const int64_t* ids, const int64_t* starts,
+                           int sequences, int means, float* result) {
+  return Catching([&] {
+    const int64_t count = starts[sequences];
+    PackedTokens tokens{.ids = {ids, ids + count},
+                        .type_ids = std::vector<int64_t>(count),
+                        .starts = {starts, starts + sequences + 1},
+                        .kept = std::vector<int64_t>(count)};
+    std::iota(tokens.kept.begin(), tokens.kept.end(), 0);
+    const Model& model = *static_cast<const Model*>(handle);
+    const at::Tensor rows = means != 0 ? model.Means(tokens) : model.AllLayers(tokens);
+    if (result != nullptr) std::memcpy(result, Download(rows).const_data_ptr(), rows.nbytes());
+  });
+}
+
+}  // namespace embank

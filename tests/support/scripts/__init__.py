@@ -1,0 +1,1 @@
+"""What the tests run in other processes, often under another Python."""
