@@ -14,6 +14,7 @@ services:
       - --store=/var/lib/embank/store
       - --listen=0.0.0.0:7117
     environment:
+      EMBANK_DEVICE: cpu # Otherwise a card that the container was not given is an error.
       EMBANK_TOKEN: ${EMBANK_TOKEN:?set it to a secret, which clients must then give}
     ports: ["127.0.0.1:7117:7117"]
     volumes: ["data:/var/lib/embank"]

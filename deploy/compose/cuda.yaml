@@ -1,10 +1,8 @@
 # Gives the daemon of compose.yaml a GPU. The host needs NVIDIA's Container Toolkit.
 services:
   embank:
-    image: embank:cuda
-    pull_policy: build
-    build:
-      args: { DEVICE: cuda }
+    environment:
+      EMBANK_DEVICE: cuda
     deploy:
       resources:
         reservations:

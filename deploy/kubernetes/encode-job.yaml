@@ -15,7 +15,7 @@ spec:
       securityContext: { fsGroup: 10001, fsGroupChangePolicy: OnRootMismatch }
       containers:
         - name: encode
-          image: registry.example/embank # Yours, built from the Dockerfile with DEVICE=cuda.
+          image: registry.example/embank # Yours, built from the Dockerfile.
           workingDir: /data
           env:
             - { name: MODEL, value: google-bert/bert-base-cased }

@@ -43,6 +43,7 @@ spec:
             - --listen=0.0.0.0:7117
             - --metrics=0.0.0.0:9117
             - --token-file=/etc/embank/token
+            - --device=cpu # For a GPU: cuda, with the limit below.
           ports:
             - { name: grpc, containerPort: 7117 }
             - { name: metrics, containerPort: 9117 }
@@ -57,7 +58,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: { cpu: 2, memory: 3Gi }
-            # limits: { nvidia.com/gpu: 1 } # With the CUDA image.
+            # limits: { nvidia.com/gpu: 1 }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
