@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
-#include <span>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/system/cpu_count.h"
 #include "base/system/nvidia.h"
@@ -16,12 +17,23 @@
 namespace embank {
 namespace {
 
+// LibTorch looks for NVIDIA's libraries only beside its package, but pip may have put them
+// elsewhere.
+bool LoadLibTorch(const fs::path& library, std::string_view nvidia_libraries) {
+  const auto load = [&] { return dlopen(library.c_str(), RTLD_LAZY | RTLD_GLOBAL) != nullptr; };
+  if (load()) return true;
+  for (const std::string_view each : absl::StrSplit(nvidia_libraries, '\n', absl::SkipEmpty()))
+    dlopen(std::string(each).c_str(), RTLD_LAZY);
+  return load();
+}
+
 // Loads the LibTorch of $EMBANK_PYTHON, and the module for its version.
 absl::StatusOr<Device> OpenWithTorch(std::optional<int> gpu, int threads) {
-  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Script> finder, Script::Start("find_torch.py"));
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Script> finder, Script::Start("find_torch"));
   EMBANK_ASSIGN_OR_RETURN(const fs::path torch, finder->Receive());
   EMBANK_ASSIGN_OR_RETURN(const std::string version, finder->Receive());
   EMBANK_ASSIGN_OR_RETURN(const fs::path module, finder->Receive());
+  EMBANK_ASSIGN_OR_RETURN(const std::string nvidia_libraries, finder->Receive());
   // conda's is a link, and finds its own libraries only from where it really is.
   std::error_code error;
   const fs::path library =
@@ -29,9 +41,8 @@ absl::StatusOr<Device> OpenWithTorch(std::optional<int> gpu, int threads) {
   if (gpu && !IsFile(library))
     return absl::FailedPreconditionError(
         absl::StrCat("the torch ", version, " in ", torch.string(), " was built without CUDA"));
-  void* const loaded = dlopen(library.c_str(), RTLD_LAZY | RTLD_GLOBAL) == nullptr
-                           ? nullptr
-                           : dlopen(module.c_str(), RTLD_NOW);
+  void* const loaded =
+      LoadLibTorch(library, nvidia_libraries) ? dlopen(module.c_str(), RTLD_NOW) : nullptr;
   if (loaded == nullptr) {
     return absl::FailedPreconditionError(absl::StrCat("cannot load ", torch.string(), ": ",
                                                       dlerror(), ". Install torch again with pip"));
@@ -63,6 +74,7 @@ absl::StatusOr<Device> OpenGpu(int index, int threads, uint64_t memory) {
     device->description = absl::StrCat(device->name, " (", gpu.name, ")", device->description);
     return device;
   }
+  if (absl::IsResourceExhausted(device.status())) return device;
   return WithMessage(device.status(),
                      absl::StrCat(device.status().message(), ". The ", gpu.name,
                                   " needs a torch that was built for it, and for CUDA ",

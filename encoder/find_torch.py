@@ -1,8 +1,9 @@
-"""Sends the folder of this Python's torch, its version, and the module that was compiled for that.
+"""Finds this Python's torch for device.cc. It does not import torch, which takes seconds.
 
-It does not import torch, which takes seconds.
+It sends torch's folder, its version, the module for that version, and NVIDIA's libraries.
 """
 
+import glob
 import importlib.util
 import os
 import re
@@ -12,6 +13,7 @@ import sys
 import messages
 
 HERE = os.path.dirname(__file__)
+NVIDIA = re.compile(r"lib(cu|nccl|nvJitLink|nvrtc|nvshmem_host)[A-Za-z]*\.so\.\d+")
 
 
 def explain(problem: str) -> str:
@@ -38,9 +40,8 @@ def main() -> None:
     module = os.path.join(HERE, f"torch-{release[1] if release else version}.so")
     if not os.path.exists(module):
         sys.exit(explain(f"has torch {version}"))
-    for answer in (folder, version, module):
+    patterns = (os.path.join(glob.escape(each), "nvidia/*/lib/*") for each in sys.path)
+    found = (path for pattern in patterns for path in sorted(glob.glob(pattern)))
+    libraries = "\n".join(path for path in found if NVIDIA.fullmatch(os.path.basename(path)))
+    for answer in (folder, version, module, libraries):
         messages.send(os.fsencode(answer))
-
-
-if __name__ == "__main__":
-    main()

@@ -3,7 +3,6 @@
 #include <rocksdb/utilities/checkpoint.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "base/status.h"
 #include "storage/folder/store_format.h"

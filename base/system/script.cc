@@ -22,8 +22,12 @@ absl::StatusOr<std::unique_ptr<Script>> Script::Start(std::string_view name) {
     return ErrnoError("cannot start Python");
   Fd ours(ends[0]);
   const Fd theirs(ends[1]);
+  // Its neighbours are on the path even under PYTHONSAFEPATH, and the working folder never is.
+  const std::string start =
+      absl::StrCat("import sys; sys.path = [sys.argv[1], *filter(None, sys.path)]; import ", name,
+                   "; ", name, ".main()");
   const absl::StatusOr<pid_t> pid =
-      Spawn({{python, "-B", LibraryFolder() / name}}, theirs.get(), output.get(), output.get());
+      Spawn({{python, "-Bc", start, LibraryFolder()}}, theirs.get(), output.get(), output.get());
   if (!pid.ok()) {
     return absl::FailedPreconditionError(absl::StrCat(
         pid.status().message(), ". Set EMBANK_PYTHON to a Python that has torch and pyarrow."));

@@ -9,7 +9,7 @@
 
 namespace embank {
 
-// One of the scripts in LibraryFolder(), running in $EMBANK_PYTHON, whose torch and pyarrow the
+// The main() of a script in LibraryFolder(), running in $EMBANK_PYTHON, whose torch and pyarrow the
 // programs use. It ends with this object. messages.py is its side of the conversation.
 class Script {
  public:

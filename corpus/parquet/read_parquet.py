@@ -1,8 +1,8 @@
-"""Reads a Parquet file for reader.cc.
+"""Reads Parquet files for reader.cc, one after another.
 
-It gets the path, and sends the number of rows and the names of the columns. It then gets the names
-of some columns, and sends their cells, many rows in a message, and last an empty message. A cell
-is a text (T), a list of texts (L), or words for what it is instead (X).
+It gets a path, and sends the number of rows and the names of the columns. It then gets the names of
+some columns. It answers each "next" with their cells in the next rows, or with nothing at the end,
+until it gets "close". A cell is a text (T), a list of texts (L), or words for what it is instead (X).
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 import json
 import sys
+from typing import Iterator
 
 import messages
 
@@ -57,22 +58,27 @@ def read_cells(column: pa.Array) -> list[bytes]:
     ]
 
 
-def main() -> None:
+def read_rows(file: pq.ParquetFile, names: list[str]) -> Iterator[bytes]:
+    for group in range(file.num_row_groups):
+        for batch in file.iter_batches(256, [group], sorted(set(names)), use_threads=False):
+            rows = zip(*(read_cells(batch.column(name)) for name in names))
+            yield b"".join(itertools.chain.from_iterable(rows))
+
+
+def answer_until_closed(path: bytes) -> None:
     # Opened here, since pyarrow would take some names for addresses.
-    with open(messages.receive(), "rb") as source:
+    with open(path, "rb") as source:
         # A page at a time, and not a whole group of rows.
         file = pq.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
         messages.send(json.dumps([file.metadata.num_rows, file.schema_arrow.names]).encode())
-        names = json.loads(messages.receive())
-        for batch in file.iter_batches(256, columns=sorted(set(names)), use_threads=False):
-            rows = zip(*(read_cells(batch.column(name)) for name in names))
-            if batch.num_rows > 0:
-                messages.send(b"".join(itertools.chain.from_iterable(rows)))
-    messages.send(b"")
+        rows = filter(None, read_rows(file, json.loads(messages.receive())))
+        while messages.receive() == b"next":
+            messages.send(next(rows, b""))
 
 
-if __name__ == "__main__":
+def main() -> None:
     try:
-        main()
+        while True:
+            answer_until_closed(messages.receive())
     except (OSError, pa.ArrowException) as error:
         sys.exit(" ".join(str(error).split()))

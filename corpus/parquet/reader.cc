@@ -1,4 +1,4 @@
-#include <cstring>
+#include <atomic>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -29,16 +29,25 @@ absl::StatusOr<Input> TakeField(std::string_view& cells, std::string_view column
   return words;
 }
 
+// Starting a script takes longer than reading a small file, so the last one waits for the next
+// file.
+std::unique_ptr<Script> SwapIdleScript(std::unique_ptr<Script> script) {
+  static std::atomic<Script*> idle = nullptr;
+  return std::unique_ptr<Script>(idle.exchange(script.release()));
+}
+
 class ParquetReader final : public RecordReader {
  public:
   ParquetReader(fs::path path, std::unique_ptr<Script> script)
       : path_(std::move(path)), script_(std::move(script)) {}
 
+  ~ParquetReader() override { Close(); }
+
   absl::Status Open(const ReadOptions& options) {
     std::error_code error;
     bytes_ = fs::file_size(path_, error);
-    EMBANK_RETURN_IF_ERROR(Explained(script_->Send(path_.string())));
-    EMBANK_RETURN_IF_ERROR(ReceiveMessage());
+    // To the script, /dev/stdin would be its own.
+    EMBANK_RETURN_IF_ERROR(Ask(fs::weakly_canonical(path_, error).string()));
     std::vector<std::string> names;
     std::tie(rows_, names) = nlohmann::json::parse(std::exchange(cells_, {}))
                                  .get<std::pair<int64_t, std::vector<std::string>>>();
@@ -46,12 +55,16 @@ class ParquetReader final : public RecordReader {
     const auto found = FindColumns(names, is_obvious ? names : options.columns);
     if (!found.ok()) return Invalid(path_.string(), " ", found.status().message());
     for (const size_t index : *found) columns_.push_back(names[index]);
+    is_in_step_ = true;
     return Explained(script_->Send(nlohmann::json(columns_).dump()));
   }
 
   absl::StatusOr<std::optional<Record>> Next() override {
-    if (cells_.empty() && !message_.empty()) EMBANK_RETURN_IF_ERROR(ReceiveMessage());
-    if (cells_.empty()) return std::nullopt;
+    if (cells_.empty() && script_ != nullptr) EMBANK_RETURN_IF_ERROR(Ask("next"));
+    if (cells_.empty()) {
+      Close();  // Now, since a reader is kept for as long as its records are.
+      return std::nullopt;
+    }
     std::vector<Input> fields;
     absl::Status fault;
     for (const std::string& column : columns_) {
@@ -72,21 +85,30 @@ class ParquetReader final : public RecordReader {
   }
 
  private:
-  absl::Status Explained(const absl::Status& status) const {
-    return status.ok() ? status
-                       : Invalid(path_.string(), " can't be read as Parquet: ", status.message());
+  void Close() {
+    if (std::exchange(is_in_step_, false) && script_->Send("close").ok())
+      SwapIdleScript(std::move(script_));
+    script_ = nullptr;
   }
 
-  absl::Status ReceiveMessage() {
-    absl::StatusOr<std::string> message = script_->Receive();
-    if (message.ok()) cells_ = message_ = *std::move(message);
-    return Explained(message.status());
+  absl::Status Explained(const absl::Status& status) {
+    if (status.ok()) return status;
+    is_in_step_ = false;
+    return Invalid(path_.string(), " can't be read as Parquet: ", status.message());
+  }
+
+  absl::Status Ask(std::string_view question) {
+    EMBANK_RETURN_IF_ERROR(Explained(script_->Send(question)));
+    absl::StatusOr<std::string> answer = script_->Receive();
+    if (answer.ok()) cells_ = answer_ = *std::move(answer);
+    return Explained(answer.status());
   }
 
   const fs::path path_;
-  const std::unique_ptr<Script> script_;
+  std::unique_ptr<Script> script_;
+  bool is_in_step_ = false;  // Whether the script waits for "next" or "close".
   std::vector<std::string> columns_;
-  std::string message_;
+  std::string answer_;
   std::string_view cells_;  // What is left of it.
   int64_t row_ = 0;
   int64_t rows_ = 0;
@@ -96,7 +118,10 @@ class ParquetReader final : public RecordReader {
 }  // namespace
 
 OpenedReader OpenParquet(const fs::path& path, const ReadOptions& options) {
-  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Script> script, Script::Start("read_parquet.py"));
+  std::unique_ptr<Script> script = SwapIdleScript(nullptr);
+  if (script == nullptr) {
+    EMBANK_ASSIGN_OR_RETURN(script, Script::Start("read_parquet"));
+  }
   auto reader = std::make_unique<ParquetReader>(path, std::move(script));
   EMBANK_RETURN_IF_ERROR(reader->Open(options));
   return reader;

@@ -66,7 +66,3 @@ def main() -> None:
             group = make_group(width, has_rows, lengths, data)
             writer.write_table(pa.Table.from_arrays(group, schema=schema))
     sink.send()
-
-
-if __name__ == "__main__":
-    main()

@@ -56,7 +56,7 @@ class ParquetWriter final : public EntryWriter {
 
 CreatedWriter CreateParquet(const fs::path& path, const RowFormat& format) {
   EMBANK_ASSIGN_OR_RETURN(PendingFile file, PendingFile::Create(path));
-  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Script> script, Script::Start("write_parquet.py"));
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Script> script, Script::Start("write_parquet"));
   auto writer = std::make_unique<ParquetWriter>(path, std::move(file), std::move(script));
   EMBANK_RETURN_IF_ERROR(writer->Exchange(
       {absl::StrCat("[", format.width, ",", format.level == Level::kSentence ? 0 : 1, "]")}));

@@ -25,6 +25,7 @@ spec:
             - --model=sentence-transformers/all-MiniLM-L6-v2
             - --store=/var/lib/embank/store
             - --listen=unix:/run/embank/embank.sock
+            - --device=cpu # The pod's GPU belongs to the trainer.
           startupProbe:
             exec: { command: [embank, status, "--server=unix:/run/embank/embank.sock"] }
             periodSeconds: 5

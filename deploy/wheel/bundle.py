@@ -24,19 +24,24 @@ def find_libraries(programs: list[Path], toolchain: Path) -> set[Path]:
     return {path for path in paths if path.is_relative_to(toolchain)}
 
 
-def copy_library(source: Path, copy: Path, toolchain: Path) -> None:
-    if source.name.startswith("libicudata."):
-        # 33 MB that only libcurl's cookies would use. ICU takes an empty table for missing data.
-        stub = f"const char icudt{source.suffix[1:]}_dat[64] = {{0}};"
-        command = ["gcc", "-shared", "-xc", "-", f"-Wl,-soname,{source.name}", "-o", str(copy)]
-        subprocess.run(command, input=stub, text=True, check=True)
+def copy_library(source: Path, copy: Path) -> None:
+    if not source.name.startswith("libicudata."):
+        shutil.copyfile(source, copy)
         return
+    # 33 MB that only libcurl's cookies would use. ICU takes an empty table for missing data.
+    stub = f"const char icudt{source.suffix[1:]}_dat[64] = {{0}};"
+    command = ["gcc", "-shared", "-xc", "-", f"-Wl,-soname,{source.name}", "-o", str(copy)]
+    subprocess.run(command, input=stub, text=True, check=True)
+
+
+def make_movable(path: Path, libraries: str, toolchain: Path) -> None:
+    subprocess.run(["x86_64-conda-linux-gnu-strip", "--strip-unneeded", path], check=True)
+    # An RPATH, unlike a RUNPATH, comes before a user's LD_LIBRARY_PATH.
+    subprocess.run(["patchelf", "--force-rpath", "--set-rpath", libraries, path], check=True)
     # OpenSSL and others would look for settings and plugins where they were installed, and on a
     # user's machine that folder may be someone else's.
     installed = os.fsencode(toolchain)
-    copy.write_bytes(
-        source.read_bytes().replace(installed, b"/dev/null".ljust(len(installed), b"/"))
-    )
+    path.write_bytes(path.read_bytes().replace(installed, b"/dev/null".ljust(len(installed), b"/")))
 
 
 def copy_package_licences(files: set[Path], toolchain: Path, folder: Path) -> None:
@@ -69,12 +74,9 @@ def main() -> None:
     programs = list(folder.glob("bin/*"))
     libraries = find_libraries([*programs, *home.glob("*.so")], toolchain)
     for library in libraries:
-        copy_library(library, home / library.name, toolchain)
+        copy_library(library, home / library.name)
     for path in [*programs, *home.glob("*.so*")]:
-        # An RPATH, unlike a RUNPATH, comes before a user's LD_LIBRARY_PATH.
-        place = "$ORIGIN/../lib/embank" if path in programs else "$ORIGIN"
-        subprocess.run(["x86_64-conda-linux-gnu-strip", "--strip-unneeded", path], check=True)
-        subprocess.run(["patchelf", "--force-rpath", "--set-rpath", place, path], check=True)
+        make_movable(path, "$ORIGIN/../lib/embank" if path in programs else "$ORIGIN", toolchain)
     shutil.copyfile(toolchain / CERTIFICATES, home / "cacert.pem")
     files = {toolchain / CERTIFICATES, *(library.resolve() for library in libraries)}
     copy_package_licences(files, toolchain, folder / "licenses")

@@ -6,7 +6,6 @@
 #include <memory>
 #include <set>
 #include <span>
-#include <vector>
 
 #include "encoder/forward/transformer.h"
 #include "encoder/network/head.h"

@@ -1,7 +1,6 @@
 #include "encoder/network/stored_rows.h"
 
 #include <limits>
-#include <utility>
 
 #include "encoder/forward/transfer.h"
 

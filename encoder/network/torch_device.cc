@@ -96,11 +96,7 @@ Device OpenCuda(int index, std::shared_ptr<ComputeThreads> threads) {
   // cuDNN plans its attention anew for each shape, and hardly two padded groups share one.
   at::globalContext().setSDPUseCuDNN(false);
   auto streams = std::make_shared<Streams>(device);
-  try {
-    at::zeros({1}, device).add_(1).cpu();  // It fails if torch has no kernels for this card.
-  } catch (const c10::Error& error) {
-    if (!IsOutOfMemory(error)) throw;  // Loading a model reports that, and may be tried again.
-  }
+  at::zeros({1}, device).add_(1).cpu();  // It fails if torch has no kernels for this card.
   return {.name = device.str(),
           .auto_precision = DType::kFloat16,
           .batch_tokens = 16384,
@@ -124,6 +120,8 @@ void EmbankOpenDevice(std::optional<int> gpu, int threads, absl::StatusOr<embank
     auto pool = std::make_shared<embank::ComputeThreads>(threads);
     device = gpu ? embank::OpenCuda(*gpu, pool) : embank::OpenCpu(threads, pool);
   } catch (const c10::Error& error) {
-    device = absl::FailedPreconditionError(error.what_without_backtrace());
+    device = embank::IsOutOfMemory(error)
+                 ? absl::ResourceExhaustedError("it is out of memory. Free some")
+                 : absl::FailedPreconditionError(error.what_without_backtrace());
   }
 }

@@ -1,7 +1,6 @@
 #include "model/hub/hub.h"
 
 #include <optional>
-#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "base/status.h"

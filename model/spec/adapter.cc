@@ -8,7 +8,6 @@
 #include <set>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "absl/strings/numbers.h"
-#include "base/text.h"
 #include "model/tokenizer/classes.h"
 
 namespace embank {

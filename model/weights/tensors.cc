@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"

@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 #include <string>
-#include <utility>
 
 #include "base/status.h"
 #include "base/text.h"

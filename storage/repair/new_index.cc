@@ -1,7 +1,6 @@
 #include "storage/repair/new_index.h"
 
 #include <algorithm>
-#include <string>
 
 #include "base/hash.h"
 #include "base/status.h"

@@ -2,7 +2,6 @@
 
 #include <rocksdb/db.h>
 
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>

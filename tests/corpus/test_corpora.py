@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -243,3 +244,16 @@ def test_parquet_keeps_its_order_over_many_groups_and_under_any_name(served, ban
     succeed("encode", name, "--column=a.b", *served, "--level=word", "--out=x.parquet")
     rows = pq.read_table("x.parquet")["values"].to_pylist()
     assert rows == [each.tolist() for each in bank.view(level="word").get(words)]
+
+
+def test_many_parquet_files_share_a_python_and_may_come_as_standard_input(served, tmp_path):
+    Path("python").write_text(f'#!/bin/sh\necho >> starts\nexec {sys.executable} "$@"')
+    Path("python").chmod(0o755)
+    names = [f"{number}.parquet" for number in range(6)]
+    for name in names:
+        Path(name).write_bytes(as_parquet(text=TEXTS))
+    env = {"EMBANK_PYTHON": tmp_path / "python", "PYTHONSAFEPATH": 1}
+    with open(names[0]) as first:
+        files = ["/dev/stdin", *names[1:], "--format=parquet"]
+        assert "24 inputs" in succeed("encode", *files, *served, env=env, stdin=first)
+    assert Path("starts").read_text() == "\n"

@@ -1,7 +1,6 @@
 """A card that is idle, and a card that is full. A rehearsal has the worker's RAM in its place."""
 
 import contextlib
-import re
 import resource
 import time
 from pathlib import Path
@@ -45,8 +44,10 @@ class Card:
 class WorkersRam:
     def used_by(self, bank):
         pid = bank.status().worker_pid
-        status = Path(f"/proc/{pid}/status").read_text() if pid else "VmData: 0"
-        return int(re.search(r"VmData:\s*(\d+)", status)[1]) << 10
+        try:
+            return int(Path(f"/proc/{pid}/statm").read_text().split()[5]) * resource.getpagesize()
+        except OSError:
+            return 0
 
     @contextlib.contextmanager
     def filled(self, bank):
@@ -80,22 +81,31 @@ def check_idle(device, folder):
     assert idle <= 8 * MIB
 
 
+def find_error(view, texts):
+    try:
+        view.get(texts)
+    except embank.Error as error:
+        return str(error)
+    return None
+
+
 def check_recovery(device, folder):
     """Recovery from a full device"""
-    memory, model = memory_of(device), write_model("MiniLM-L6", folder)
-    passages = draw_texts(8 if device == "cpu" else 512, range(300, 400), 0)
+    memory, model = memory_of(device), write_model("BERT-base", folder)
+    passages = draw_texts(2 if device == "cpu" else 256, range(200, 250), 0)
     with embank.launch(model, folder / "store", device=device) as bank:
-        view = bank.view(level="token")
-        view.get(["Rain"])
+        loaded, unloaded = bank.view(), bank.view(precision="int8")
+        loaded.get(["Rain"])
         with memory.filled(bank):
-            assert view.get(["Rain"]).hits == 1
-            try:
-                view.get(passages)
-                print("While it was full, the misses were computed.")
-            except embank.Error as error:
-                print(f"While it was full, the misses failed: {str(error)[:200]}")
-        found = view.get(passages)[0]
-        expected = bank.view(level="token", precision="float32").get(passages[:1])[0]
-    cosine = least_cosine(found, expected)
-    print(f"Afterwards all were served, with a cosine to float32 of {cosine:.5f} or more.")
-    assert cosine > 0.999
+            assert loaded.get(["Rain"]).hits == 1
+            # Small enough parts of a batch may fit what the worker holds, but more weights can't.
+            errors = [find_error(unloaded, passages[:2]), find_error(loaded, passages)]
+        print(f"While it was full, loading weights gave: {errors[0]!s:.200}")
+        print(f"A large batch gave: {errors[1] or 'its vectors':.200}")
+        if device == "cpu":  # Without RAM, a worker may also die, and be replaced.
+            assert errors[0] or bank.status().worker_starts > 1
+        else:
+            assert "out of memory" in errors[0]
+        cosine = least_cosine(loaded.get(passages).values[:2], unloaded.get(passages[:2]).values)
+    print(f"Afterwards both were served, and agree with a cosine of {cosine:.4f}.")
+    assert cosine > 0.99

@@ -14,7 +14,8 @@ SHAPES = {
     "MiniLM-L6": "sentence-transformers/all-MiniLM-L6-v2",
     "BERT-base": "google-bert/bert-base-cased",
 }
-PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+# grpcio has a wheel for each, and the bundle is to stay small.
+PYTHONS = ("3.11", "3.12", "3.13")
 
 
 def download(package, folder, *flags):

@@ -5,7 +5,7 @@ import torch
 import embank
 from gpu_check.shapes import draw_texts, write_model
 
-EPOCHS = 6
+EPOCHS = 40
 TEXTS_PER_TOPIC = 128
 
 
@@ -32,6 +32,7 @@ def check_training(device, folder):
                 torch.nn.functional.cross_entropy(scores, wanted).backward()
                 optimizer.step()
                 right += int((scores.argmax(1) == wanted).sum())
-            print(f"Epoch {epoch + 1}: {right} of {len(texts)} right")
+            if epoch in (0, EPOCHS - 1):
+                print(f"Epoch {epoch + 1}: {right} of {len(texts)} right")
         assert bank.status().computed == len(texts), "a text was not computed just once"
     assert right > 0.9 * len(texts)

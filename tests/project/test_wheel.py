@@ -21,6 +21,7 @@ from support.programs import BUILD, ROOT
 pytestmark = pytest.mark.wheel
 
 RELEASES = re.findall(r"(?m)^\d.*", (ROOT / "environments/torch.txt").read_text())
+GLIBC = {"ld-linux-x86-64", "libc", "libdl", "libm", "libpthread", "libresolv", "librt"}
 # PyPI's last for CUDA 12, and its latest for CUDA 13.
 WITH_ALL_OF_CUDA = (RELEASES[0], RELEASES[-1])
 
@@ -54,7 +55,7 @@ class Environment:
         """Without the gigabytes of CUDA that only its GPU library needs."""
         self.install("--no-deps", f"torch=={release}")
         runtime = ("nvidia-cuda-runtime", "nvidia-cuda-cupti")
-        suffix = "==13.*" if release >= "2.11" and release[3] != "." else "-cu12"
+        suffix = "==13.*" if int(release.split(".")[1]) >= 11 else "-cu12"
         self.install("--no-deps", *(name + suffix for name in runtime))
 
 
@@ -64,14 +65,24 @@ def environment(tmp_path):
     shutil.rmtree(tmp_path / "venv")  # It takes gigabytes.
 
 
-def test_it_is_small_and_keeps_to_its_tag(wheel, environment):
+def test_it_is_small_and_needs_nothing_but_glibc_2_28(wheel, tmp_path):
+    """auditwheel would take the wheel's own libstdc++ for the system's, because of its name."""
     assert wheel.stat().st_size < 45e6
-    environment.install("auditwheel")
-    shown = " ".join(environment.succeed("auditwheel", "show", wheel).split())
-    assert re.search(r'following platform tag: "manylinux_2_(17|2[4-8])_x86_64"', shown), shown
-    toolchain = (BUILD / ".toolchain").read_bytes().split()[0]
+    assert wheel.name.endswith("-manylinux_2_28_x86_64.whl")
     with zipfile.ZipFile(wheel) as archive:
-        assert [name for name in archive.namelist() if toolchain in archive.read(name)] == []
+        archive.extractall(tmp_path)
+    files = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    toolchain = (BUILD / ".toolchain").read_text().split()[0]
+    assert [path for path, data in files.items() if toolchain.encode() in data] == []
+
+    programs = [path for path, data in files.items() if data.startswith(b"\x7fELF")]
+    (readelf,) = Path(toolchain).glob("bin/*-readelf")
+    shown = subprocess.check_output([readelf, "--dynamic", "--version-info", *programs], text=True)
+    needed = set(re.findall(r"Shared library: \[(.*)]", shown)) - {path.name for path in programs}
+    assert {name.partition(".")[0] for name in needed} <= GLIBC
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", shown))) <= 28
+    places = set(re.findall(r"Library r(?:un)?path: \[(.*)]", shown))
+    assert places == {"$ORIGIN", "$ORIGIN/../lib/embank"}
 
 
 def test_one_install_runs_the_readme_and_parquet(wheel, environment, tmp_path):
@@ -98,13 +109,22 @@ def test_each_torch_computes_every_architecture(wheel, environment, release, mon
     assert f"torch {release}" in (environment.folder / "store/daemon.log").read_text()
 
 
+def test_nvidias_libraries_may_lie_elsewhere_on_the_path(wheel, environment, tiny, tmp_path):
+    environment.install_torch_for_the_cpu(RELEASES[-1])
+    environment.install("--no-deps", wheel)
+    (nvidia,) = tmp_path.glob("venv/lib/python*.*/site-packages/nvidia")
+    shutil.move(nvidia, tmp_path / "user-site/nvidia")
+    variables = {"PYTHONPATH": str(tmp_path / "user-site"), "PYTHONSAFEPATH": "1"}
+    environment.succeed("embank", "get", "Rain", f"--model={tiny}", "--store=s", **variables)
+
+
 @pytest.mark.parametrize("release", WITH_ALL_OF_CUDA)
 def test_the_users_torch_stays_and_its_cuda_is_tried(wheel, environment, release, tiny):
     environment.install(f"torch=={release}")
     environment.install(wheel)
     assert f"torch=={release}\n" in environment.succeed("pip", "freeze")
     # This driver shows cards, and can do nothing else.
-    driver = {"LD_LIBRARY_PATH": str(BUILD / "tests/fake-cuda")}
+    driver = {"LD_LIBRARY_PATH": str(BUILD / "tests/fake-cuda"), "CUDA_VISIBLE_DEVICES": "0"}
     refused = environment.run("embank", "get", "a", f"--model={tiny}", "--store=s", **driver)
     assert re.search(r"cannot use this machine's NVIDIA card: .*driver.*Fake GPU", refused.stderr)
     assert "cannot load" not in refused.stderr
@@ -115,7 +135,7 @@ def test_another_torch_is_refused_with_a_remedy_that_works(wheel, environment, t
     environment.install("--no-deps", wheel)
     get = ["embank", "get", "Rain", f"--model={tiny}", "--store=store"]
     refusal = json.loads(environment.run(*get).stdout)["error"]
-    assert "has torch 2.9.1, and this embank computes with torch 2.10 to 2.16" in refusal
+    assert "has torch 2.9.1+cu128, and this embank computes with torch 2.10 to 2.16" in refusal
 
     remedy = refusal.rpartition(": ")[2].replace("~", str(tmp_path))
     command = f"{remedy} && {environment.bin}/{' '.join(get)}"
