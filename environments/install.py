@@ -37,7 +37,7 @@ def main() -> None:
     specs = [each for each in wanted if isinstance(each, str)]
     asyncio.run(install_conda_packages(specs, prefix, cache))
     for section in (each for each in wanted if isinstance(each, dict)):
-        command = [prefix / "bin/python", "-I", "-m", "pip", "install", *section["pip"]]
+        command: list[str] = [f"{prefix}/bin/python", "-I", "-m", "pip", "install", *section["pip"]]
         subprocess.run(command, check=True)
     os._exit(0)  # rattler's threads can crash an interpreter that is shutting down.
 

@@ -18,7 +18,7 @@ absl::StatusOr<pid_t> Spawn(CommandLine command, int input, int output, int erro
   sigemptyset(&none);
 
   volatile int error = 0;  // The child shares this memory until it starts the program.
-  const pid_t pid = vfork();
+  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid == 0) {
     setsid();
     sigprocmask(SIG_SETMASK, &none, nullptr);

@@ -2,7 +2,7 @@
 
 It gets a path, and sends the number of rows and the names of the columns. It then gets the names of
 some columns. It answers each "next" with their cells in the next rows, or with nothing at the end,
-until it gets "close". A cell is a text (T), a list of texts (L), or words for what it is instead (X).
+until it gets "close". A cell is a text (T), a list of texts (L), or words for what else it is (X).
 """
 
 from __future__ import annotations

@@ -100,8 +100,9 @@ class ParquetReader final : public RecordReader {
   absl::Status Ask(std::string_view question) {
     EMBANK_RETURN_IF_ERROR(Explained(script_->Send(question)));
     absl::StatusOr<std::string> answer = script_->Receive();
-    if (answer.ok()) cells_ = answer_ = *std::move(answer);
-    return Explained(answer.status());
+    if (!answer.ok()) return Explained(answer.status());
+    cells_ = answer_ = *std::move(answer);
+    return absl::OkStatus();
   }
 
   const fs::path path_;

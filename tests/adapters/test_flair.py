@@ -1,4 +1,4 @@
-"""The adapters for flair and ACE. The cases are in support/scripts/flair_cases.py, for flair's Python."""
+"""The adapters for flair and ACE. flair's Python runs support/scripts/flair_cases.py."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""The Python client leaves no descriptor, thread or mapping behind. See support/scripts/leaks.py."""
+"""A client leaves no descriptor, thread or mapping behind. See support/scripts/leaks.py."""
 
 import os
 import signal
