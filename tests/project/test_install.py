@@ -50,6 +50,18 @@ def test_the_installed_programs_find_the_worker_and_their_scripts(prefix, target
     assert np.float32(got["values"][0]).tolist() in row.values()
 
 
+def test_the_programs_compute_under_glibc_2_28(prefix, toolchain, target):
+    """The compiler's own copy of it stands in for an old host's."""
+    (glibc,) = toolchain.glob("*/sysroot/lib64")
+    copy = Path(shutil.copytree(prefix, "copy", symlinks=True)).resolve()
+    for program in copy.glob("bin/*"):
+        # These come before the system's, also for the libraries that the program loads.
+        changes = ["--force-rpath", "--set-rpath", f"{glibc}:{toolchain}/lib"]
+        call(toolchain / "bin/patchelf", *changes, program)
+        call(toolchain / "bin/patchelf", "--set-interpreter", glibc / "ld-2.28.so", program)
+    assert '"hit":false' in succeed("get", "Rain", *target, program=copy / "bin/embank")
+
+
 def test_nothing_installed_points_into_the_checkout(prefix, toolchain):
     programs = [*prefix.glob("bin/*"), *prefix.glob("lib/embank/*.so")]
     assert len(programs) >= 4
