@@ -116,12 +116,16 @@ def keep_closed_clients(connect, view, count):
 
 
 def interrupt(work, seconds):
-    """Returns whether KeyboardInterrupt came out of it. Python drops one within a finalizer."""
+    """Returns whether KeyboardInterrupt came out of it.
+
+    Python drops one within a finalizer, so a wait gets another, as it would from a user.
+    """
     try:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+        signal.setitimer(signal.ITIMER_REAL, seconds, 30)
         work()
         signal.setitimer(signal.ITIMER_REAL, 0)
     except KeyboardInterrupt:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         return True
     return False
 
