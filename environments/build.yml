@@ -3,6 +3,7 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - gxx=14.3
   - gcc=14.3
+  - binutils
   - sysroot_linux-64=2.28
   - rust=1.95.0
   - cmake=4.*

@@ -35,7 +35,7 @@ def copy_library(source: Path, copy: Path) -> None:
 
 
 def make_movable(path: Path, libraries: str, toolchain: Path) -> None:
-    subprocess.run(["x86_64-conda-linux-gnu-strip", "--strip-unneeded", path], check=True)
+    subprocess.run(["strip", "--strip-unneeded", path], check=True)
     # An RPATH, unlike a RUNPATH, comes before a user's LD_LIBRARY_PATH.
     subprocess.run(["patchelf", "--force-rpath", "--set-rpath", libraries, path], check=True)
     # OpenSSL and others would look for settings and plugins where they were installed, and on a
