@@ -17,7 +17,8 @@ absl::StatusOr<pid_t> Spawn(CommandLine command, int input, int output, int erro
   sigset_t none;
   sigemptyset(&none);
 
-  volatile int error = 0;  // The child shares this memory until it starts the program.
+  // The child shares this memory until it starts the program.
+  volatile int error = 0;
   const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid == 0) {
     setsid();
