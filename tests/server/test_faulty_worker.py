@@ -106,14 +106,14 @@ def test_an_input_that_hangs_workers_fails_alone(serve_faulty):
     assert view.get(["a", "abc"]).hits == 2
 
 
-@pytest.mark.parametrize("idle_timeout", [1, 60])
+@pytest.mark.parametrize("idle_timeout", [3, 60])
 def test_a_frozen_worker_is_replaced(serve_faulty, idle_timeout):
     daemon = serve_faulty("--worker-timeout=4", f"--idle-timeout={idle_timeout}")
     view = daemon.client().view()
     view.get(["a"])
     worker = daemon.status().worker_pid
     suspend(worker)
-    if idle_timeout == 1:
+    if idle_timeout == 3:
         wait_until(lambda: not is_running(worker))
     assert view.get(["abc"]).values[0, 0] == 3
     assert not is_running(worker)
