@@ -103,6 +103,13 @@ Key InputKey(const Input& input) {
   return Hash(message);
 }
 
+Key TextKey(const std::string& text) {
+  thread_local std::string message;
+  message.clear();
+  AppendForm(message, text);
+  return Hash(message);
+}
+
 std::string ViewId::Hex() const { return embank::Hex(hash); }
 
 ViewId IdentifyView(const View& view, const ModelDescription& model, int revision) {

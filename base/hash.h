@@ -43,6 +43,8 @@ inline std::string_view Bytes(const Key& key) { return {key.data(), key.size()};
 std::optional<Key> KeyFromHex(std::string_view hex);
 
 Key InputKey(const Input& input);
+// The same for a text, without a copy of it.
+Key TextKey(const std::string& text);
 
 struct ViewId {
   Key hash;

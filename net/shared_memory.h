@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <utility>
 
@@ -14,27 +15,39 @@ namespace embank {
 // A writable mapping of a slot of embank/v1/local.proto.
 class SharedMemory {
  public:
+  static constexpr size_t kHugePageBytes = 2 << 20;
+
+  // At an address that allows huge pages.
   static absl::StatusOr<SharedMemory> Map(const Fd& fd, size_t bytes) {
-    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
-    if (start == MAP_FAILED) return ErrnoError("cannot map shared memory");
     SharedMemory memory;
-    memory.bytes_ = {static_cast<char*>(start), bytes};
+    const size_t reserved = bytes + kHugePageBytes;
+    void* start = mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return ErrnoError("cannot map shared memory");
+    memory.reserved_ = {static_cast<char*>(start), reserved};
+    memory.bytes_ =
+        memory.reserved_.subspan(-reinterpret_cast<uintptr_t>(start) % kHugePageBytes, bytes);
+    if (mmap(memory.bytes_.data(), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd.get(),
+             0) == MAP_FAILED)
+      return ErrnoError("cannot map shared memory");
     return memory;
   }
 
   SharedMemory() = default;
-  SharedMemory(SharedMemory&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  SharedMemory(SharedMemory&& other) noexcept
+      : reserved_(std::exchange(other.reserved_, {})), bytes_(std::exchange(other.bytes_, {})) {}
   SharedMemory& operator=(SharedMemory&& other) noexcept {
+    std::swap(reserved_, other.reserved_);
     std::swap(bytes_, other.bytes_);
     return *this;
   }
   ~SharedMemory() {
-    if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+    if (!reserved_.empty()) munmap(reserved_.data(), reserved_.size());
   }
 
   std::span<char> bytes() const { return bytes_; }
 
  private:
+  std::span<char> reserved_;
   std::span<char> bytes_;
 };
 

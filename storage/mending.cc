@@ -73,7 +73,8 @@ absl::Status DropUnreadableKeys(const Database& database, const Family& family,
   rocksdb::WriteOptions unlogged;
   unlogged.disableWAL = true;
   return ForEachKey(database, family, stop, [&](const Key& input) {
-    EMBANK_ASSIGN_OR_RETURN(const RecordPtr record, ReadListed(database, family, input));
+    EMBANK_ASSIGN_OR_RETURN(const RecordPtr record,
+                            ReadListed(database, family, input, Tables::kSound));
     if (record != nullptr) return absl::OkStatus();
     return database.FromWrite(database.rocks().Delete(unlogged, family.handle.get(), Bytes(input)));
   });
@@ -101,8 +102,8 @@ absl::Status ForEachKey(const Database& database, const Family& family,
 }
 
 absl::StatusOr<RecordPtr> ReadListed(const Database& database, const Family& family,
-                                     const Key& input) {
-  absl::StatusOr<RecordPtr> record = database.ReadRecord(family, input);
+                                     const Key& input, Tables tables) {
+  absl::StatusOr<RecordPtr> record = database.ReadRecord(family, input, tables);
   if (absl::IsDataLoss(record.status()) || absl::IsNotFound(record.status())) return nullptr;
   return record;
 }
@@ -129,7 +130,9 @@ absl::Status CountDamage(const Database& database, const Family& family,
   if (!absl::IsDataLoss(tables)) EMBANK_RETURN_IF_ERROR(tables);
   const absl::Status keys = ForEachKey(database, family, stop, [&](const Key& input) {
     ++view.entries;
-    EMBANK_ASSIGN_OR_RETURN(const RecordPtr record, ReadListed(database, family, input));
+    EMBANK_ASSIGN_OR_RETURN(
+        const RecordPtr record,
+        ReadListed(database, family, input, tables.ok() ? Tables::kSound : Tables::kUnchecked));
     view.damaged += record == nullptr ? 1 : 0;
     return absl::OkStatus();
   });

@@ -18,7 +18,7 @@ absl::Status ForEachKey(const Database& database, const Family& family,
 // Null if it is damaged. A key that is listed and then not found is damaged too. Any other failure
 // may pass, and must not cost the entry.
 absl::StatusOr<RecordPtr> ReadListed(const Database& database, const Family& family,
-                                     const Key& input);
+                                     const Key& input, Tables tables = Tables::kUnchecked);
 
 // Searches the files themselves, for the records of any view that the database knows.
 absl::Status ForEachWholeRecord(const Database& database, const std::vector<DatabaseFile>& files,

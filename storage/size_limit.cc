@@ -9,13 +9,14 @@ namespace embank {
 absl::Status SizeLimit::Admit(size_t record_bytes) {
   if (max_bytes_ == 0) return absl::OkStatus();
   constexpr size_t kMostBesideARecord = 96;
+  constexpr size_t kMostBesideAFlush = 2 << 10;  // The ends of its table and its blob file.
   // Measuring takes a flush, which itself takes room. This close, it is not worth another.
   const uint64_t margin = max_bytes_ / 64;
   const uint64_t needed = record_bytes + kMostBesideARecord;
   const absl::MutexLock lock(mutex_);
   if (!is_full_ && (!most_used_ || *most_used_ + needed > max_bytes_)) {
     EMBANK_RETURN_IF_ERROR(database_.Flush());
-    most_used_ = database_.BytesOfAll();
+    most_used_ = database_.BytesOfAll() + kMostBesideAFlush;
     is_full_ = *most_used_ + margin > max_bytes_;
   }
   if (is_full_ || *most_used_ + needed > max_bytes_) return Refusal();

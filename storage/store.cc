@@ -6,39 +6,20 @@
 #include "base/status.h"
 #include "base/system/log.h"
 #include "storage/format/record.h"
+#include "storage/located_entries.h"
 #include "storage/mending.h"
 #include "storage/store_state.h"
 
 namespace embank {
 
 Store::State::State(std::unique_ptr<Database> own, std::unique_ptr<Database> base,
-                    std::shared_ptr<rocksdb::Cache> cache, const StoreOptions& options)
+                    const StoreOptions& options)
     : own(std::move(own)),
       base(std::move(base)),
       max_views(options.max_views),
-      cache(std::move(cache)),
       limit(*this->own, options.max_bytes),
       pacer(*this->own),
       fault_recovery(*this->own, options.on_problem) {}
-
-absl::StatusOr<Entry> Store::State::Find(const Key& view, const Key& input, Reuse reuse) {
-  absl::Status failure = absl::NotFoundError("");
-  for (const Database* database : {own.get(), base.get()}) {
-    const FamilyPtr family = database == nullptr ? nullptr : database->FindFamily(view);
-    if (family == nullptr) continue;
-    const EntryKey key{family->cache_id, input};
-    if (std::optional<Entry> entry = cache.Find(key)) return *std::move(entry);
-    absl::StatusOr<Entry> entry = database->Read(*family, input);
-    if (!entry.ok()) {
-      if (absl::IsNotFound(failure)) failure = entry.status();
-      continue;
-    }
-    const size_t bytes = entry->rows * entry->format.BytesPerRow();
-    if (reuse == Reuse::kLikely && cache.Admits(bytes)) cache.Insert(key, *entry, bytes);
-    return entry;
-  }
-  return failure;
-}
 
 absl::StatusOr<RecordPtr> Store::State::PutIfAbsent(const ViewId& view, const Key& input,
                                                     std::string_view record) {
@@ -99,7 +80,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& path,
   }
   EMBANK_ASSIGN_OR_RETURN(StoreFolder folder, StoreFolder::Lock(path));
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr own, Database::Open(std::move(folder), rocks));
-  auto state = std::make_unique<State>(std::move(own), std::move(base), rocks.cache, options);
+  auto state = std::make_unique<State>(std::move(own), std::move(base), options);
   // These may have to wait for the state's threads.
   state->own->catalog().Save();
   RecoverLeftovers(*state->own);
@@ -111,23 +92,25 @@ Store::Store(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Store::~Store() = default;
 
-absl::StatusOr<Entry> Store::Find(const ViewId& view, const Key& input, Reuse reuse) {
-  return state_->Find(view.hash, input, reuse);
+absl::StatusOr<Entry> Store::Find(const ViewId& view, const Key& input) const {
+  absl::Status failure = absl::NotFoundError("");
+  for (const Database* database : {state_->own.get(), state_->base.get()}) {
+    const FamilyPtr family = database == nullptr ? nullptr : database->FindFamily(view.hash);
+    if (family == nullptr) continue;
+    absl::StatusOr<Entry> entry = database->Read(*family, input);
+    if (entry.ok()) return entry;
+    if (absl::IsNotFound(failure)) failure = entry.status();
+  }
+  return failure;
 }
 
-std::vector<absl::StatusOr<Entry>> Store::DescribeEach(const ViewId& view,
-                                                       std::span<const Key> inputs) {
-  const FamilyPtr family = state_->own->FindFamily(view.hash);
-  std::vector entries = family != nullptr ? state_->own->DescribeEach(*family, inputs)
-                                          : std::vector<absl::StatusOr<Entry>>(
-                                                inputs.size(), absl::NotFoundError(""));
+LocatedEntries Store::Locate(const ViewId& view, const RowFormat& format,
+                             std::span<const Key> inputs, bool needs_all) const {
+  LocatedEntries located(view.hash, format, inputs, state_->read_ahead);
   const FamilyPtr shared = state_->base == nullptr ? nullptr : state_->base->FindFamily(view.hash);
-  if (shared == nullptr) return entries;
-  for (size_t i = 0; absl::StatusOr<Entry>& entry : state_->base->DescribeEach(*shared, inputs)) {
-    if (!entries[i].ok() && !absl::IsNotFound(entry.status())) entries[i] = std::move(entry);
-    ++i;
-  }
-  return entries;
+  located.Search(state_->own->FindFamily(view.hash), needs_all && shared == nullptr);
+  located.Search(shared, needs_all);
+  return located;
 }
 
 absl::StatusOr<Entry> Store::Put(const ViewId& view, const Key& input, const Entry& entry) {

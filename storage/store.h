@@ -18,6 +18,8 @@
 
 namespace embank {
 
+class LocatedEntries;
+
 struct StoreOptions {
   size_t cache_bytes = size_t{1} << 30;
   uint64_t max_bytes = 0;   // On disk. 0: no limit.
@@ -63,14 +65,14 @@ class Store {
   // Writes everything to disk. Entries that were read stay valid.
   ~Store();
 
-  enum class Reuse { kLikely, kUnlikely };
-
   // NOT_FOUND if there is no record, DATA_LOSS if it is damaged, and UNIMPLEMENTED if only a newer
   // version can read it.
-  absl::StatusOr<Entry> Find(const ViewId& view, const Key& input, Reuse reuse = Reuse::kLikely);
+  absl::StatusOr<Entry> Find(const ViewId& view, const Key& input) const;
 
-  // The same for many, where only their numbers of rows and their flags are wanted.
-  std::vector<absl::StatusOr<Entry>> DescribeEach(const ViewId& view, std::span<const Key> inputs);
+  // The fast way to many entries. `inputs` and the store must outlive the result. With `needs_all`,
+  // it may give up at the first that it does not find.
+  LocatedEntries Locate(const ViewId& view, const RowFormat& format, std::span<const Key> inputs,
+                        bool needs_all = false) const;
 
   // The first write wins, so it returns what the store now has. That is on disk within seconds.
   absl::StatusOr<Entry> Put(const ViewId& view, const Key& input, const Entry& entry);

@@ -45,9 +45,12 @@ class Merger {
   // Returns whether it could read them all.
   absl::StatusOr<bool> AddListed(const Family& family) {
     const ViewId view = source_.IdOf(family.view);
-    bool is_whole = true;
+    const absl::Status checked = source_.CheckTables(family);
+    if (!absl::IsDataLoss(checked)) EMBANK_RETURN_IF_ERROR(checked);
+    const Tables tables = checked.ok() ? Tables::kSound : Tables::kUnchecked;
+    bool is_whole = checked.ok();
     const absl::Status status = ForEachKey(source_, family, stop_, [&](const Key& input) {
-      EMBANK_ASSIGN_OR_RETURN(const RecordPtr record, ReadListed(source_, family, input));
+      EMBANK_ASSIGN_OR_RETURN(const RecordPtr record, ReadListed(source_, family, input, tables));
       is_whole &= record != nullptr;
       if (record == nullptr) return absl::OkStatus();
       const std::string_view theirs = record->ToStringView();
@@ -58,10 +61,7 @@ class Merger {
       return absl::OkStatus();
     });
     if (!absl::IsDataLoss(status)) EMBANK_RETURN_IF_ERROR(status);
-    // Keys are listed unchecked, and damage can hide one without any error.
-    const absl::Status tables = source_.CheckTables(family);
-    if (!absl::IsDataLoss(tables)) EMBANK_RETURN_IF_ERROR(tables);
-    return is_whole && status.ok() && tables.ok();
+    return is_whole && status.ok();
   }
 
   // The whole records that damage or a crash keeps the source from giving.

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "absl/synchronization/mutex.h"
-#include "storage/entry_cache.h"
+#include "storage/direct/read_ahead.h"
 #include "storage/fault_recovery.h"
 #include "storage/rocks/database.h"
 #include "storage/size_limit.h"
@@ -16,13 +16,11 @@
 namespace embank {
 
 struct Store::State {
-  State(std::unique_ptr<Database> own, std::unique_ptr<Database> base,
-        std::shared_ptr<rocksdb::Cache> cache, const StoreOptions& options);
+  State(std::unique_ptr<Database> own, std::unique_ptr<Database> base, const StoreOptions& options);
 
   // Returns the record that was there already, or else null.
   absl::StatusOr<RecordPtr> PutIfAbsent(const ViewId& view, const Key& input,
                                         std::string_view record);
-  absl::StatusOr<Entry> Find(const Key& view, const Key& input, Reuse reuse);
   // Takes the models and names of `source` that this store lacks, and lines of unknown kinds.
   absl::Status ImportCatalog(const Database& source);
 
@@ -33,7 +31,7 @@ struct Store::State {
   const std::unique_ptr<Database> own;
   const std::unique_ptr<Database> base;  // May be null.
   const size_t max_views;
-  EntryCache cache;
+  ReadAhead read_ahead;
   SizeLimit limit;
   absl::Mutex catalog_mutex;
   absl::Mutex families_mutex;  // Writers of entries share it, and who drops a family has it alone.

@@ -56,8 +56,10 @@ absl::StatusOr<std::vector<VerifiedView>> Store::Verify(bool drop, const ShouldS
       EMBANK_RETURN_IF_ERROR(CountDamage(*database, *family, stop, view));
       if (!drop || (view.damaged == 0 && !view.has_damaged_tables)) continue;
       const absl::MutexLock lock(state_->families_mutex);
-      if (database->FindFamily(family->view) == family)
-        EMBANK_RETURN_IF_ERROR(MendFamily(*database, *family, stop, view));
+      if (database->FindFamily(family->view) != family) continue;
+      const absl::Status mended = MendFamily(*database, *family, stop, view);
+      family->index->Clear();
+      EMBANK_RETURN_IF_ERROR(mended);
     }
   }
   if (drop) state_->own->MarkMended();

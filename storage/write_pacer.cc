@@ -41,11 +41,14 @@ void WritePacer::Persist() {
   absl::ReleasableMutexLock lock(mutex_);
   const bool sync = std::exchange(log_is_dirty_, false);
   const absl::flat_hash_set<Key> views = std::exchange(unlogged_, {});
-  offered_bytes_ = 0;
+  const bool is_quiet = std::exchange(offered_bytes_, 0) == 0;
   lock.Release();
 
   for (const Key& view : views) {
     if (const FamilyPtr family = database_.FindFamily(view)) StartFlush(*family);
+  }
+  for (const FamilyPtr& family : database_.Families()) {
+    if (family->index->TakeWishToFlush(is_quiet)) StartFlush(*family);
   }
   if (sync) database_.FromWrite(database_.rocks().SyncWAL()).IgnoreError();
 }

@@ -15,8 +15,9 @@ namespace embank {
 // Decides which writes go through RocksDB's log, and gets all of them to disk within seconds.
 //
 // A trickle of writes is logged, because flushing it often would leave many tiny files. A flood is
-// not, because the log would double it, and it fills whole files at once anyway. The database
-// itself learns of what fails. Thread-safe.
+// not, because the log would double it, and it fills whole files at once anyway. The trickle is
+// flushed too once it is read often, since blob files are faster to read than write buffers. The
+// database itself learns of what fails. Thread-safe.
 class WritePacer {
  public:
   static constexpr absl::Duration kInterval = absl::Seconds(2);

@@ -64,6 +64,8 @@ class Trainer:
         self._random = random.Random(f"{plan.seed} {self._team}")
         self._tally = plan.tallies()[number]
         self._seen: list[int] = []
+        self._numbers = [0] * EPOCH_INPUTS
+        self._inputs: list[Any] = [None] * EPOCH_INPUTS
         self._due = 0.0
 
     def run(self) -> None:
@@ -100,8 +102,12 @@ class Trainer:
         return self._random.choice(self._seen) if kind < 0.6 and self._seen else sentence
 
     def _run_epoch(self, view: embank.View, epoch: int) -> None:
-        numbers = [self._draw() for _ in range(EPOCH_INPUTS)]
-        inputs = [self._reference.input(view.level, number) for number in numbers]
+        # The list is edited in place. Where little changes, the client reads the rest by key.
+        numbers, inputs = self._numbers, self._inputs
+        edits = self._random.choice([0, 4, EPOCH_INPUTS]) if epoch else EPOCH_INPUTS
+        for position in self._random.sample(range(EPOCH_INPUTS), edits):
+            numbers[position] = self._draw()
+            inputs[position] = self._reference.input(view.level, numbers[position])
         padded = self._random.random() < 0.5
         served: list[int] = []
         earlier = None

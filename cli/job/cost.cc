@@ -50,7 +50,7 @@ size_t GuessStoredBytes(const RowFormat& format, size_t rows) {
       bytes += 16 + (size + 15) / 16 * 16;
   }
   // RocksDB adds the key, and more for a record that goes to a blob file.
-  return bytes + (bytes < 512 ? 30 : 86);
+  return bytes + (bytes < 256 ? 30 : 86);
 }
 
 }  // namespace

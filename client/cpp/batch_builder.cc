@@ -16,12 +16,17 @@ absl::Status Malformed() {
 }  // namespace
 
 BatchBuilder::BatchBuilder(const RowFormat& format, size_t inputs, bool has_columns)
-    : format_(format), has_columns_(has_columns), outcomes_(inputs) {}
+    : format_(format),
+      has_columns_(has_columns),
+      outcomes_(inputs),
+      keys_(has_columns ? inputs : 0) {}
 
 absl::Status BatchBuilder::Describe(const v1::Entries& entries, std::span<const size_t> positions,
                                     size_t& described) {
   if (described + entries.lengths_size() > positions.size()) return Malformed();
-  for (const int64_t rows : entries.lengths()) {
+  for (std::string_view keys = entries.keys(); const int64_t rows : entries.lengths()) {
+    if (has_columns_)
+      keys.remove_prefix(keys.copy(keys_[positions[described]].data(), sizeof(Key)));
     outcomes_[positions[described++]] = {
         .entry = Entry{.format = format_, .rows = static_cast<uint32_t>(rows)}, .hit = true};
     rows_ += rows;
@@ -43,6 +48,7 @@ absl::Status BatchBuilder::Describe(const v1::Entries& entries, std::span<const 
   for (const v1::InputError& error : entries.errors()) {
     EMBANK_ASSIGN_OR_RETURN(Outcome* const outcome, at(error.position()));
     *outcome = {.entry = FromProto(error.error())};
+    if (has_columns_) keys_[positions[error.position()]] = {};
   }
   return absl::OkStatus();
 }
@@ -88,7 +94,10 @@ absl::StatusOr<Batch> BatchBuilder::Finish() && {
   PerColumn<std::string_view> rest;
   std::ranges::copy(storage_->columns, rest.begin());
   if (storage_->slot != nullptr) rest[kValues] = storage_->slot_values;
-  Batch batch{.outcomes = std::move(outcomes_), .values = rest[kValues], .storage = storage_};
+  Batch batch{.outcomes = std::move(outcomes_),
+              .values = rest[kValues],
+              .storage = storage_,
+              .keys = std::move(keys_)};
   if (!has_columns_) return batch;
 
   for (auto& [entry, hit] : batch.outcomes) {

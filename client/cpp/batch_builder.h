@@ -38,6 +38,7 @@ class BatchBuilder {
   const RowFormat format_;
   const bool has_columns_;
   std::vector<Outcome> outcomes_;
+  std::vector<Key> keys_;
   size_t rows_ = 0;
   std::shared_ptr<Storage> storage_ = std::make_shared<Storage>();
 };

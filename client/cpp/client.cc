@@ -1,6 +1,7 @@
 #include "client/cpp/client.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -183,6 +184,23 @@ absl::StatusOr<Batch> Client::Get(const RemoteView& view, std::span<const Input>
   return std::move(batches.front());
 }
 
+absl::StatusOr<Batch> Client::GetByKey(const RemoteView& view, std::span<const Key> keys) const {
+  if (std::ranges::count(keys, Key{}) > 0) return absl::AbortedError("an input has no key");
+  v1::LocalRequest request;
+  v1::GetRequest& get = *request.mutable_get();
+  *get.add_views() = ToProto(view.options);
+  get.set_only_hits(true);
+  get.add_keys(reinterpret_cast<const char*>(keys.data()), keys.size_bytes());
+  EMBANK_ASSIGN_OR_RETURN(Reply reply, link_->Call(request));
+  std::vector<size_t> positions(keys.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  BatchBuilder builder(view.info.format, keys.size(), /*has_columns=*/true);
+  EMBANK_RETURN_IF_ERROR(builder.Add(reply, 0, positions));
+  EMBANK_ASSIGN_OR_RETURN(Batch batch, std::move(builder).Finish());
+  batch.keys.assign(keys.begin(), keys.end());
+  return batch;
+}
+
 absl::StatusOr<Batch> Client::Warm(const RemoteView& view, std::span<const Input> inputs) const {
   EMBANK_ASSIGN_OR_RETURN(std::vector<Batch> batches,
                           GetEach({&view, 1}, inputs, {.omit_columns = true}));
@@ -202,6 +220,7 @@ absl::StatusOr<std::vector<Batch>> Client::GetEach(std::span<const RemoteView> v
     for (const RemoteView& view : views) *get.add_views() = ToProto(view.options);
     get.set_omit_columns(options.omit_columns);
     get.set_only_stored(options.only_stored);
+    get.set_with_keys(!options.omit_columns);
     std::vector<size_t> positions;
     size_t reply_bytes = 0;
     for (size_t bytes = 0; next < inputs.size() && bytes < kMaxRequestBytes / 4 &&

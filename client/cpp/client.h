@@ -7,6 +7,7 @@
 
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -43,12 +44,16 @@ struct RemoteView {
   ViewInfo info;
 };
 
+// Stands for one input under one view, in every store and for good.
+using Key = std::array<char, 16>;
+
 // What it refers to stays valid and unchanged for as long as it, or any entry of it, lives,
 // on both sides of a fork.
 struct Batch {
   std::vector<Outcome> outcomes;  // One for each input: an input that fails, fails alone.
   std::string_view values;        // Every entry's values, packed.
   std::shared_ptr<const void> storage;
+  std::vector<Key> keys;  // For GetByKey: one for each input, unless the entries have no columns.
 };
 
 struct GetOptions {
@@ -71,6 +76,10 @@ class Client {
   absl::StatusOr<RemoteView> MakeView(ViewOptions options) const;
 
   absl::StatusOr<Batch> Get(const RemoteView& view, std::span<const Input> inputs) const;
+
+  // For later epochs: it sends no text, and the daemon hashes none. It takes up to 65,536 keys, and
+  // fails with ABORTED unless all are stored. Then call Get.
+  absl::StatusOr<Batch> GetByKey(const RemoteView& view, std::span<const Key> keys) const;
 
   // A batch for each view, from one request. Views of one model share a forward pass.
   absl::StatusOr<std::vector<Batch>> GetEach(std::span<const RemoteView> views,

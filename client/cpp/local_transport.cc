@@ -59,8 +59,9 @@ class Connection {
     Reply reply;
     absl::StatusOr<Fd> new_memory = Exchange(request, deadline, reply);
     if (!new_memory.ok()) return absl::Now() < deadline ? new_memory.status() : TimedOut();
-    if (reply.last.placements().empty() || slot == slots_.end()) return reply;
+    if (slot == slots_.end()) return reply;
 
+    // The daemon may have replaced the memory, and then not used it.
     if (reply.last.new_slot_bytes() > 0) {
       absl::StatusOr<SharedMemory> memory =
           SharedMemory::Map(*new_memory, reply.last.new_slot_bytes());
@@ -70,7 +71,9 @@ class Connection {
       }
       *slot = std::make_shared<Slot>();
       (*slot)->memory = *std::move(memory);
+      (*slot)->forks_before_lease = ForkCount();
     }
+    if (reply.last.placements().empty()) return reply;
     if (*slot == nullptr) return absl::InternalError("the daemon used a slot that it never sent");
     const std::span<char> bytes = (*slot)->memory.bytes();
     reply.placed_values = {bytes.data(), bytes.size()};

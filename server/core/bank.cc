@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/random/random.h"
 #include "base/status.h"
+#include "base/system/resources.h"
 #include "base/text.h"
 #include "proto/convert.h"
 #include "server/core/page_reader.h"
@@ -23,6 +25,19 @@ absl::Status CheckReplySize(const ResolvedRequest& request) {
   if (bytes <= kMaxReplyBytes) return absl::OkStatus();
   return Invalid("the reply could be ", FormatBytes(bytes), ", and the limit is ",
                  FormatBytes(kMaxReplyBytes), ". Split the request.");
+}
+
+absl::Status TakeKeys(const v1::GetRequest& request, ResolvedRequest& resolved) {
+  if (request.keys().empty()) return absl::OkStatus();
+  if (!request.only_hits()) return Invalid("keys go only with only_hits.");
+  const size_t inputs = request.keys(0).size() / sizeof(Key);
+  for (const std::string& keys : request.keys()) {
+    if (request.keys_size() != request.views_size() || keys.size() != inputs * sizeof(Key))
+      return Invalid("keys must have, for each view, 16 bytes for each input.");
+    std::vector<Key>& taken = resolved.keys.emplace_back(inputs);
+    keys.copy(reinterpret_cast<char*>(taken.data()), keys.size());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -50,6 +65,7 @@ Bank::Bank(Store& store, Models& models, WorkerStarter& starter, const Limits& l
       shared_memory_(Limiter::ForSharedMemory(limits)),
       waiting_requests_(Limiter::ForQueue(limits)),
       miss_bytes_(kMostMissBytes),
+      copy_threads_(AvailableCpus()),
       workers_(store, flights_, models, starter) {}
 
 absl::StatusOr<BoundView> Bank::Resolve(const ViewOptions& options) {
@@ -87,22 +103,43 @@ absl::StatusOr<ResolvedRequest> Bank::Resolve(const v1::GetRequest& request, Acc
     return Invalid("a request takes 1 to ", kMaxRequestViews, " views, and this one has ",
                    request.views_size(), ".");
   }
-  if (std::cmp_greater(request.inputs_size(), kMaxRequestInputs)) {
+  const size_t inputs =
+      std::max<size_t>(request.inputs_size() + request.texts_size(),
+                       request.keys().empty() ? 0 : request.keys(0).size() / sizeof(Key));
+  if (inputs > kMaxRequestInputs) {
     return Invalid("a request takes at most ", kMaxRequestInputs, " inputs, and this one has ",
-                   request.inputs_size(), ". Split it.");
+                   inputs, ". Split it.");
   }
-  ResolvedRequest resolved{.omits_columns = request.omit_columns(),
-                           .only_stored = request.only_stored()};
+  if (!request.inputs().empty() && !request.texts().empty())
+    return Invalid("a request takes inputs or texts, and not both.");
+  if (request.only_hits() && request.omit_columns())
+    return Invalid("only_hits does not go with omit_columns. Use only_stored.");
+  ResolvedRequest resolved{
+      .omits_columns = request.omit_columns(),
+      .omits_truncated = request.omit_truncated(),
+      .only_stored = request.only_stored(),
+      .only_hits = request.only_hits(),
+      .with_keys = request.with_keys(),
+      .max_bytes = request.only_hits() && request.max_bytes() > 0 ? request.max_bytes() : SIZE_MAX};
+  EMBANK_RETURN_IF_ERROR(TakeKeys(request, resolved));
   for (const v1::View& view : request.views()) {
     EMBANK_ASSIGN_OR_RETURN(resolved.views.emplace_back(), Resolve(view, access));
   }
+  if (resolved.only_hits && request.inputs().empty()) {
+    const auto& texts = request.texts();
+    EMBANK_RETURN_IF_ERROR(AddKeys(resolved, {texts.data(), static_cast<size_t>(texts.size())}));
+    return resolved;
+  }
+  resolved.inputs.assign(request.texts().begin(), request.texts().end());
   resolved.inputs.reserve(request.inputs_size());
   for (const v1::Input& message : request.inputs()) {
     absl::StatusOr<Input> input = FromProto(message);
     if (!input.ok()) return Within(absl::StrCat("input ", resolved.inputs.size()), input.status());
     resolved.inputs.push_back(*std::move(input));
   }
-  if (!resolved.omits_columns) EMBANK_RETURN_IF_ERROR(CheckReplySize(resolved));
+  if (!resolved.omits_columns && !resolved.only_hits)
+    EMBANK_RETURN_IF_ERROR(CheckReplySize(resolved));
+  EMBANK_RETURN_IF_ERROR(AddKeys(resolved));
   return resolved;
 }
 

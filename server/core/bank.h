@@ -11,7 +11,7 @@
 #include "absl/time/time.h"
 #include "embank/v1/embank.pb.h"
 #include "server/core/admin.h"
-#include "server/core/bank.h"
+#include "server/core/copy_threads.h"
 #include "server/core/flights.h"
 #include "server/core/limits.h"
 #include "server/core/models.h"
@@ -36,8 +36,8 @@ class Usage {
 // Whose a socket is. Only the store's owner may name models, and use the AdminService.
 enum class Access { kClient, kOwner };
 
-// The core that every way in shares: it resolves requests, and holds what their PageReaders have in
-// common. Thread-safe.
+// The core that every way in shares: it resolves requests, and holds what their readers, Hits and
+// PageReader, have in common. Thread-safe.
 class Bank {
  public:
   struct Counters {
@@ -76,6 +76,7 @@ class Bank {
   Health& worker_health() { return workers_.health(); }
 
  private:
+  friend class Hits;
   friend class PageReader;
 
   absl::StatusOr<BoundView> Resolve(const v1::View& view, Access access);
@@ -95,6 +96,7 @@ class Bank {
   Limiter waiting_requests_;
   Semaphore miss_bytes_;
   std::atomic<size_t> bytes_in_pages_ = 0;
+  CopyThreads copy_threads_;
   Flights flights_;
   WorkerPool workers_;  // Last, because its jobs use the rest.
 };

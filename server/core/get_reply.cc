@@ -1,5 +1,6 @@
 #include "server/core/get_reply.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "absl/strings/cord.h"
@@ -11,50 +12,80 @@ namespace {
 
 // grpcio copies each message twice; at this size, that happens within the CPU's cache.
 constexpr size_t kMessageBytes = 512 << 10;
-constexpr size_t kMostBytesPerDescription = 16;
+constexpr size_t kMostBytesPerDescription = 32;
 // Below this, a copy costs less than keeping track of a reference.
 constexpr size_t kSmallestReference = 4 << 10;
 
 // Fills and sends the messages of one view.
 class Chunker {
  public:
-  Chunker(size_t view, const SendResponse& send) : view_(view), send_(send) {}
+  Chunker(const ResolvedRequest& request, size_t view, const SendResponse& send)
+      : request_(request), view_(view), send_(send) {
+    *message_.mutable_entries()->mutable_format() = ToProto(request.views[view].view.format);
+  }
 
-  absl::Status Describe(const RowFormat& format, size_t first_input,
-                        std::span<const Outcome> outcomes) {
-    *message_.mutable_entries()->mutable_format() = ToProto(format);
+  absl::Status Describe(size_t first_input, std::span<const Outcome> outcomes) {
     for (auto position = static_cast<int64_t>(first_input); const auto& [entry, hit] : outcomes) {
-      EMBANK_RETURN_IF_ERROR(MakeRoom());
+      const uint32_t rows = entry.ok() ? entry->rows : 0;
+      EMBANK_RETURN_IF_ERROR(AddLengths(position, {&rows, 1}));
       v1::Entries& entries = *message_.mutable_entries();
-      entries.add_lengths(entry.ok() ? entry->rows : 0);
       if (entry.ok()) {
         if (!hit) entries.add_computed(position);
-        if (entry->truncated) entries.add_truncated(position);
+        if (entry->truncated && !request_.omits_truncated) entries.add_truncated(position);
       } else {
         v1::InputError& error = *entries.add_errors();
         error.set_position(position);
         *error.mutable_error() = ToProto(entry.status());
         bytes_ += error.ByteSizeLong();
       }
-      bytes_ += kMostBytesPerDescription;
       ++position;
     }
     return absl::OkStatus();
   }
 
-  absl::Status Append(const Entry& entry, Column column) {
-    for (std::string_view rest = entry.columns[column]; !rest.empty();) {
+  absl::Status AddLengths(size_t first_input, std::span<const uint32_t> rows) {
+    while (!rows.empty()) {
       EMBANK_RETURN_IF_ERROR(MakeRoom());
-      const std::string_view piece = rest.substr(0, kMessageBytes - bytes_);
+      const size_t count = std::min(rows.size(), kMessageBytes / 4 / kMostBytesPerDescription);
+      v1::Entries& entries = *message_.mutable_entries();
+      entries.mutable_lengths()->Add(rows.begin(), rows.begin() + count);
+      if (request_.with_keys)
+        entries.mutable_keys()->append(request_.keys[view_][first_input].data(),
+                                       count * sizeof(Key));
+      bytes_ += count * kMostBytesPerDescription;
+      first_input += count;
+      rows = rows.subspan(count);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddDetails(const Hits::Details& details) {
+    for (const int64_t position : details.truncated) {
+      if (request_.omits_truncated) break;
+      EMBANK_RETURN_IF_ERROR(MakeRoom());
+      message_.mutable_entries()->add_truncated(position);
+      bytes_ += sizeof(position);
+    }
+    for (const Column column : kColumns)
+      EMBANK_RETURN_IF_ERROR(Append(column, details.columns[column], nullptr));
+    return absl::OkStatus();
+  }
+
+  // `storage` keeps the bytes of kValues alive.
+  absl::Status Append(Column column, std::string_view bytes,
+                      const std::shared_ptr<const void>& storage) {
+    while (!bytes.empty()) {
+      EMBANK_RETURN_IF_ERROR(MakeRoom());
+      const std::string_view piece = bytes.substr(0, kMessageBytes - bytes_);
       if (column != kValues) {
         MutableColumn(message_, column)->append(piece);
       } else if (piece.size() < kSmallestReference) {
         values_.Append(piece);
       } else {
-        values_.Append(absl::MakeCordFromExternal(piece, [storage = entry.storage] {}));
+        values_.Append(absl::MakeCordFromExternal(piece, [storage] {}));
       }
       bytes_ += piece.size();
-      rest.remove_prefix(piece.size());
+      bytes.remove_prefix(piece.size());
     }
     return absl::OkStatus();
   }
@@ -72,6 +103,7 @@ class Chunker {
  private:
   absl::Status MakeRoom() { return bytes_ < kMessageBytes ? absl::OkStatus() : Flush(); }
 
+  const ResolvedRequest& request_;
   const size_t view_;
   const SendResponse& send_;
   v1::GetResponse message_;
@@ -79,20 +111,65 @@ class Chunker {
   size_t bytes_ = 0;
 };
 
+// It copies a message's worth at a time, so a client that reads slowly holds little memory.
+absl::Status SendHitsOfView(const Hits& hits, size_t view, const SendResponse& send) {
+  const RowFormat& format = hits.request().views[view].view.format;
+  const size_t value_bytes = format.BytesPerRow(kValues);
+  const size_t rows_per_message = (kMessageBytes / format.BytesPerRow()) + 1;
+  const std::span rows = hits.rows(view);
+  Chunker chunker(hits.request(), view, send);
+  EMBANK_RETURN_IF_ERROR(chunker.AddLengths(0, rows));
+  for (size_t next = 0; next < rows.size();) {
+    const size_t first = next;
+    std::vector<size_t> starts = {0};
+    for (size_t taken = 0; next < rows.size() && taken < rows_per_message; ++next)
+      starts.push_back((taken += rows[next]) * value_bytes);
+    const std::shared_ptr values = std::make_shared_for_overwrite<char[]>(starts.back());
+    EMBANK_ASSIGN_OR_RETURN(const Hits::Details details,
+                            hits.Copy(view, first, starts, values.get()));
+    EMBANK_RETURN_IF_ERROR(chunker.AddDetails(details));
+    EMBANK_RETURN_IF_ERROR(chunker.Append(kValues, {values.get(), starts.back()}, values));
+  }
+  return chunker.Flush();
+}
+
 }  // namespace
 
-absl::Status SendPage(std::span<const BoundView> views, const Page& page, ReplyColumns columns,
+absl::Status SendReply(Bank& bank, const ResolvedRequest& request, const IsCancelled& cancelled,
+                       const SendResponse& send) {
+  if (!request.only_hits) {
+    PageReader reader(bank, request, cancelled);
+    return SendPages(request, reader, send);
+  }
+  EMBANK_ASSIGN_OR_RETURN(const Hits hits, Hits::Find(bank, request));
+  for (size_t view = 0; view < request.views.size(); ++view)
+    EMBANK_RETURN_IF_ERROR(SendHitsOfView(hits, view, send));
+  hits.Count();
+  return absl::OkStatus();
+}
+
+absl::Status SendWithoutValues(const Hits& hits, std::span<const Hits::Details> by_view,
+                               const SendResponse& send) {
+  for (size_t view = 0; view < by_view.size(); ++view) {
+    Chunker chunker(hits.request(), view, send);
+    EMBANK_RETURN_IF_ERROR(chunker.AddLengths(0, hits.rows(view)));
+    EMBANK_RETURN_IF_ERROR(chunker.AddDetails(by_view[view]));
+    EMBANK_RETURN_IF_ERROR(chunker.Flush());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SendPage(const ResolvedRequest& request, const Page& page, bool with_values,
                       const SendResponse& send) {
-  for (size_t view = 0; view < views.size(); ++view) {
-    Chunker chunker(view, send);
-    EMBANK_RETURN_IF_ERROR(
-        chunker.Describe(views[view].view.format, page.first_input, page.by_view[view]));
+  for (size_t view = 0; view < request.views.size(); ++view) {
+    Chunker chunker(request, view, send);
+    EMBANK_RETURN_IF_ERROR(chunker.Describe(page.first_input, page.by_view[view]));
     // Values last, so that most messages hold nothing else.
     for (const Column column : std::views::reverse(kColumns)) {
-      if (columns == ReplyColumns::kNone || (column == kValues && columns != ReplyColumns::kAll))
-        break;
+      if (request.omits_columns || (column == kValues && !with_values)) break;
       for (const auto& [entry, hit] : page.by_view[view]) {
-        if (entry.ok()) EMBANK_RETURN_IF_ERROR(chunker.Append(*entry, column));
+        if (entry.ok())
+          EMBANK_RETURN_IF_ERROR(chunker.Append(column, entry->columns[column], entry->storage));
       }
     }
     EMBANK_RETURN_IF_ERROR(chunker.Flush());
@@ -100,11 +177,11 @@ absl::Status SendPage(std::span<const BoundView> views, const Page& page, ReplyC
   return absl::OkStatus();
 }
 
-absl::Status SendPages(std::span<const BoundView> views, PageReader& reader, ReplyColumns columns,
+absl::Status SendPages(const ResolvedRequest& request, PageReader& reader,
                        const SendResponse& send) {
   while (reader.HasNext()) {
     EMBANK_ASSIGN_OR_RETURN(const Page page, reader.Next());
-    EMBANK_RETURN_IF_ERROR(SendPage(views, page, columns, send));
+    EMBANK_RETURN_IF_ERROR(SendPage(request, page, /*with_values=*/true, send));
   }
   return absl::OkStatus();
 }

@@ -1,3 +1,6 @@
+// Replies as GetResponses of about 512 KiB, which any gRPC client accepts. They refer to the values
+// without copying them.
+
 #pragma once
 
 #include <functional>
@@ -5,22 +8,24 @@
 
 #include "absl/status/status.h"
 #include "embank/v1/embank.pb.h"
+#include "server/core/hits.h"
 #include "server/core/page_reader.h"
 
 namespace embank {
 
-// Which of the entries' columns a reply carries.
-enum class ReplyColumns { kAll, kAllButValues, kNone };
-
 using SendResponse = std::function<absl::Status(v1::GetResponse&)>;
 
-// Sends a page as GetResponses of about 512 KiB, which any gRPC client accepts. They refer to the
-// entries' values without copying them.
-absl::Status SendPage(std::span<const BoundView> views, const Page& page, ReplyColumns columns,
-                      const SendResponse& send);
+// The whole reply, with the values in the messages.
+absl::Status SendReply(Bank& bank, const ResolvedRequest& request, const IsCancelled& cancelled,
+                       const SendResponse& send);
 
-// The same for every page that `reader` has left.
-absl::Status SendPages(std::span<const BoundView> views, PageReader& reader, ReplyColumns columns,
+// For a way in that has delivered the values by itself, or some pages' values.
+absl::Status SendWithoutValues(const Hits& hits, std::span<const Hits::Details> by_view,
+                               const SendResponse& send);
+absl::Status SendPage(const ResolvedRequest& request, const Page& page, bool with_values,
+                      const SendResponse& send);
+// Every page that `reader` has left.
+absl::Status SendPages(const ResolvedRequest& request, PageReader& reader,
                        const SendResponse& send);
 
 }  // namespace embank

@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/status.h"
+#include "storage/located_entries.h"
 
 namespace embank {
 namespace {
@@ -35,30 +36,25 @@ absl::Status CheckInputFor(const BoundView& bound, const Input& input) {
   return CheckInput(input);
 }
 
-// There is no mask, so the model would attend to padding. Even a stored entry is refused, since the
-// first release computed such inputs.
-absl::Status RefusePadding(const Input& input, std::span<const int32_t> padding) {
-  const auto* given = std::get_if<TokenIds>(&input);
-  if (given == nullptr || padding.empty() || given->ids.size() <= padding.size())
-    return absl::OkStatus();
-  const std::span ids(given->ids);
-  if (!std::ranges::equal(ids.first(padding.size()), padding) &&
-      !std::ranges::equal(ids.last(padding.size()), padding))
-    return absl::OkStatus();
-  return Invalid("its ids are padded, which would change its vectors. Tokenize without padding.");
+// A token covers at least a byte, once Unicode's normal forms have expanded the text: ASCII not at
+// all, and other characters to at most 11 times their bytes.
+size_t MostTokens(std::string_view text) {
+  return text.size() + 1 +
+         (10 * std::ranges::count_if(text, [](uint8_t byte) { return byte > 127; }));
 }
 
-// `untrimmed` keeps the keys that other views can use again.
-std::vector<Key> KeysOf(std::span<const Input> inputs, const View& view,
-                        std::span<std::optional<Key>> untrimmed) {
-  std::vector<Key> keys;
-  keys.reserve(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::optional<Input> trimmed = TrimContext(inputs[i], view);
-    if (!trimmed && !untrimmed[i]) untrimmed[i] = InputKey(inputs[i]);
-    keys.push_back(trimmed ? InputKey(*trimmed) : *untrimmed[i]);
-  }
-  return keys;
+bool MayBeTruncated(const Input& input, const BoundView& bound) {
+  if (bound.view.overflow != Overflow::kTruncate) return false;
+  const auto* text = std::get_if<std::string>(&input);
+  const auto* words = std::get_if<Words>(&input);
+  // A model in Python may tokenize in any way.
+  if (bound.model->description.worker == kPythonWorker || (text == nullptr && words == nullptr))
+    return true;
+  constexpr size_t kMostSpecialTokens = 16;
+  size_t tokens = kMostSpecialTokens + MostTokens(bound.view.prompt);
+  for (const std::string& part : text != nullptr ? std::span(text, 1) : std::span(*words))
+    tokens += MostTokens(part);
+  return std::cmp_greater(tokens, bound.view.max_tokens);
 }
 
 // What passes by itself is no input's fault, so the client should ask again.
@@ -119,26 +115,18 @@ std::span<const Input> PageReader::TakeInputs() {
 }
 
 std::vector<PageReader::Miss> PageReader::LookUp(std::span<const Input> inputs, Page& page) const {
-  Store& store = bank_.store_;
   std::vector<Miss> misses;
-  std::vector<std::optional<Key>> untrimmed_keys(inputs.size());
   for (size_t view = 0; view < request_.views.size(); ++view) {
     const BoundView& bound = request_.views[view];
-    const std::vector<Key> keys = KeysOf(inputs, bound.view, untrimmed_keys);
-    std::vector<absl::StatusOr<Entry>> described;
-    if (request_.omits_columns) described = store.DescribeEach(bound.id, keys);
+    const std::span keys = std::span(request_.keys[view]).subspan(page.first_input, inputs.size());
+    std::vector<absl::StatusOr<Entry>> entries = FindEach(bound, inputs, keys);
     std::vector<Outcome>& outcomes = page.by_view.emplace_back();
     outcomes.reserve(inputs.size());
     for (size_t input = 0; input < inputs.size(); ++input) {
-      if (absl::Status refusal = RefusePadding(inputs[input], bound.model->description.padding);
-          !refusal.ok()) {
-        outcomes.push_back({.entry = std::move(refusal)});
-        continue;
-      }
-      absl::StatusOr<Entry> entry =
-          request_.omits_columns ? std::move(described[input]) : store.Find(bound.id, keys[input]);
+      absl::StatusOr<Entry>& entry = entries[input];
+      if (absl::Status refusal = RefusePadding(inputs[input], bound); !refusal.ok())
+        entry = std::move(refusal);
       const bool hit = entry.ok();
-      if (hit && on_hit_) on_hit_(view, page.first_input + input, *entry);
       if (IsMiss(entry.status())) {
         if (absl::IsDataLoss(entry.status())) ++bank_.counters_.damaged;
         // What is stored has passed this check, so hits skip it.
@@ -156,6 +144,28 @@ std::vector<PageReader::Miss> PageReader::LookUp(std::span<const Input> inputs, 
   }
   bank_.counters_.misses += std::ssize(misses);
   return misses;
+}
+
+std::vector<absl::StatusOr<Entry>> PageReader::FindEach(const BoundView& bound,
+                                                        std::span<const Input> inputs,
+                                                        std::span<const Key> keys) const {
+  const LocatedEntries located = bank_.store_.Locate(bound.id, bound.view.format, keys);
+  const auto may_be_truncated = [&](size_t i) {
+    return !request_.omits_truncated && MayBeTruncated(inputs[i], bound);
+  };
+  std::vector found =
+      request_.omits_columns ? located.DescribeEach(may_be_truncated) : located.ReadEach();
+  std::vector<absl::StatusOr<Entry>> entries;
+  entries.reserve(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (found[i]) {
+      entries.emplace_back(*std::move(found[i]));
+    } else {
+      entries.push_back(bank_.store_.Find(bound.id, keys[i]));
+      if (request_.omits_columns && entries.back().ok()) entries.back()->Adopt({});
+    }
+  }
+  return entries;
 }
 
 absl::Status PageReader::CheckMayCompute() const {
@@ -196,7 +206,7 @@ std::vector<const PageReader::Miss*> PageReader::JoinFlights(std::span<Miss> mis
     miss.flight = std::move(flight);
     if (!is_new) continue;
     // An earlier flight may have ended since the look-up.
-    absl::StatusOr<Entry> entry = bank_.store_.Find(view, miss.key, Store::Reuse::kUnlikely);
+    absl::StatusOr<Entry> entry = bank_.store_.Find(view, miss.key);
     if (IsMiss(entry.status())) {
       started.push_back(&miss);
     } else {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <span>
 #include <utility>
@@ -17,22 +16,15 @@ namespace embank {
 // About the most memory that `input` takes under `view`, before anything is known of its tokens.
 size_t EstimateEntryBytes(const View& view, const Input& input);
 
-// Answers one request in pages of bounded size. Every way in does the same:
+// Answers any request, in pages of bounded size:
 //
 //   request = bank.Resolve(...);
 //   for (PageReader reader(bank, request, cancelled); reader.HasNext();) Deliver(reader.Next());
 class PageReader {
  public:
-  // Sees each hit as it is read, while it is still in the CPU's cache, and may change it.
-  using HitObserver = std::function<void(size_t view, size_t input, Entry&)>;
-
   // `bank` and `request` must outlive it.
-  PageReader(Bank& bank, const ResolvedRequest& request, IsCancelled cancelled,
-             HitObserver on_hit = nullptr)
-      : bank_(bank),
-        request_(request),
-        cancelled_(std::move(cancelled)),
-        on_hit_(std::move(on_hit)) {}
+  PageReader(Bank& bank, const ResolvedRequest& request, IsCancelled cancelled)
+      : bank_(bank), request_(request), cancelled_(std::move(cancelled)) {}
   PageReader(const PageReader&) = delete;
   PageReader& operator=(const PageReader&) = delete;
   ~PageReader();
@@ -54,6 +46,8 @@ class PageReader {
 
   std::span<const Input> TakeInputs();
   std::vector<Miss> LookUp(std::span<const Input> inputs, Page& page) const;
+  std::vector<absl::StatusOr<Entry>> FindEach(const BoundView& bound, std::span<const Input> inputs,
+                                              std::span<const Key> keys) const;
   absl::Status CheckMayCompute() const;
   absl::Status Compute(std::span<const Input> inputs, std::span<Miss> misses, Page& page) const;
   // Returns the misses that nobody else is having computed.
@@ -63,7 +57,6 @@ class PageReader {
   Bank& bank_;
   const ResolvedRequest& request_;
   const IsCancelled cancelled_;
-  const HitObserver on_hit_;
   const absl::Time start_ = absl::Now();
   size_t next_input_ = 0;
   size_t page_bytes_ = 0;  // An estimate, of the page that is being delivered.

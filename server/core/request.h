@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "base/entry.h"
 #include "base/hash.h"
 #include "base/input.h"
@@ -21,9 +25,25 @@ struct BoundView {
 struct ResolvedRequest {
   std::vector<BoundView> views;
   std::vector<Input> inputs;
-  bool omits_columns = false;  // Then a hit may come without them.
-  bool only_stored = false;    // Then a miss fails with NOT_FOUND.
+  // By view, for each input. With `only_hits`, some may have come without their input.
+  std::vector<std::vector<Key>> keys;
+  bool omits_columns = false;    // Then a hit may come without them.
+  bool omits_truncated = false;  // Then no entry is reported as truncated.
+  bool only_stored = false;      // Then a miss fails with NOT_FOUND.
+  bool only_hits = false;        // Then Hits answers it, or nothing does.
+  bool with_keys = false;
+  size_t max_bytes = SIZE_MAX;  // Of what Hits answers.
+
+  size_t size() const { return keys.front().size(); }
 };
+
+// Sets `keys` from the inputs, or from `texts` in their place. Where it has keys already, these
+// fill its gaps, which are zeros.
+absl::Status AddKeys(ResolvedRequest& request, std::span<const std::string* const> texts = {});
+
+// There is no mask, so the model would attend to padding. Even a stored entry is refused, since the
+// first release computed such inputs.
+absl::Status RefusePadding(const Input& input, const BoundView& view);
 
 // The outcomes of consecutive inputs of a request.
 struct Page {

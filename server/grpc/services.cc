@@ -43,9 +43,7 @@ class BankService final : public v1::BankService::StreamedService {
     const auto in_use = bank_.usage().Hold();
     const auto get = [&](const v1::GetRequest& request) -> absl::Status {
       EMBANK_ASSIGN_OR_RETURN(const ResolvedRequest resolved, bank_.Resolve(request, access_));
-      PageReader reader(bank_, resolved, Cancellation(context));
-      return SendPages(resolved.views, reader,
-                       resolved.omits_columns ? ReplyColumns::kNone : ReplyColumns::kAll,
+      return SendReply(bank_, resolved, Cancellation(context),
                        [&](const v1::GetResponse& part) { return Write(*context, *stream, part); });
     };
     return ToGrpc(Answer<v1::GetRequest>(*context, *stream, get));

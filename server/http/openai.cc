@@ -152,8 +152,9 @@ HttpReply CreateEmbeddings(Bank& bank, std::string_view body, const IsCancelled&
     return Refusal(view.status(), absl::IsNotFound(view.status()) || !request.view.dimensions
                                       ? "model"
                                       : "dimensions");
-  return Answer(bank, {.views = {*std::move(view)}, .inputs = std::move(request.inputs)},
-                request.wants_base64, cancelled);
+  ResolvedRequest resolved{.views = {*std::move(view)}, .inputs = std::move(request.inputs)};
+  if (const absl::Status status = AddKeys(resolved); !status.ok()) return Refusal(status, "input");
+  return Answer(bank, resolved, request.wants_base64, cancelled);
 }
 
 HttpReply ListModels(const Bank& bank) {

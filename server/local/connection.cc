@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -20,16 +21,11 @@ namespace {
 
 // A reply is held back for a slot only while it is smaller than this.
 constexpr size_t kLargestHeldReply = Slots::kQuotaBytes / 2;
+// The same for the columns that go into messages all the same.
+constexpr size_t kMostHeldDetails = size_t{64} << 20;
 
 std::string_view ValuesOf(const Outcome& outcome) {
   return outcome.entry.ok() ? outcome.entry->columns[kValues] : "";
-}
-
-// Frees the record that `entry` lies in, and keeps what describes its rows.
-void DropValues(Entry& entry) {
-  PerColumn<std::string> rest;
-  for (const Column column : std::span(kColumns).subspan(1)) rest[column] = entry.columns[column];
-  entry.Adopt(std::move(rest));
 }
 
 class Connection {
@@ -76,46 +72,39 @@ class Connection {
     if (request_.slot().slot() >= kSlotsPerConnection)
       return Invalid("there is no slot ", request_.slot().slot(), ".");
     EMBANK_ASSIGN_OR_RETURN(const ResolvedRequest request, bank_.Resolve(request_.get(), access_));
-    if (request_.get().omit_columns()) return GetInMessages(request, ReplyColumns::kNone);
-    if (!request_.has_slot()) return GetInMessages(request, ReplyColumns::kAll);
-    const bool has_tokens = std::ranges::any_of(request.views, [](const BoundView& bound) {
-      return bound.view.format.level == Level::kToken;
-    });
-    return request_.slot().padded() && !has_tokens ? GetIntoFixedLayout(request)
-                                                   : GetThenLayOut(request);
+    if (!request_.has_slot() || request.omits_columns)
+      return SendReply(bank_, request, Cancellation(), send_);
+    const auto& sizes = request_.slot().batch_sizes();
+    if (!sizes.empty() &&
+        (std::accumulate(sizes.begin(), sizes.end(), size_t{0}) != request.size() ||
+         std::ranges::count(sizes, 0) > 0))
+      return Invalid("the batches do not add up to the inputs.");
+
+    const absl::Status status = CopyHits(request);
+    if (status.ok() || is_broken_) return status;
+    response_.clear_placements();
+    if (!request.only_hits) return GetThenLayOut(request);
+    return absl::IsAborted(status) ? status : SendReply(bank_, request, Cancellation(), send_);
   }
 
-  absl::Status GetInMessages(const ResolvedRequest& request, ReplyColumns columns) {
-    PageReader reader(bank_, request, Cancellation());
-    return SendPages(request.views, reader, columns, send_);
-  }
-
-  // Padded sentences and words have their offsets before they are read, so each hit goes there
-  // straight from the CPU's cache.
-  absl::Status GetIntoFixedLayout(const ResolvedRequest& request) {
-    const SlotLayout layout(request, request_.slot(), [&request](size_t view, size_t input) {
-      return request.views[view].view.RowsOf(request.inputs[input]).value_or(0);
-    });
-    const std::span<char> slot = TakeOffer(layout);
-    if (slot.empty()) return GetInMessages(request, ReplyColumns::kAll);
-    const auto write_hit = [&](size_t view, size_t input, Entry& entry) {
-      layout.Write(view, input, entry.columns[kValues], slot);
-      DropValues(entry);
-    };
-    for (PageReader reader(bank_, request, Cancellation(), write_hit); reader.HasNext();) {
-      EMBANK_ASSIGN_OR_RETURN(const Page page, reader.Next());
-      for (size_t view = 0; view < page.by_view.size(); ++view) {
-        for (size_t input = page.first_input; const Outcome& outcome : page.by_view[view]) {
-          if (!outcome.hit) layout.Write(view, input, ValuesOf(outcome), slot);
-          ++input;
-        }
-      }
-      EMBANK_RETURN_IF_ERROR(SendPage(request.views, page, ReplyColumns::kAllButValues, send_));
+  // Fails, with nothing sent, unless all entries go straight from the store into the slot.
+  absl::Status CopyHits(const ResolvedRequest& request) {
+    EMBANK_ASSIGN_OR_RETURN(const Hits hits, Hits::Find(bank_, request));
+    const SlotLayout layout(request, request_.slot(),
+                            [&hits](size_t view, size_t input) { return hits.rows(view)[input]; });
+    if (layout.bytes() > request.max_bytes) return NotAllHits();
+    const std::span slot =
+        hits.detail_bytes() <= kMostHeldDetails ? TakeOffer(layout) : std::span<char>();
+    if (slot.empty()) return absl::ResourceExhaustedError("no slot can hold the reply");
+    std::vector<Hits::Details> details(request.views.size());
+    for (size_t view = 0; view < details.size(); ++view) {
+      EMBANK_ASSIGN_OR_RETURN(details[view], hits.Copy(view, 0, layout.starts(view), slot.data()));
     }
-    return absl::OkStatus();
+    hits.Count();
+    return SendWithoutValues(hits, details, send_);
   }
 
-  // Otherwise an entry's offset depends on the others, so all are held until the last is known.
+  // An entry's offset depends on the others, so all are held until the last is known.
   absl::Status GetThenLayOut(const ResolvedRequest& request) {
     Page held{.by_view = std::vector<std::vector<Outcome>>(request.views.size())};
     size_t held_bytes = 0;
@@ -129,8 +118,8 @@ class Connection {
       }
       if (held_bytes > kLargestHeldReply) {
         EMBANK_RETURN_IF_ERROR(
-            SendPage(request.views, std::exchange(held, {}), ReplyColumns::kAll, send_));
-        return SendPages(request.views, reader, ReplyColumns::kAll, send_);
+            SendPage(request, std::exchange(held, {}), /*with_values=*/true, send_));
+        return SendPages(request, reader, send_);
       }
     }
 
@@ -139,22 +128,25 @@ class Connection {
       return entry.ok() ? entry->rows : 0;
     });
     const std::span<char> slot = TakeOffer(layout);
-    if (slot.empty()) return SendPage(request.views, held, ReplyColumns::kAll, send_);
+    if (slot.empty()) return SendPage(request, held, /*with_values=*/true, send_);
     for (size_t view = 0; view < held.by_view.size(); ++view) {
       for (size_t input = 0; const Outcome& outcome : held.by_view[view])
         layout.Write(view, input++, ValuesOf(outcome), slot);
     }
-    return SendPage(request.views, held, ReplyColumns::kAllButValues, send_);
+    return SendPage(request, held, /*with_values=*/false, send_);
   }
 
   // Returns the offered slot's memory, or none if it can't hold `layout`.
   std::span<char> TakeOffer(const SlotLayout& layout) {
-    absl::StatusOr<Slots::Space> space =
-        slots_.Reserve(request_.slot().slot(), layout.bytes(), request_.slot().replace());
+    const v1::SlotOffer& offer = request_.slot();
+    absl::StatusOr<Slots::Space> space = slots_.Reserve(
+        offer.slot(), layout.bytes(), offer.replace(), /*will_grow=*/!offer.batch_sizes().empty());
     if (!space.ok()) return {};
     response_.mutable_placements()->Assign(layout.placements().begin(), layout.placements().end());
-    new_memory_ = std::move(space->new_memory);
-    if (new_memory_.valid()) response_.set_new_slot_bytes(space->memory.size());
+    if (space->new_memory.valid()) {
+      new_memory_ = std::move(space->new_memory);
+      response_.set_new_slot_bytes(space->memory.size());
+    }
     return space->memory;
   }
 

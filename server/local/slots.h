@@ -28,12 +28,15 @@ class Slots {
   explicit Slots(Limiter& all_slots) : all_slots_(all_slots) {}
 
   // Makes a slot hold at least `bytes`. With `replace`, its old memory is never written again.
-  absl::StatusOr<Space> Reserve(size_t slot, size_t bytes, bool replace);
+  absl::StatusOr<Space> Reserve(size_t slot, size_t bytes, bool replace, bool will_grow);
 
  private:
   struct Slot {
     std::shared_ptr<void> permit;
     SharedMemory memory;
+    size_t huge_bytes = 0;  // How far it has been asked to have huge pages.
+
+    void AskForHugePages(size_t bytes);
   };
 
   Limiter& all_slots_;

@@ -6,9 +6,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/status.h"
-#include "base/system/cpu_count.h"
 #include "base/system/log.h"
 #include "base/system/nvidia.h"
+#include "base/system/resources.h"
 #include "net/address.h"
 
 namespace embank {

@@ -2,44 +2,20 @@
 
 #include <cstring>
 #include <optional>
-#include <span>
 #include <utility>
 
 #include "storage/format/checksum.h"
+#include "storage/format/record_layout.h"
 
 namespace embank {
 namespace {
 
-constexpr uint16_t kVersion = 1;
-constexpr uint16_t kTruncatedFlag = 1;
-constexpr size_t kAlignment = 16;
-
-struct Header {
-  uint64_t checksum;
-  uint16_t version;
-  uint16_t flags;
-  uint8_t level;
-  uint8_t dtype;
-  uint8_t computed_in;
-  uint8_t unused;
-  uint32_t rows;
-  uint32_t width;
-  uint64_t reserved;
-};
-
-struct SectionHeader {
-  uint64_t tag;
-  uint64_t size;
-};
-static_assert(sizeof(Header) == kRecordHeaderBytes && sizeof(SectionHeader) == kAlignment);
-
-size_t Aligned(size_t size) { return (size + kAlignment - 1) / kAlignment * kAlignment; }
+using record_layout::Aligned, record_layout::Header, record_layout::SectionHeader;
+static_assert(sizeof(Header) == kRecordHeaderBytes);
 
 uint64_t Checksum(const EntryKey& key, std::string_view record) {
-  const auto hash = [](std::span<const char> bytes, uint64_t seed) {
-    return Xxh3(bytes.data(), bytes.size(), seed);
-  };
-  return hash(record.substr(sizeof(Header::checksum)), hash(key.Bytes(), 0));
+  record.remove_prefix(sizeof(Header::checksum));
+  return Xxh3(record.data(), record.size(), record_layout::ChecksumSeed(key));
 }
 
 template <typename T>
@@ -62,26 +38,10 @@ absl::Status OfNewerKind() {
       "embank.");
 }
 
-// Without its columns. Nothing if this version writes no such header.
-std::optional<Entry> Describe(const Header& header) {
-  const std::optional level = FromNumber<Level>(header.level);
-  const std::optional dtype = FromNumber<DType>(header.dtype);
-  const std::optional computed_in = FromNumber<DType>(header.computed_in);
-  if (header.version != kVersion || (header.flags & ~kTruncatedFlag) != 0 || !level || !dtype ||
-      !computed_in)
-    return std::nullopt;
-  return Entry{.format = {.level = *level, .dtype = *dtype, .width = header.width},
-               .rows = header.rows,
-               .truncated = header.flags == kTruncatedFlag,
-               .computed_in = *computed_in};
-}
-
 size_t RecordBytes(const RowFormat& format, size_t rows) {
   size_t bytes = sizeof(Header);
-  for (const Column column : kColumns) {
-    const size_t size = rows * format.BytesPerRow(column);
-    if (size > 0) bytes += sizeof(SectionHeader) + Aligned(size);
-  }
+  for (const Column column : kColumns)
+    bytes += record_layout::SectionBytes(rows * format.BytesPerRow(column));
   return bytes;
 }
 
@@ -89,10 +49,9 @@ size_t RecordBytes(const RowFormat& format, size_t rows) {
 
 std::string EncodeRecord(const EntryKey& key, const Entry& entry) {
   std::string record;
-  record.reserve(sizeof(Header) + (kColumns.size() * 2 * kAlignment) +
-                 (entry.rows * entry.format.BytesPerRow()));
-  Append(record, Header{.version = kVersion,
-                        .flags = entry.truncated ? kTruncatedFlag : uint16_t{0},
+  record.reserve(RecordBytes(entry.format, entry.rows));
+  Append(record, Header{.version = record_layout::kVersion,
+                        .flags = entry.truncated ? record_layout::kTruncatedFlag : uint16_t{0},
                         .level = static_cast<uint8_t>(entry.format.level),
                         .dtype = static_cast<uint8_t>(entry.format.dtype),
                         .computed_in = static_cast<uint8_t>(entry.computed_in),
@@ -114,7 +73,7 @@ absl::StatusOr<Entry> DecodeRecord(const EntryKey& key, std::string_view record,
                                    std::shared_ptr<const void> storage) {
   if (!IsWholeRecord(key, record)) return absl::DataLossError("the record fails its checksum");
   std::string_view rest = record;
-  std::optional entry = Describe(*Take<Header>(rest));
+  std::optional entry = Take<Header>(rest)->Describe();
   if (!entry) return OfNewerKind();
   entry->storage = std::move(storage);
   while (!rest.empty()) {
@@ -136,11 +95,12 @@ bool IsWholeRecord(const EntryKey& key, std::string_view record) {
 }
 
 bool IsRecordLength(uint64_t bytes) {
-  return bytes >= sizeof(Header) && bytes % kAlignment == 0 && bytes <= 2 * kMaxEntryBytes;
+  return bytes >= sizeof(Header) && bytes % record_layout::kAlignment == 0 &&
+         bytes <= 2 * kMaxEntryBytes;
 }
 
 std::optional<uint64_t> RecordLength(std::string_view header) {
-  const std::optional entry = Describe(*Take<Header>(header));
+  const std::optional entry = Take<Header>(header)->Describe();
   if (!entry) return std::nullopt;
   return RecordBytes(entry->format, entry->rows);
 }

@@ -1,7 +1,6 @@
 #include "storage/rocks/database.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -18,15 +17,6 @@ class NoDiagnostics final : public rocksdb::Logger {
   using Logger::Logv;
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
-
-FamilyPtr MakeFamily(const Key& view, rocksdb::ColumnFamilyHandle* handle) {
-  static std::atomic<uint64_t> made = 0;
-  const uint64_t serial = ++made;
-  auto family = std::make_shared<Family>(view, Key{});
-  std::memcpy(family->cache_id.data(), &serial, sizeof(serial));
-  family->handle.reset(handle);
-  return family;
-}
 
 }  // namespace
 
@@ -199,6 +189,13 @@ void Database::SetFamily(const Key& view, FamilyPtr family) {
   const absl::MutexLock lock(mutex_);
   families_.erase(view);
   if (family != nullptr) families_[view] = std::move(family);
+}
+
+FamilyPtr Database::MakeFamily(const Key& view, rocksdb::ColumnFamilyHandle* handle) const {
+  auto family = std::make_shared<Family>(view);
+  family->handle.reset(handle);
+  family->index = std::make_unique<RecordIndex>(*rocks_, *handle, folder_.database(), options_);
+  return family;
 }
 
 absl::StatusOr<FamilyPtr> Database::CreateFamily(const Key& view, const std::string& name) const {

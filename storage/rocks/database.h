@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +16,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/entry.h"
 #include "base/hash.h"
+#include "storage/direct/record_index.h"
 #include "storage/folder/store_folder.h"
 #include "storage/rocks/catalog_table.h"
 #include "storage/rocks/disk_faults.h"
@@ -32,8 +32,8 @@ namespace embank {
 // One view's records. Once dropped, its files stay until the last holder lets go.
 struct Family {
   Key view;
-  Key cache_id;  // Never used again in this process, so a dropped family's cached entries are dead.
   std::unique_ptr<rocksdb::ColumnFamilyHandle> handle;
+  std::unique_ptr<RecordIndex> index;
   std::atomic<uint64_t> writes = 0;
   std::atomic<bool> is_in_catalog = false;  // Known to be, since this process has looked.
 };
@@ -41,6 +41,10 @@ using FamilyPtr = std::shared_ptr<Family>;
 
 // The bytes of a record, which has passed its checksum.
 using RecordPtr = std::shared_ptr<const rocksdb::PinnableSlice>;
+
+// RocksDB may crash on a damaged table unless it tests its checksums. But it then tests those of
+// blobs too, which is slow and needless. So who reads many records calls CheckTables first.
+enum class Tables { kUnchecked, kSound };
 
 // The RocksDB in a store's folder: a family for each view, and the catalog. Thread-safe.
 class Database {
@@ -65,13 +69,10 @@ class Database {
                              absl::FunctionRef<absl::Status(const Family& next)> fill);
 
   // NOT_FOUND if there is no record, and DATA_LOSS if it is damaged.
-  absl::StatusOr<RecordPtr> ReadRecord(const Family& family, const Key& input) const;
+  absl::StatusOr<RecordPtr> ReadRecord(const Family& family, const Key& input,
+                                       Tables tables = Tables::kUnchecked) const;
   // Likewise, and UNIMPLEMENTED if only a newer version can read it.
   absl::StatusOr<Entry> Read(const Family& family, const Key& input) const;
-
-  // Checks each record as Read does, but sooner, and keeps none of their columns.
-  std::vector<absl::StatusOr<Entry>> DescribeEach(const Family& family,
-                                                  std::span<const Key> inputs) const;
 
   // In order of key, without reading blobs. DATA_LOSS, at the end, if it had to pass over a part.
   absl::Status ForEachKey(const Family& family,
@@ -129,9 +130,10 @@ class Database {
   void CloseRocks();
   absl::Status DropHandle(rocksdb::ColumnFamilyHandle* handle) const;
   void FreeSpaceOf(const std::vector<DatabaseFile>& files) const;
+  FamilyPtr MakeFamily(const Key& view, rocksdb::ColumnFamilyHandle* handle) const;
   absl::StatusOr<FamilyPtr> CreateFamily(const Key& view, const std::string& name) const;
   void SetFamily(const Key& view, FamilyPtr family);
-  absl::StatusOr<RecordPtr> ReadUnchecked(const Family& family, const Key& input) const;
+  absl::StatusOr<RecordPtr> ReadBytes(const Family& family, const Key& input, Tables tables) const;
 
   // In the order that they are needed, so that they close in reverse.
   StoreFolder folder_;

@@ -1,7 +1,6 @@
 // The calls of Database that read records.
 
 #include <endian.h>
-#include <rocksdb/perf_level.h>
 
 #include <bit>
 
@@ -10,22 +9,15 @@
 #include "storage/rocks/database.h"
 
 namespace embank {
-namespace {
 
-// A record's own checksum covers its key too, and is many times faster than RocksDB's CRC.
-rocksdb::ReadOptions Unchecked() {
+absl::StatusOr<RecordPtr> Database::ReadBytes(const Family& family, const Key& input,
+                                              Tables tables) const {
   rocksdb::ReadOptions options;
-  options.verify_checksums = false;
-  return options;
-}
-
-}  // namespace
-
-absl::StatusOr<RecordPtr> Database::ReadUnchecked(const Family& family, const Key& input) const {
+  options.verify_checksums = tables == Tables::kUnchecked;
   auto record = std::make_shared<rocksdb::PinnableSlice>();
   EMBANK_RETURN_IF_ERROR(
-      FromRocksDb(rocks_->Get(Unchecked(), family.handle.get(), Bytes(input), record.get())));
-  if (record->size() < kMinBlobBytes) {
+      FromRocksDb(rocks_->Get(options, family.handle.get(), Bytes(input), record.get())));
+  if (record->size() <= kMostBytesInTable) {
     // It would pin the whole block that it lies in.
     const std::string copy = record->ToString();
     record->Reset();
@@ -34,45 +26,21 @@ absl::StatusOr<RecordPtr> Database::ReadUnchecked(const Family& family, const Ke
   return record;
 }
 
-absl::StatusOr<RecordPtr> Database::ReadRecord(const Family& family, const Key& input) const {
-  EMBANK_ASSIGN_OR_RETURN(RecordPtr record, ReadUnchecked(family, input));
+absl::StatusOr<RecordPtr> Database::ReadRecord(const Family& family, const Key& input,
+                                               Tables tables) const {
+  EMBANK_ASSIGN_OR_RETURN(RecordPtr record, ReadBytes(family, input, tables));
   if (IsWholeRecord({family.view, input}, record->ToStringView())) return record;
   return absl::DataLossError("the record fails its checksum");
 }
 
 absl::StatusOr<Entry> Database::Read(const Family& family, const Key& input) const {
-  EMBANK_ASSIGN_OR_RETURN(const RecordPtr record, ReadUnchecked(family, input));
+  EMBANK_ASSIGN_OR_RETURN(const RecordPtr record, ReadBytes(family, input, Tables::kUnchecked));
   return DecodeRecord({family.view, input}, record->ToStringView(), record);
-}
-
-std::vector<absl::StatusOr<Entry>> Database::DescribeEach(const Family& family,
-                                                          std::span<const Key> inputs) const {
-  std::vector<rocksdb::Slice> keys;
-  keys.reserve(inputs.size());
-  for (const Key& input : inputs) keys.emplace_back(Bytes(input));
-  std::vector<rocksdb::PinnableSlice> records(keys.size());
-  std::vector<rocksdb::Status> statuses(keys.size());
-  rocksdb::SetPerfLevel(rocksdb::kDisable);
-  rocks_->MultiGet(Unchecked(), family.handle.get(), keys.size(), keys.data(), records.data(),
-                   statuses.data());
-  std::vector<absl::StatusOr<Entry>> entries;
-  entries.reserve(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (statuses[i].ok()) {
-      entries.push_back(DecodeRecord({family.view, inputs[i]}, records[i].ToStringView(), nullptr));
-      if (entries.back().ok()) entries.back()->columns = {};
-    } else {
-      // One damaged blob can fail those that were read with it.
-      entries.push_back(statuses[i].IsNotFound() ? absl::NotFoundError("")
-                                                 : Read(family, inputs[i]));
-    }
-  }
-  return entries;
 }
 
 absl::Status Database::ForEachKey(const Family& family,
                                   absl::FunctionRef<absl::Status(const Key&)> visit) const {
-  rocksdb::ReadOptions options = Unchecked();
+  rocksdb::ReadOptions options;
   options.fill_cache = false;
   options.allow_unprepared_value = true;
   absl::Status damage;

@@ -1,6 +1,6 @@
 #include "storage/rocks/options.h"
 
-#include <rocksdb/cache.h>
+#include <rocksdb/advanced_cache.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_buffer_manager.h>
@@ -20,10 +20,27 @@ int MaxOpenFiles() {
   return static_cast<int>(std::min<rlim_t>(limit.rlim_cur / 2, 1 << 15));
 }
 
+// The page cache has the data blocks, and random keys would seldom come back to one.
+class CacheWithoutDataBlocks final : public rocksdb::CacheWrapper {
+ public:
+  using CacheWrapper::CacheWrapper;
+
+  const char* Name() const override { return "CacheWithoutDataBlocks"; }
+
+  rocksdb::Status Insert(const rocksdb::Slice& key, ObjectPtr block, const CacheItemHelper* helper,
+                         size_t charge, Handle** handle, Priority priority,
+                         const rocksdb::Slice& compressed, rocksdb::CompressionType type) override {
+    if (helper->role != rocksdb::CacheEntryRole::kDataBlock || handle == nullptr)
+      return target_->Insert(key, block, helper, charge, handle, priority, compressed, type);
+    *handle = target_->CreateStandalone(key, block, helper, charge, /*allow_uncharged=*/true);
+    return rocksdb::Status::OK();
+  }
+};
+
 std::shared_ptr<rocksdb::TableFactory> PartitionedTables(std::shared_ptr<rocksdb::Cache> cache) {
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = std::move(cache);
-  // Each false alarm puts a block into the cache, and filling a store is all misses.
+  table.block_cache = std::make_shared<CacheWithoutDataBlocks>(std::move(cache));
+  // Each false alarm reads a block, and filling a store is all misses.
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(16));
   // Keys are hashes: they share no prefixes, and their places can be guessed.
   table.block_restart_interval = 1;
@@ -40,11 +57,8 @@ std::shared_ptr<rocksdb::TableFactory> PartitionedTables(std::shared_ptr<rocksdb
 RocksDbOptions MakeRocksDbOptions(size_t cache_bytes) {
   RocksDbOptions options;
 
-  // Entries go in at the bottom priority, so that they can't push out the blocks that find them.
-  rocksdb::LRUCacheOptions cache(cache_bytes, /*_num_shard_bits=*/3, false,
-                                 /*_high_pri_pool_ratio=*/0.2);
-  cache.low_pri_pool_ratio = 0.3;
-  options.cache = cache.MakeSharedCache();
+  options.cache = rocksdb::NewLRUCache(cache_bytes, /*num_shard_bits=*/2);
+  options.mapped_files = rocksdb::NewLRUCache(cache_bytes / 4, /*num_shard_bits=*/0);
 
   const size_t write_bytes = std::clamp(cache_bytes / 4, 16 * kMebibyte, 512 * kMebibyte);
   rocksdb::DBOptions& database = options.database;

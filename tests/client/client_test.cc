@@ -57,6 +57,21 @@ class ClientTest : public ::testing::TestWithParam<bool> {
   std::unique_ptr<Daemon> daemon;
 };
 
+TEST_P(ClientTest, GetsByKeyAcrossARestart) {
+  StartDaemon();
+  const Client bank = Connect(GetParam());
+  const RemoteView view = Must(bank.MakeView({.model = kMiniLm, .level = Level::kWord}));
+  const Batch first = Must(bank.Get(view, {{Words{"Rain", "", "Oslo"}, "a text", Words{"Again"}}}));
+  StartDaemon();
+  const std::vector keys = {first.keys.at(0), first.keys.at(2)};
+  const Batch again = Must(bank.GetByKey(view, keys));
+  EXPECT_EQ(again.values, first.values);
+  EXPECT_EQ(again.keys, keys);
+  EXPECT_EQ(Must(again.outcomes[0].entry).columns, Must(first.outcomes[0].entry).columns);
+  EXPECT_TRUE(absl::IsAborted(bank.GetByKey(view, first.keys).status()));
+  EXPECT_TRUE(absl::IsAborted(bank.GetByKey(view, {{keys[0], Key{'k'}}}).status()));
+}
+
 TEST_P(ClientTest, GetsEntriesAndRidesOutARestart) {
   StartDaemon();
   const Client bank = Connect(GetParam());

@@ -28,9 +28,9 @@ void Get(const v1::GetRequest& request) {
     answered.at(received.view()) += received.entries().lengths_size();
     return absl::OkStatus();
   };
-  PageReader reader(bank, *resolved, Never);
-  if (!SendPages(resolved->views, reader, ReplyColumns::kAll, count).ok()) std::abort();
-  if (answered != std::vector(answered.size(), request.inputs_size())) std::abort();
+  const absl::Status status = SendReply(bank, *resolved, Never, count);
+  if (absl::IsAborted(status) && request.only_hits()) return;
+  if (!status.ok() || answered != std::vector<int>(answered.size(), resolved->size())) std::abort();
 }
 
 }  // namespace

@@ -68,7 +68,12 @@ def make_requests():
         pb.View(level=pb.LEVEL_TOKEN, all_layers=True, fill_context=True),
         *(pb.View(level=level) for level in (1, 2, 3)),
     ]
-    return [pb.GetRequest(views=pair, inputs=inputs) for pair in itertools.pairwise(views)]
+    by_key = {"only_hits": True, "with_keys": True, "keys": [bytes(16) + b"k" * 16]}
+    return [
+        *(pb.GetRequest(views=pair, inputs=inputs) for pair in itertools.pairwise(views)),
+        pb.GetRequest(views=views[-3:-2], texts=["東京"], **by_key),
+        pb.GetRequest(views=views[-2:-1], texts=["東京"], omit_columns=True, omit_truncated=True),
+    ]
 
 
 def write_request(folder):
@@ -86,6 +91,7 @@ def write_shared_memory(folder):
             LocalRequest(resolve_view={"view": request.views[0]}),
             LocalRequest(get=request, slot={"slot": 1}),
             LocalRequest(get=request, slot={"slot": 1, "padded": 1, "pad_to": 3, "replace": 1}),
+            LocalRequest(get=request, slot={"slot": 2, "padded": 1, "batch_sizes": [2, 3]}),
             LocalRequest(add_model={"model": "m"}),
             LocalRequest(get_status={}),
         ]

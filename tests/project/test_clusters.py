@@ -205,7 +205,7 @@ def test_clients_go_on_with_another_replica(serve, base, way, corpus):
         view.get(["unseen"])
     for step, batch in enumerate(view.batches(TEXTS, 20)):
         assert batch.values.tobytes() == np.load("x.npy")[batch.indices].tobytes()
-        if step == 5:
+        if step == 0:  # Soon afterwards, the rest of so small an epoch has been fetched.
             replicas[0].stop()
     assert replicas[1].status().hits > 0
     servers = [f"--server={address}" for address in addresses]

@@ -4,12 +4,14 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "base/system/log.h"
 #include "storage/format/record.h"
 #include "storage/repair/repair.h"
 #include "storage/rocks/database.h"
 #include "storage/rocks/files/log_file.h"
 #include "storage/store.h"
+#include "tests/support/entries.h"
 #include "tests/support/unit.h"
 
 namespace embank {
@@ -18,32 +20,6 @@ namespace {
 using ::testing::HasSubstr;
 
 std::string HexOf(std::string_view bytes) { return absl::BytesToHexString(bytes); }
-
-Entry RandomEntry(std::mt19937& random, uint32_t most_rows) {
-  Entry entry{.format = {.level = *FromNumber<Level>(1 + (random() % 3)),
-                         .dtype = *FromNumber<DType>(1 + (random() % 3)),
-                         .width = static_cast<uint32_t>(1 + (random() % 50))},
-              .rows = static_cast<uint32_t>(random() % (most_rows + 1)),
-              .truncated = random() % 2 == 0};
-  PerColumn<std::string> columns;
-  for (const Column column : kColumns) {
-    columns[column].resize(entry.rows * entry.format.BytesPerRow(column));
-    for (char& byte : columns[column]) byte = static_cast<char>(random() & 0xBB);  // Finite.
-  }
-  entry.Adopt(std::move(columns));
-  return entry;
-}
-
-void ExpectSame(const Entry& found, const Entry& stored) {
-  EXPECT_EQ(found.format, stored.format);
-  EXPECT_EQ(found.rows, stored.rows);
-  EXPECT_EQ(found.truncated, stored.truncated);
-  EXPECT_TRUE(found.columns == stored.columns);
-}
-
-ViewId NamedView(const std::string& name) {
-  return {.hash = InputKey(name), .canonical_text = name};
-}
 
 // Stores depend on the two golden tests. If one changes, every existing entry is lost.
 TEST(InputKey, IsGolden) {
@@ -219,7 +195,9 @@ TEST(Store, ServesNothingWrongWhicheverBitIsFlipped) {
 
     const absl::StatusOr<std::unique_ptr<Store>> store = Store::Open(folder / "store");
     if (!store.ok()) {
-      EXPECT_THAT(file.filename().string(), ::testing::MatchesRegex("CURRENT|MANIFEST.*"));
+      if (!absl::StrContains(ErrorOf(store), "damaged header")) {
+        EXPECT_THAT(file.filename().string(), ::testing::MatchesRegex("CURRENT|MANIFEST.*"));
+      }
       EXPECT_THAT(ErrorOf(store), HasSubstr("embank repair"));
       continue;
     }

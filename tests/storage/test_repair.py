@@ -168,7 +168,8 @@ def test_whole_records_outlive_their_file(closed, damage, remedy, tmp_path):
     DAMAGE[damage](store, closed)
     damaged = set(contents(store).items()) - set(contents(closed.store).items())
     assert "embank repair" in fail("verify", "--store=store")
-    assert closed.find_hits(store) < closed.entries
+    # The records of a blob file are read where they lie, whatever has become of its ends.
+    assert (closed.find_hits(store) == closed.entries) == ("blob" in damage)
 
     succeed(*remedy, "--store=store")
     assert closed.find_hits(store) == closed.entries
@@ -185,6 +186,33 @@ def test_a_merge_takes_the_whole_records_of_a_damaged_store(closed, damage, tmp_
     DAMAGE[damage](closed.copy(tmp_path / "store"), closed)
     assert "180 added" in succeed("merge", "store", "--store=merged")
     assert closed.find_hits(tmp_path / "merged") == closed.entries
+
+
+@pytest.mark.parametrize("pattern", ["db/MANIFEST-*", "db/*.log"])
+def test_a_header_on_which_rocksdb_would_hang_is_repaired(samples, pattern, tmp_path):
+    killed = samples["killed"]
+    store = killed.copy(tmp_path / "store")
+    path = largest(store, pattern)
+    data = bytearray(path.read_bytes())
+    data[7 + int.from_bytes(data[4:6], "little") + 6] ^= 4  # The type of its second fragment.
+    path.write_bytes(data)
+    assert "embank repair" in fail("ls", "--store=store")
+    repair(store)
+    assert killed.find_hits(store) == killed.entries
+
+
+def test_a_damaged_table_block_is_never_parsed(closed, tmp_path):
+    store = closed.copy(tmp_path / "store")
+    key, record = closed.records["small", 0]
+    table = table_with(store, record)
+    data = table.read_bytes()
+    # The offsets of its entries follow them, and start with 0.
+    step = (len(key) + 8 + 4 + len(record)).to_bytes(4, "little")
+    at = data.index(bytes(4) + step, data.index(record))
+    table.write_bytes(data[:at] + b"\x70" * 40 + data[at + 40 :])
+    assert closed.find_hits(store) < closed.entries
+    succeed("verify", "--drop", "--store=store")
+    assert closed.find_hits(store) == closed.entries
 
 
 def test_it_tells_what_is_lost(closed, tmp_path):

@@ -100,8 +100,10 @@ def test_verify_finds_and_drops_a_damaged_entry(filled, pattern, options):
     flip_a_bit(filled, pattern, view.get(TEXTS[:1]).values)
 
     found = run("verify", store)
-    assert (found.returncode, f"view {view.id}: 1 of" in found.stdout) == (1, True)
-    assert "1 damaged; what was damaged is dropped" in succeed("verify", store, "--drop")
+    # A table is trusted block by block, so the entry's neighbours can't be listed either.
+    told = "a file that lists them" if pattern == "db/*.sst" else f"view {view.id}: 1 of"
+    assert (found.returncode, told in found.stdout) == (1, True)
+    assert "what was damaged is dropped" in succeed("verify", store, "--drop")
     assert view.stored(TEXTS[:300]).tolist() == [False] + [True] * 299
     filled.restart()
     assert succeed("verify", store) == "699 entries in 2 views, 0 damaged\n"

@@ -178,6 +178,9 @@ class Sample:
                 for row, at in enumerate(positions):
                     assert batch[row].tobytes() == self.values[name, at].tobytes()
                     hits.add((name, at))
+                batches = view.batches([self.inputs[at] for at in positions], 4)
+                for _ in range(2):  # The second epoch reads by key.
+                    assert b"".join(each.values for each in batches) == batch.values.tobytes()
             assert bank.status().worker_starts == 0
         return hits
 

@@ -14,6 +14,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "storage/rocks/files/blob_file.h"
+#include "storage/rocks/files/log_file.h"
 #include "storage/rocks/files/state_file.h"
 #include "storage/rocks/files/table_file.h"
 #include "storage/rocks/status.h"
@@ -102,8 +103,13 @@ absl::StatusOr<Inspection> InspectDatabase(const fs::path& folder, bool had_owne
   const std::optional<DatabaseState> state = StateFile::Read(folder);
   if (state && manifest < state->manifest)
     return Mismatch("db/", name, ", the list of its files, is cut short or out of date");
-  EMBANK_ASSIGN_OR_RETURN(const std::set<uint64_t> listed, ListedNumbers(folder, name));
   EMBANK_ASSIGN_OR_RETURN(const std::vector<DatabaseFile> files, ListDatabaseFiles(folder));
+  for (const DatabaseFile& file : files) {
+    if (file.kind != FileKind::kLog && file.name != name) continue;
+    EMBANK_ASSIGN_OR_RETURN(const bool is_damaged, WouldHangRocksDb(folder / file.name));
+    if (is_damaged) return Mismatch("db/", file.name, " has a damaged header");
+  }
+  EMBANK_ASSIGN_OR_RETURN(const std::set<uint64_t> listed, ListedNumbers(folder, name));
 
   Inspection found{.was_left_open = state && state->is_open};
   bool has_crashed = found.was_left_open || had_owner;

@@ -10,6 +10,15 @@ namespace {
 // length of 2, and one of these. The CRC covers that and the contents.
 enum Fragment : char { kOnly = 1, kFirst = 2, kMiddle = 3, kLast = 4 };
 constexpr size_t kTypeOffset = 6;
+constexpr std::string_view kRecyclableTypes = "\x05\x06\x07\x08\x0B\x83";
+
+// The type and the contents of the fragment that `block` starts with. Empty if it is damaged.
+std::string_view FirstFragment(std::string_view block) {
+  const size_t length = FixedAt<uint16_t>(block, sizeof(uint32_t));
+  const std::string_view checked = block.substr(kTypeOffset, 1 + length);
+  return checked.size() > length && MaskedCrc(checked) == FixedAt<uint32_t>(block, 0) ? checked
+                                                                                      : "";
+}
 
 }  // namespace
 
@@ -40,9 +49,8 @@ absl::StatusOr<bool> ForEachLogMessage(const fs::path& path,
   for (uint64_t start = 0; start < file.size(); start += kLogBlocks.bytes) {
     std::string_view block = file.Read(start, kLogBlocks.bytes);
     while (block.size() >= kLogBlocks.header_bytes) {
-      const size_t length = FixedAt<uint16_t>(block, sizeof(uint32_t));
-      const std::string_view checked = block.substr(kTypeOffset, 1 + length);
-      if (checked.size() <= length || MaskedCrc(checked) != FixedAt<uint32_t>(block, 0)) {
+      const std::string_view checked = FirstFragment(block);
+      if (checked.empty()) {
         is_whole = is_within_message = false;
         block.remove_prefix(1);  // The next fragment may start anywhere.
         continue;
@@ -61,6 +69,21 @@ absl::StatusOr<bool> ForEachLogMessage(const fs::path& path,
   }
   EMBANK_RETURN_IF_ERROR(file.status());
   return is_whole && !is_within_message;
+}
+
+absl::StatusOr<bool> WouldHangRocksDb(const fs::path& path) {
+  EMBANK_ASSIGN_OR_RETURN(FileWindow file, FileWindow::Open(path));
+  for (uint64_t start = 0; start < file.size(); start += kLogBlocks.bytes) {
+    std::string_view block = file.Read(start, kLogBlocks.bytes);
+    while (block.size() >= kLogBlocks.header_bytes) {
+      if (kRecyclableTypes.find(block[kTypeOffset]) != std::string_view::npos) return true;
+      const std::string_view checked = FirstFragment(block);
+      if (checked.empty()) break;  // RocksDB goes on with the next block.
+      block.remove_prefix(kTypeOffset + checked.size());
+    }
+  }
+  EMBANK_RETURN_IF_ERROR(file.status());
+  return false;
 }
 
 }  // namespace embank

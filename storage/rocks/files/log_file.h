@@ -21,4 +21,8 @@ void AppendLogMessage(std::string& file, std::string_view message);
 absl::StatusOr<bool> ForEachLogMessage(const fs::path& path,
                                        absl::FunctionRef<void(const std::string&)> visit);
 
+// RocksDB reads a fragment over and over if damage has given it a type that only recycled logs
+// have.
+absl::StatusOr<bool> WouldHangRocksDb(const fs::path& path);
+
 }  // namespace embank

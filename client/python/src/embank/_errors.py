@@ -6,6 +6,7 @@ _INVALID_ARGUMENT = 3
 _DEADLINE_EXCEEDED = 4
 _NOT_FOUND = 5
 _RESOURCE_EXHAUSTED = 8
+_ABORTED = 10
 _OUT_OF_RANGE = 11
 _UNAVAILABLE = 14
 _UNAUTHENTICATED = 16
@@ -25,6 +26,10 @@ class Unauthenticated(Error, PermissionError):
 
 class Busy(Error):
     """The daemon is at one of its limits. Callers never see this: the call is made again."""
+
+
+class NotAllHits(Error):
+    """A request for only hits needs more. Callers never see this: its inputs are sent instead."""
 
 
 class Timeout(Error, TimeoutError):
@@ -69,6 +74,8 @@ def from_status(code: int, message: str, is_busy: bool) -> Error:
         return ViewError(message)
     if code == _UNAUTHENTICATED:
         return Unauthenticated(message)
+    if code == _ABORTED:
+        return NotAllHits(message)
     if is_busy:
         return Busy(message)
     return Error(message)
@@ -81,6 +88,7 @@ def to_status(error: Error) -> int:
         Timeout: _DEADLINE_EXCEEDED,
         ViewError: _INVALID_ARGUMENT,
         Unauthenticated: _UNAUTHENTICATED,
+        NotAllHits: _ABORTED,
         Busy: _RESOURCE_EXHAUSTED,
     }
     return codes.get(type(error), _UNKNOWN)

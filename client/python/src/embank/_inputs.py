@@ -100,6 +100,20 @@ def is_pair(value: object) -> bool:
     return isinstance(value, tuple) and len(value) == 2 and all(isinstance(t, str) for t in value)
 
 
+def as_list(values: Any) -> Any:
+    """Arrays and tensors become lists."""
+    return values.tolist() if hasattr(values, "tolist") else values
+
+
+def settle(value: Any) -> Any:
+    """A copy that its owner can't change, as by refilling one buffer for each input."""
+    if type(value) is list:
+        return value[:]
+    if isinstance(value, Tokens):
+        return Tokens(settle(value.ids), settle(value.type_ids))
+    return as_list(value)
+
+
 def count_words(value: Any) -> int:
     if is_pair(value):
         return sum(map(count_words, value))

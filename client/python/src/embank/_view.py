@@ -73,7 +73,7 @@ class View(Source[Batch]):
         part = Part(
             options.SerializeToString(), RowFormat("token", "float32", 0), self._part.context
         )
-        batch = Fetcher(self._fetcher.link, [part]).get(inputs, range(len(inputs)), PACKED)
+        batch = Fetcher(self._fetcher.link, [part]).get(inputs, PACKED)
         columns = (batch.ids, batch.type_ids, batch.word_ids, batch.offsets)
         pieces = [np.split(np.asarray(column), np.cumsum(batch.lengths)) for column in columns]
         return [Tokens(*each) for each in zip(*pieces, batch.truncated.tolist())]

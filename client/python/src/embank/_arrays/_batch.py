@@ -149,6 +149,9 @@ class Batch:
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.values.__dlpack_device__()
 
+    def _stored_bytes(self) -> int:
+        return self._stored.nbytes
+
     def _pad_ahead(self) -> None:
         """Done where a batch is fetched, so that a prefetching thread spares the trainer it."""
         self._ready = self._pad(None)

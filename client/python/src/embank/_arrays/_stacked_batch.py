@@ -36,6 +36,9 @@ class StackedBatch(Batch):
     def __repr__(self) -> str:
         return f"<embank.StackedBatch of {len(self)} inputs under {len(self.parts)} views>"
 
+    def _stored_bytes(self) -> int:
+        return sum(part._stored_bytes() for part in self.parts)
+
     def _lined_up(self) -> tuple[Batch, ...]:
         if not self._rows_line_up:
             raise ValueError(

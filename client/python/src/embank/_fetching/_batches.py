@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Callable, Generic, Iterator, Sequence, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Callable, Generic, Iterator, Sequence, TypeVar, cast
 
 from embank._arrays._batch import Batch
 from embank._fetching._fetcher import Fetcher
+from embank._fetching._keys import KeyStore
 from embank._fetching._schedule import Schedule
 from embank._inputs import Input
 from embank._transports._transport import Layout
@@ -18,6 +19,8 @@ BatchT = TypeVar("BatchT", bound=Batch)
 
 class Batches(Generic[BatchT]):
     """What `View.batches` returns. Each loop over it is one epoch, and the next loop the next."""
+
+    _keys: KeyStore | None = None
 
     def __init__(
         self,
@@ -37,6 +40,9 @@ class Batches(Generic[BatchT]):
         self._prefetch = prefetch
         self._on_first_miss = on_first_miss
         self.set_epoch(0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_keys": None}  # Their digests hold only in this process.
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Makes the next loop that epoch, without its first `start` batches on this rank."""
@@ -61,13 +67,16 @@ class Batches(Generic[BatchT]):
         self.set_epoch(self._epoch + 1)
         self._steps_under_way = len(plan)
         try:
-            groups = (positions.tolist() for positions in plan)
-            stream = self._fetcher.stream(self._inputs, groups, self._layout, self._prefetch)
-            with contextlib.closing(stream):
-                for batch in stream:
-                    if self._on_first_miss is not None and batch.hits < len(batch):
+            self._keys = self._keys or self._fetcher.keys_for(self._inputs)
+            groups = self._fetcher.stream(
+                self._inputs, self._keys, plan, self._layout, self._prefetch
+            )
+            with contextlib.closing(groups):
+                for group in groups:
+                    # Only a group of one batch can have misses.
+                    if self._on_first_miss is not None and group[0].hits < len(group[0]):
                         self._on_first_miss()
                         self._on_first_miss = None
-                    yield cast(BatchT, batch)
+                    yield from cast("list[BatchT]", group)
         finally:
             self._steps_under_way = None

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import operator
-from typing import Any, Generator, Iterable, Iterator, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Generator, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from embank import _background, _errors
 from embank._arrays._batch import Batch
 from embank._arrays._stacked_batch import StackedBatch
-from embank._connection._link import PACKED, Link, Prefetch
+from embank._connection._link import PACKED, Link
 from embank._fetching import _replies, _requests
-from embank._inputs import Input
+from embank._fetching._epoch import Epoch
+from embank._fetching._keys import KeyStore
+from embank._fetching._pipeline import Calls, run_ahead
+from embank._inputs import Input, settle
 from embank._transports._cancellation import Cancellation
 from embank._transports._transport import Layout, Reply, ViewReply
 from embank.v1 import embank_pb2
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from embank._fetching._schedule import Indices
+
+# Such as a training and a validation set. Each may hold on to its texts.
+_RECENT_DATA_SETS = 2
 
 
 def make_layout(padded: bool, pad_to: int | None) -> Layout:
@@ -47,82 +57,94 @@ class Fetcher:
             sum(each.row_bytes for each in formats if each.level == "sentence"),
             sum(each.row_bytes for each in formats if each.level != "sentence"),
         )
-        self._requests = _requests.GetRequests(views, max(part.context for part in parts), bound)
+        self._context = max(part.context for part in parts)
+        self.requests = _requests.GetRequests(views, self._context, bound)
+        self._recent_keys: list[tuple[int, KeyStore]] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fetcher, (self.link, self._parts, self._stacked)
 
-    def get(self, inputs: Sequence[Input], positions: Sequence[int], layout: Layout) -> Batch:
-        requests = self._requests.make(inputs, positions, omit_columns=False)
+    def get(self, inputs: Sequence[Input], layout: Layout) -> Batch:
+        positions = np.arange(len(inputs))
+        requests = self.requests.make(_take(inputs, range(len(inputs))), positions)
         asked = layout if len(requests) == 1 else PACKED
-        return self._batch(
-            [self.link.call(request, asked) for request in requests], positions, layout
-        )
+        replies = [self.link.call(request, asked) for request in requests]
+        return self.batches(replies, positions, [len(positions)], layout)[0]
+
+    def keys_for(self, inputs: Sequence[Input]) -> KeyStore:
+        """Those of a recent loop over the same object, since some programs make one each epoch."""
+        recent = dict(self._recent_keys)
+        keys = recent.pop(id(inputs), None) or KeyStore(len(self._parts), self._context)
+        self._recent_keys = [*recent.items(), (id(inputs), keys)][-_RECENT_DATA_SETS:]
+        return keys
 
     def stream(
-        self, inputs: Sequence[Input], groups: Iterable[Sequence[int]], layout: Layout, ahead: int
-    ) -> Generator[Batch, None, None]:
-        """A batch for each group of positions, with `ahead` more under way."""
+        self,
+        inputs: Sequence[Input],
+        keys: KeyStore,
+        plan: Sequence[Indices],
+        layout: Layout,
+        prefetch: int,
+    ) -> Generator[list[Batch], None, None]:
+        """The batches of `plan` in groups, with `prefetch` more groups under way."""
         cancellation = Cancellation()
-        pipeline = self._pipeline(
-            inputs, groups, layout, max(ahead - 1, 0), cancellation, omit_columns=False
-        )
 
-        def batches() -> Generator[Batch, None, None]:
-            # Not left to the collector: the traceback of an error refers to this frame.
-            with contextlib.closing(pipeline):
-                for positions, replies in pipeline:
-                    yield self._batch(replies, positions, layout)
+        def groups() -> Generator[list[Batch], None, None]:
+            with keys.lend(inputs, may_copy=prefetch > 0) as table:
+                yield from Epoch(self, table, layout, prefetch, cancellation).fetch(plan)
 
-        return _background.iterate(batches(), cancellation.cancel) if ahead else batches()
+        return _background.iterate(groups(), cancellation.cancel) if prefetch else groups()
 
     def summaries(
-        self, inputs: Sequence[Input]
-    ) -> Iterator[tuple[Sequence[int], list[_replies.Summary]]]:
-        """Fills the store, and describes the inputs under each view, a few hundred at a time."""
-        step = 256
-        groups = (
-            range(first, min(first + step, len(inputs))) for first in range(0, len(inputs), step)
+        self, inputs: Sequence[Input], step: int = 256, **flags: bool
+    ) -> Iterator[tuple[range, list[_replies.Summary]]]:
+        """Fills the store, and describes the inputs under each view, `step` at a time."""
+        everything = range(len(inputs))
+        work = (
+            (part, Calls(self.requests.make(_take(inputs, part), part, omit_columns=True, **flags)))
+            for part in (everything[first : first + step] for first in everything[::step])
         )
-        for positions, replies in self._pipeline(
-            inputs, groups, PACKED, ahead=2, cancellation=Cancellation(), omit_columns=True
-        ):
-            yield (
-                positions,
-                [_replies.summarize(view, positions) for view in self._by_view(replies)],
-            )
+        with contextlib.closing(run_ahead(self.link, work, 2, Cancellation())) as answered:
+            for part, replies in answered:
+                yield part, [_replies.summarize(view, part) for view in self.by_view(replies)]
 
-    def lacking(self, inputs: Sequence[Input]) -> set[int]:
-        """The positions of the inputs that the store lacks under any view."""
-        positions = range(len(inputs))
-        requests = self._requests.make(inputs, positions, omit_columns=True)
-        for request in requests:
-            request.get.only_stored = True
-        views = self._by_view([self.link.call(request) for request in requests])
-        return {at for view in views for at in _replies.summarize(view, positions).failures}
+    def stored(self, inputs: Sequence[Input]) -> NDArray[np.bool_]:
+        """Whether the store has each input under every view."""
+        found = np.ones(len(inputs), bool)
+        for _, views in self.summaries(inputs, 4096, only_stored=True, omit_truncated=True):
+            for summary in views:
+                found[list(summary.failures)] = False
+        return found
 
-    def _by_view(self, replies: list[Reply]) -> list[list[ViewReply]]:
+    def by_view(self, replies: list[Reply]) -> list[list[ViewReply]]:
         return [[reply.views[view] for reply in replies] for view in range(len(self._parts))]
 
-    def _batch(self, replies: list[Reply], positions: Sequence[int], layout: Layout) -> Batch:
-        batches = []
+    def batches(
+        self, replies: list[Reply], positions: Indices, sizes: Sequence[int], layout: Layout
+    ) -> list[Batch]:
+        """A batch of each of `sizes`, from the replies for the inputs at `positions`."""
+        by_view = []
         computed: set[int] = set()
-        for part, view in zip(self._parts, self._by_view(replies)):
+        for part, view in zip(self._parts, self.by_view(replies)):
             summary = _replies.summarize(view, positions)
             if summary.failures:
                 raise _errors.from_failures(summary.failures)
-            batch = _replies.make_batch(
-                view, summary, positions, part.row_format, layout.pad_to or None
+            batches = _replies.make_batches(
+                view, summary, positions, sizes, part.row_format, layout.pad_to or None
             )
             if layout.padded:
-                batch._pad_ahead()
-            batches.append(batch)
+                for batch in batches:
+                    batch._pad_ahead()
+            by_view.append(batches)
             computed.update(summary.computed)
         if not self._stacked:
-            return batches[0]
-        return StackedBatch(batches, len(positions) - len(computed), self._rows_line_up(batches))
+            return by_view[0]
+        return [
+            StackedBatch(parts, size - len(computed), self._rows_line_up(parts))
+            for size, parts in zip(sizes, zip(*by_view))
+        ]
 
-    def _rows_line_up(self, batches: list[Batch]) -> bool:
+    def _rows_line_up(self, batches: Sequence[Batch]) -> bool:
         first = batches[0]
         return len({part.row_format.level for part in self._parts}) == 1 and all(
             np.array_equal(batch.lengths, first.lengths)
@@ -130,33 +152,8 @@ class Fetcher:
             for batch in batches[1:]
         )
 
-    def _pipeline(
-        self,
-        inputs: Sequence[Input],
-        groups: Iterable[Sequence[int]],
-        layout: Layout,
-        ahead: int,
-        cancellation: Cancellation,
-        omit_columns: bool,
-    ) -> Generator[tuple[Sequence[int], list[Reply]], None, None]:
-        started: collections.deque[tuple[Sequence[int], list[Prefetch]]] = collections.deque()
 
-        def finish() -> tuple[Sequence[int], list[Reply]]:
-            replies = [call.result(cancellation) for call in started[0][1]]
-            return started.popleft()[0], replies
-
-        try:
-            for positions in groups:
-                requests = self._requests.make(inputs, positions, omit_columns)
-                asked = layout if len(requests) == 1 else PACKED
-                started.append(
-                    (positions, [Prefetch(self.link, request, asked) for request in requests])
-                )
-                if len(started) > ahead:
-                    yield finish()
-            while started:
-                yield finish()
-        finally:
-            for _, calls in started:
-                for call in calls:
-                    call.cancel()
+def _take(inputs: Sequence[Input], positions: range) -> Sequence[Input]:
+    if type(inputs) in (list, tuple):
+        return inputs[positions.start : positions.stop]
+    return [settle(inputs[position]) for position in positions]

@@ -1,7 +1,8 @@
-"""From the messages of embank.v1 to a Batch."""
+"""From the messages of embank.v1 to batches."""
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any, NamedTuple, Sequence
 
 import numpy as np
@@ -12,6 +13,22 @@ from embank._transports._transport import STORED_TYPES, ViewReply
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from embank._fetching._schedule import Indices
+
+# For each level, the attributes of a Batch that have an element for each row: their field in
+# GetResponse, its type, and their own.
+_COLUMNS: dict[str, dict[str, tuple[str, Any, Any]]] = {
+    "sentence": {},
+    "token": {
+        "ids": ("token_ids", "<i4", np.int64),
+        "type_ids": ("type_ids", np.uint8, np.int64),
+        "offsets": ("offsets", np.dtype(("<i4", 2)), np.int64),
+        "word_ids": ("word_ids", "<i4", np.int64),
+    },
+    "word": {"empty_words": ("empty_words", np.uint8, bool)},
+}
+_SCALES = {"_scales": ("scales", "<f4", np.float32)}
 
 
 class RowFormat(NamedTuple):
@@ -34,64 +51,75 @@ class Summary(NamedTuple):
     failures: dict[int, str]
 
 
-def summarize(replies: Sequence[ViewReply], positions: Sequence[int]) -> Summary:
-    lengths: list[int] = []
+def summarize(replies: Sequence[ViewReply], positions: Sequence[int] | Indices) -> Summary:
     computed: list[int] = []
     truncated: list[int] = []
     failures = {}
-    for reply in replies:
-        first = len(lengths)
-        for part in reply.parts:
-            entries = part.entries
-            lengths += entries.lengths[:]
+    lengths = [reply.lengths() for reply in replies]
+    first = 0
+    for reply, its_lengths in zip(replies, lengths):
+        for entries in reply.entries:
             computed += [first + index for index in entries.computed]
             truncated += [first + index for index in entries.truncated]
             for error in entries.errors:
                 cause = _errors.cause(error.error.code, error.error.message)
-                failures[positions[first + error.position]] = cause
-    if len(lengths) != len(positions) or not all(reply.is_whole for reply in replies):
+                failures[int(positions[first + error.position])] = cause
+        first += len(its_lengths)
+    if first != len(positions) or not all(reply.is_whole for reply in replies):
         raise _errors.Error("the daemon's reply does not fit the request")
-    return Summary(np.array(lengths, np.int64), computed, truncated, failures)
+    joined = lengths[0] if len(lengths) == 1 else np.concatenate(lengths)
+    return Summary(joined, computed, truncated, failures)
 
 
-def _join_values(replies: Sequence[ViewReply]) -> NDArray[np.uint8]:
+def _values_by_batch(replies: Sequence[ViewReply], batches: int) -> Sequence[NDArray[np.uint8]]:
     pieces = [piece for reply in replies for piece in reply.values]
-    return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0, np.uint8), *pieces])
+    if len(pieces) == batches:
+        return pieces
+    return [np.concatenate([np.empty(0, np.uint8), *pieces]) for _ in range(batches)]
 
 
-def _column(replies: Sequence[ViewReply], field: str, stored: Any, wanted: Any) -> NDArray[Any]:
-    joined = b"".join([getattr(part, field) for reply in replies for part in reply.parts])
-    return np.frombuffer(joined, stored).astype(wanted)
-
-
-def make_batch(
+def make_batches(
     replies: Sequence[ViewReply],
     summary: Summary,
-    positions: Sequence[int],
+    positions: Indices,
+    sizes: Sequence[int],
     row_format: RowFormat,
     pad_to: int | None,
-) -> Batch:
-    lengths = summary.lengths
-    padded_rows = replies[0].padded_rows
-    rows = (len(lengths), padded_rows) if padded_rows else (int(lengths.sum()),)
-    stored = _join_values(replies).view(STORED_TYPES[row_format.dtype])
+) -> list[Batch]:
+    """A batch of each of `sizes`. If there are several, all of their inputs must be hits."""
+    lengths, width = summary.lengths, row_format.width
+    stored_type = STORED_TYPES[row_format.dtype]
+    indices = positions.astype(np.int64)
     truncated = np.zeros(len(lengths), bool)
     if summary.truncated:
         truncated[summary.truncated] = True
-    batch = Batch(
-        stored.reshape(*rows, row_format.width),
-        _column(replies, "scales", "<f4", np.float32) if row_format.dtype == "int8" else None,
-        lengths,
-        np.array(positions, np.int64),
-        len(lengths) - len(summary.computed),
-        truncated,
-        pad_to,
+    starts = [0, *itertools.accumulate(sizes)]
+    row_starts = (
+        starts
+        if row_format.level == "sentence"
+        else np.concatenate([[0], lengths.cumsum()])[starts].tolist()
     )
-    if row_format.level == "token":
-        batch.ids = _column(replies, "token_ids", "<i4", np.int64)
-        batch.type_ids = _column(replies, "type_ids", np.uint8, np.int64)
-        batch.offsets = _column(replies, "offsets", "<i4", np.int64).reshape(-1, 2)
-        batch.word_ids = _column(replies, "word_ids", "<i4", np.int64)
-    elif row_format.level == "word":
-        batch.empty_words = _column(replies, "empty_words", np.uint8, bool)
-    return batch
+    batches = []
+    for index, values in enumerate(_values_by_batch(replies, len(sizes))):
+        start, end = starts[index], starts[index + 1]
+        longest = replies[0].padded_rows[index] if replies[0].padded_rows else 0
+        rows = (end - start, longest) if longest else (row_starts[index + 1] - row_starts[index],)
+        batches.append(
+            Batch(
+                np.ndarray((*rows, width), stored_type, values),
+                None,
+                lengths[start:end],
+                indices[start:end],
+                end - start - len(summary.computed),
+                truncated[start:end],
+                pad_to,
+            )
+        )
+
+    columns = {**_COLUMNS[row_format.level], **(_SCALES if row_format.dtype == "int8" else {})}
+    for attribute, (field, sent_type, own_type) in columns.items():
+        sent = b"".join([getattr(part, field) for reply in replies for part in reply.parts])
+        column = np.frombuffer(sent, sent_type)
+        for batch, start, end in zip(batches, row_starts, row_starts[1:]):
+            setattr(batch, attribute, column[start:end].astype(own_type))
+    return batches

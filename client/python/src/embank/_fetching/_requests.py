@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import numbers
 import operator
-from typing import Any, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Sequence, cast
 
 import numpy as np
 
 from embank import _errors
 from embank._choices import CHOICES, choice_number
-from embank._inputs import InContext, Input, Tokens, is_pair
+from embank._inputs import InContext, Input, Tokens, as_list, is_pair
 from embank.v1 import embank_pb2, local_pb2
+
+if TYPE_CHECKING:
+    from embank._fetching._schedule import Indices
 
 # The daemon takes up to 64 MiB.
 _REQUEST_BYTES = 32 << 20
+_SMALL_BYTES = 4 << 20
 _REQUEST_INPUTS = 1 << 16
 _REPLY_BYTES = 8 << 30
 
@@ -65,10 +69,6 @@ def _explain(value: object, error: Exception) -> str:
     return f"it is a {type(value).__name__}, and must be a str or a list of str."
 
 
-def _as_list(values: Any) -> Any:
-    return values.tolist() if hasattr(values, "tolist") else values
-
-
 class ReplyBound(NamedTuple):
     """The most that a reply can take: no input has more rows than it has bytes in the request."""
 
@@ -83,49 +83,85 @@ class GetRequests:
         self._bound = bound
         self._views = views
         self._context = context
+        self._most_inputs = _REQUEST_INPUTS // (1 + context // 16)
         # Word level takes no pairs, so there a tuple is words.
         takes_words = any(view.level == embank_pb2.LEVEL_WORD for view in views)
         self._lists = (list, tuple) if takes_words else (list,)
 
     def make(
-        self, inputs: Sequence[Input], positions: Sequence[int], omit_columns: bool
+        self, values: Sequence[Input], positions: Sequence[int] | Indices, **flags: bool
     ) -> list[local_pb2.LocalRequest]:
-        """The requests for the inputs at `positions`: one, unless it would pass a limit."""
-        if len(positions) <= _REQUEST_INPUTS // (1 + self._context // 16) or len(positions) == 1:
-            request = self._make_one(inputs, positions)
-            request.get.omit_columns = omit_columns
-            size = request.ByteSize()
-            reply = self._bound.per_input * len(positions) + self._bound.per_request_byte * size
-            reply_fits = reply <= _REPLY_BYTES or omit_columns or len(positions) <= 1
-            if size <= _REQUEST_BYTES and reply_fits:
+        """The requests for `values`: one, unless it would pass a limit.
+
+        Errors name them by `positions`. `flags` are fields of GetRequest.
+        """
+        if len(values) <= self._most_inputs or len(values) == 1:
+            request, size = self._make_one(values, positions, **flags)
+            if self._fits(request, len(values), size) or self._fits(
+                request, len(values), request.ByteSize()
+            ):
                 return [request]
-            if len(positions) == 1:
-                raise _errors.from_failures({positions[0]: "it is far past the limit of 1 MiB."})
-        half = len(positions) // 2
+            if len(values) == 1:
+                raise _errors.from_failures(
+                    {int(positions[0]): "it is far past the limit of 1 MiB."}
+                )
+        half = len(values) // 2
         return [
-            request
-            for part in (positions[:half], positions[half:])
-            for request in self.make(inputs, part, omit_columns)
+            *self.make(values[:half], positions[:half], **flags),
+            *self.make(values[half:], positions[half:], **flags),
         ]
 
+    def _fits(self, request: local_pb2.LocalRequest, inputs: int, size: int) -> bool:
+        reply = self._bound.per_input * inputs + self._bound.per_request_byte * size
+        return size <= _REQUEST_BYTES and (
+            reply <= _REPLY_BYTES or request.get.omit_columns or inputs <= 1
+        )
+
+    def make_for_hits(
+        self, keys: Sequence[bytes], unknown: Sequence[Input], max_bytes: int
+    ) -> local_pb2.LocalRequest | None:
+        """`unknown` are the inputs whose keys are zeros. None if `make` must split or refuse them."""
+        if len(keys[0]) > 16 * _REQUEST_INPUTS or len(unknown) > self._most_inputs:
+            return None
+        try:
+            request, size = self._make_one(
+                unknown, range(len(unknown)), only_hits=True, with_keys=bool(unknown)
+            )
+        except _errors.InputError:
+            return None
+        request.get.keys.extend(keys)
+        request.get.max_bytes = max_bytes
+        return request if size + len(keys) * len(keys[0]) <= _REQUEST_BYTES else None
+
     def _make_one(
-        self, inputs: Sequence[Input], positions: Sequence[int]
-    ) -> local_pb2.LocalRequest:
+        self, values: Sequence[Input], positions: Sequence[int] | Indices, **flags: bool
+    ) -> tuple[local_pb2.LocalRequest, int]:
+        """Also returns the most bytes that it can have."""
         request = local_pb2.LocalRequest()
         request.get.views.extend(self._views)
+        for flag, is_set in flags.items():
+            setattr(request.get, flag, is_set)
+        texts = cast("Sequence[str]", values)
+        try:
+            # Measuring a message takes as long as writing it.
+            most_bytes = request.ByteSize() + 4 * sum(map(str.__len__, texts)) + 8 * len(texts)
+            request.get.texts.extend(texts)
+            return request, most_bytes if most_bytes < _SMALL_BYTES else request.ByteSize()
+        except (TypeError, ValueError):  # The loop below takes them one by one.
+            request.get.ClearField("texts")
         add = request.get.inputs.add
-        for position in positions:
-            value = inputs[position]
+        for index, value in enumerate(values):
             try:
                 if isinstance(value, str):
                     add().text = value
                 elif type(value) is list and value and type(value[0]) is str:
                     add().words.words.extend(value)
                 else:
-                    self._fill(add(), _as_list(value))
+                    self._fill(add(), as_list(value))
             except (TypeError, ValueError) as error:
-                raise _errors.from_failures({position: _explain(value, error)}) from None
-        return request
+                cause = _explain(value, error)
+                raise _errors.from_failures({int(positions[index]): cause}) from None
+        return request, request.ByteSize()
 
     def _fill(self, message: embank_pb2.Input, value: Any) -> None:
         if isinstance(value, InContext):
@@ -136,9 +172,9 @@ class GetRequests:
             message.words.right.extend(right)
         elif isinstance(value, Tokens):
             message.token_ids.SetInParent()
-            message.token_ids.ids.extend(_as_list(value.ids))
+            message.token_ids.ids.extend(as_list(value.ids))
             message.token_ids.type_ids.extend(
-                () if value.type_ids is None else _as_list(value.type_ids)
+                () if value.type_ids is None else as_list(value.type_ids)
             )
         elif isinstance(value, self._lists) and value and isinstance(value[0], numbers.Integral):
             message.token_ids.ids.extend(value)

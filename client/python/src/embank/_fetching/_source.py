@@ -45,9 +45,7 @@ class Source(Generic[BatchT]):
         With `padded` or `pad_to`, the daemon lays them out so that `Batch.padded` and
         `Batch.to_torch` have nothing left to pad.
         """
-        inputs = as_sequence(inputs)
-        batch = self._fetcher.get(inputs, range(len(inputs)), make_layout(padded, pad_to))
-        return cast(BatchT, batch)
+        return cast(BatchT, self._fetcher.get(as_sequence(inputs), make_layout(padded, pad_to)))
 
     def batches(
         self,
@@ -90,7 +88,8 @@ class Source(Generic[BatchT]):
             world_size: How many shares there are.
             even: Whether every rank gets the same number of batches, as synchronized training
                 needs. If False, each input comes exactly once, as evaluation needs.
-            prefetch: How many batches to keep under way.
+            prefetch: How many requests to keep under way. Each is for one batch, or for up to 32 MiB
+                of small ones that are stored. With 0, nothing is read before it is asked for.
         """
         if batch_size is None and token_budget is None:
             batch_size = 32
@@ -137,10 +136,7 @@ class Source(Generic[BatchT]):
 
     def stored(self, inputs: Iterable[Input]) -> NDArray[np.bool_]:
         """Whether the store has each input. It computes nothing."""
-        inputs = as_sequence(inputs)
-        found = np.ones(len(inputs), bool)
-        found[list(self._fetcher.lacking(inputs))] = False
-        return found
+        return self._fetcher.stored(as_sequence(inputs))
 
     def _fetchers_by_model(self) -> Sequence[Fetcher]:
         return [self._fetcher]
@@ -152,6 +148,6 @@ class Source(Generic[BatchT]):
         if not schedule.needs_lengths or not len(inputs):
             return np.zeros(len(inputs), np.int64)
         if self.level == "token":
-            groups = self._fetchers_by_model()[0].summaries(inputs)
+            groups = self._fetchers_by_model()[0].summaries(inputs, omit_truncated=True)
             return np.concatenate([summaries[0].lengths for _, summaries in groups])
         return np.array([count_words(each) for each in inputs], np.int64)

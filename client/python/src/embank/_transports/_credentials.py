@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple, Union
 
-from embank import _errors
+from embank import _errors, _forks
 
 Path = Union[str, "os.PathLike[str]"]
 
@@ -41,9 +41,12 @@ class Credentials(NamedTuple):
         self.read_token()
         if not self.tls_ca:
             return
+        self.read_pems()
+        # OpenSSL hangs if another thread held one of its locks at the fork. The relay checks the rest.
+        if _forks.grpc_is_unsafe:
+            return
         import ssl
 
-        self.read_pems()
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             context.load_verify_locations(self.tls_ca)

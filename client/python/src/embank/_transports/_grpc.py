@@ -99,7 +99,8 @@ class GrpcTransport(Transport):
         is_main = _is_main_thread()
         options = {"timeout": seconds_until(deadline), "metadata": self._metadata}
         if kind == "get":
-            return _GetCall(self._gets[is_main](message, **options), is_main, self._translate)
+            rpc = self._gets[is_main](message, **options)
+            return _GetCall(rpc, layout, is_main, self._translate)
         method: Any = self._channels[is_main].unary_unary(_METHODS[kind])
         return _UnaryCall(kind, lambda: method(message, **options), self._translate)
 
@@ -123,6 +124,8 @@ class GrpcTransport(Transport):
 class GrpcCall(Call):
     """Its deadline is the one that it started with."""
 
+    _layout = Layout()
+
     def __init__(self, translate: Callable[[grpc.RpcError], _errors.Error]) -> None:
         self._translate = translate
         _forks.untouchables.add(self)
@@ -132,7 +135,7 @@ class GrpcCall(Call):
         """Passes on each serialized GetResponse, and returns the rest of the reply."""
 
     def result(self, deadline: float) -> Reply:
-        reply = Reply()
+        reply = Reply(self._layout.batch_sizes)
         reply.last = self.read(reply.add_serialized)
         return reply
 
@@ -164,9 +167,14 @@ class _UnaryCall(GrpcCall):
 
 class _GetCall(GrpcCall):
     def __init__(
-        self, rpc: Any, is_main: bool, translate: Callable[[grpc.RpcError], _errors.Error]
+        self,
+        rpc: Any,
+        layout: Layout,
+        is_main: bool,
+        translate: Callable[[grpc.RpcError], _errors.Error],
     ) -> None:
         self._rpc = rpc
+        self._layout = layout
         self._is_main = is_main
         self._reading = threading.Lock()  # Taken for good by the thread that reads its events.
         self._has_ended = False

@@ -7,11 +7,11 @@ import io
 import socket
 import sys
 import threading
-from typing import Callable
+from typing import Callable, Sequence
 
 from embank import _errors, _forks
 from embank._transports import _frames
-from embank._transports._slot import Slot, are_too_many_kept
+from embank._transports._slot import Slot, are_too_many_kept, may_share
 from embank._transports._transport import (
     Call,
     Layout,
@@ -52,6 +52,7 @@ class _Connection:
         self._socket = sock
         self._slots: list[Slot | None] = [None] * _SLOTS
         self._offered = 0
+        self._batch_sizes: Sequence[int] = ()
         self._must_copy = False
         self._can_map = True
 
@@ -77,9 +78,9 @@ class _Connection:
             self._slots[index] = None
 
     def send(self, request: local_pb2.LocalRequest, layout: Layout, deadline: float) -> None:
-        if not self._can_map:
-            request.ClearField("slot")
-        elif request.HasField("get"):
+        self._batch_sizes = layout.batch_sizes
+        request.ClearField("slot")
+        if self._can_map and request.HasField("get"):
             free = [i for i, slot in enumerate(self._slots) if slot is None or slot.is_free]
             # The last free slot is never leased, so there always is one.
             self._offered, self._must_copy = free[0], len(free) == 1 or are_too_many_kept()
@@ -87,14 +88,15 @@ class _Connection:
             offer = request.slot
             offer.slot = self._offered
             offer.replace = slot is None or slot.is_retired
-            offer.padded, offer.pad_to = layout
+            offer.padded, offer.pad_to = layout.padded, layout.pad_to
+            offer.batch_sizes.extend(layout.batch_sizes)
             if offer.replace:
                 self._drop_slot(self._offered)
         self._socket.settimeout(seconds_until(deadline))
         _frames.send(self._socket, request.SerializeToString())
 
     def receive(self, request: local_pb2.LocalRequest, deadline: float) -> Reply:
-        reply = Reply()
+        reply = Reply(self._batch_sizes)
         while True:
             self._socket.settimeout(seconds_until(deadline))
             message, file = _frames.receive(self._socket)
@@ -110,15 +112,19 @@ class _Connection:
                 break
         if response.new_slot_bytes and not self._map(file, response.new_slot_bytes):
             self._can_map = False  # The values come in the messages from now on.
-            self.send(request, Layout(), deadline)
+            self.send(request, Layout(batch_sizes=self._batch_sizes), deadline)
             return self.receive(request, deadline)
         slot = self._slots[self._offered]
         if response.placements and slot is not None:
-            memory = slot.lease()
-            for view, place in enumerate(response.placements):
-                placed = memory[place.offset : place.offset + place.size]
-                reply.views[view].values = [placed.copy() if self._must_copy else placed]
-                reply.views[view].padded_rows = place.padded_rows
+            memory = slot.lease(response.placements[-1].offset + response.placements[-1].size)
+            batches = len(self._batch_sizes) or 1
+            must_copy = self._must_copy or (batches > 1 and not may_share(memory))
+            for index, place in enumerate(response.placements):
+                view, start = reply.views[index // batches], place.offset
+                placed = memory[start : start + place.size]
+                view.values.append(placed.copy() if must_copy else placed)
+                view.padded_rows.append(place.padded_rows)
+                view.is_shared = True
         return reply
 
     def _map(self, file: io.FileIO | None, size: int) -> bool:

@@ -7,6 +7,7 @@ exits when standard input ends. Closing a connection cancels its call.
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import select
@@ -14,7 +15,7 @@ import socket
 import subprocess
 import sys
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Callable
 
 from embank import _background, _errors, _forks
 from embank._transports import _frames
@@ -73,7 +74,9 @@ def _payload_header(size: int) -> bytes:
     return bytes([*header, size])
 
 
-def _serve(client: socket.socket, transport: GrpcTransport, cancellation: Cancellation) -> None:
+def _serve(
+    client: socket.socket, transport: Callable[[], GrpcTransport], cancellation: Cancellation
+) -> None:
     def forward(part: bytes) -> None:
         _frames.send(client, _payload_header(len(part)), part)
 
@@ -81,7 +84,7 @@ def _serve(client: socket.socket, transport: GrpcTransport, cancellation: Cancel
         while True:
             request = local_pb2.LocalRequest.FromString(bytes(_frames.receive(client)[0]))
             try:
-                call = transport.start(request, Layout(), float("inf"))
+                call = transport().start(request, Layout(), float("inf"))
                 cancellation.cover(call)
                 response = call.read(forward)
             except _errors.Error as error:
@@ -95,7 +98,14 @@ def _serve(client: socket.socket, transport: GrpcTransport, cancellation: Cancel
 def main(address: str, credentials: str) -> None:
     from embank._transports._grpc import GrpcTransport
 
-    transport = GrpcTransport(address, Credentials(*json.loads(credentials)))
+    @functools.lru_cache(maxsize=None)
+    def transport() -> GrpcTransport:
+        """Opened within a call, so that its client hears of a bad file."""
+        given = Credentials(*json.loads(credentials))
+        if not address.startswith("unix:"):
+            given.check()
+        return GrpcTransport(address, given)
+
     control = socket.socket(fileno=sys.stdin.fileno())
     events = select.epoll()
     events.register(control, select.EPOLLIN)

@@ -17,6 +17,9 @@ from embank import _forks
 # Each is a mapping, and vm.max_map_count allows a process 65,530 by default.
 _MOST_DETACHED = 8192
 
+# One batch that is kept holds the memory of all that came with it.
+_MOST_BYTES_IN_GROUPS = 256 << 20
+
 _MAP_FIXED = 0x10
 _libc_mmap = ctypes.CDLL(None, use_errno=True).mmap
 _libc_mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
@@ -24,6 +27,7 @@ _libc_mmap.restype = ctypes.c_void_p
 
 _shared: weakref.WeakValueDictionary[int, Slot] = weakref.WeakValueDictionary()
 _detached: weakref.WeakValueDictionary[int, Slot] = weakref.WeakValueDictionary()
+_groups: weakref.WeakValueDictionary[int, np.ndarray[Any, Any]] = weakref.WeakValueDictionary()
 # Reentrant, because the collector may close a connection at any point.
 _detaching = threading.RLock()
 
@@ -42,7 +46,7 @@ class Slot(mmap.mmap):
         # Given the file, mmap would keep a descriptor of its own for as long as a batch lives.
         slot = cls(-1, size, mmap.MAP_PRIVATE)
         slot._file = file
-        slot._address = slot.lease().ctypes.data
+        slot._address = slot.lease(size).ctypes.data
         slot._map(mmap.MAP_SHARED)
         _shared[id(slot)] = slot
         return slot
@@ -53,10 +57,10 @@ class Slot(mmap.mmap):
         if mapped != self._address:
             raise OSError(ctypes.get_errno(), "cannot map shared memory")
 
-    def lease(self) -> np.ndarray[Any, Any]:
+    def lease(self, size: int) -> np.ndarray[Any, Any]:
         self._forks_before_lease = _forks.count
         # Every view of this array, and every tensor made from one, keeps it alive.
-        array = np.frombuffer(self, np.uint8)
+        array = np.frombuffer(self, np.uint8, size)
         self._leased = weakref.ref(array)
         return array
 
@@ -84,6 +88,15 @@ class Slot(mmap.mmap):
 def are_too_many_kept() -> bool:
     """Whether further batches must be copied out of their slots."""
     return len(_detached) >= _MOST_DETACHED
+
+
+def may_share(lease: np.ndarray[Any, Any]) -> bool:
+    """Whether several batches may stay in it. Otherwise they must be copied out."""
+    held = [reference() for reference in _groups.valuerefs()]
+    if sum([len(each) for each in held if each is not None]) >= _MOST_BYTES_IN_GROUPS:
+        return False
+    _groups[id(lease)] = lease
+    return True
 
 
 def _detach_kept_batches() -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import abc
 import collections
+import itertools
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Layout(NamedTuple):
 
     padded: bool = False
     pad_to: int = 0
+    batch_sizes: Sequence[int] = ()  # With only hits: the values come in an array for each.
 
 
 class Reply:
@@ -37,8 +39,8 @@ class Reply:
 
     last: local_pb2.LocalResponse
 
-    def __init__(self) -> None:
-        self.views: dict[int, ViewReply] = collections.defaultdict(ViewReply)
+    def __init__(self, batch_sizes: Sequence[int]) -> None:
+        self.views: dict[int, ViewReply] = collections.defaultdict(lambda: ViewReply(batch_sizes))
 
     def add_serialized(self, message: bytes | memoryview) -> None:
         head, values = split_payload(memoryview(message))
@@ -49,6 +51,7 @@ class Reply:
     def add(self, part: embank_pb2.GetResponse) -> ViewReply:
         view = self.views[part.view]
         view.parts.append(part)
+        view.entries.append(part.entries)
         view.add_values(memoryview(part.values))
         return view
 
@@ -56,36 +59,54 @@ class Reply:
 class ViewReply:
     """One view's share of the answer to a `get`."""
 
-    def __init__(self) -> None:
+    def __init__(self, batch_sizes: Sequence[int]) -> None:
         self.parts: list[embank_pb2.GetResponse] = []
-        self.values: list[np.ndarray[Any, Any]] = []  # Bytes, usually all in one array.
-        self.padded_rows = 0  # 0 if they are packed.
-        self._room = memoryview(b"")
+        self.entries: list[embank_pb2.Entries] = []  # Of each part.
+        self.values: list[np.ndarray[Any, Any]] = []  # Bytes, usually in one array for each batch.
+        self.padded_rows: list[int] = []  # Of each batch, unless they are packed.
+        self.is_shared = False  # Whether they came through shared memory.
+        self._batch_sizes = batch_sizes
+        self._rooms: collections.deque[memoryview] = collections.deque()
         self._parts_with_room = 0
+
+    def lengths(self, first_part: int = 0) -> np.ndarray[Any, Any]:
+        entries = self.entries[first_part:]
+        count = sum([len(each.lengths) for each in entries])
+        is_of_sentences = count and self.entries[0].format.level == embank_pb2.LEVEL_SENTENCE
+        if is_of_sentences and not any([each.errors for each in entries]):
+            return np.ones(count, np.int64)  # Reading them would take longer than their vectors.
+        return np.array([rows for each in entries for rows in each.lengths[:]], np.int64)
+
+    def keys(self) -> bytes:
+        return b"".join([each.keys for each in self.entries])
 
     def add_values(self, rest: memoryview) -> None:
         """Copies them at once, while they are still in the CPU's cache."""
         while rest:
-            if not self._room:
+            if not self._rooms:
                 self._make_room()
-            count = min(len(rest), len(self._room))
-            self._room[:count] = rest[:count]
-            self._room, rest = self._room[count:], rest[count:]
+            room = self._rooms.popleft()
+            count = min(len(rest), len(room))
+            room[:count], rest = rest[:count], rest[count:]
+            if count < len(room):
+                self._rooms.appendleft(room[count:])
 
     def _make_room(self) -> None:
-        """For the rows that have been announced since the last time."""
-        rows = sum(sum(part.entries.lengths) for part in self.parts[self._parts_with_room :])
-        if not rows:
+        """For the rows that have been announced since the last time. Hits are all announced first."""
+        lengths = self.lengths(self._parts_with_room)
+        if not lengths.any():
             raise _errors.Error("the daemon sent more values than it announced")
-        row = self.parts[0].entries.format
-        value_bytes = np.dtype(STORED_TYPES[choice_name("dtype", row.dtype)]).itemsize
-        self.values.append(np.empty(rows * row.width * value_bytes, np.uint8))
-        self._room = self.values[-1].data
+        row = self.entries[0].format
+        row_bytes = row.width * np.dtype(STORED_TYPES[choice_name("dtype", row.dtype)]).itemsize
+        rows = np.add.reduceat(lengths, [0, *itertools.accumulate(self._batch_sizes[:-1])])
+        arrays = [np.empty(count * row_bytes, np.uint8) for count in rows.tolist()]
+        self.values += arrays
+        self._rooms.extend(array.data for array in arrays if len(array))
         self._parts_with_room = len(self.parts)
 
     @property
     def is_whole(self) -> bool:
-        return not self._room
+        return not self._rooms
 
 
 class Call(abc.ABC):

@@ -211,16 +211,28 @@ class RowFormat(_message.Message):
     def __init__(self, level: _Optional[_Union[Level, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., width: _Optional[int] = ...) -> None: ...
 
 class GetRequest(_message.Message):
-    __slots__ = ("views", "inputs", "omit_columns", "only_stored")
+    __slots__ = ("views", "inputs", "omit_columns", "only_stored", "omit_truncated", "with_keys", "only_hits", "keys", "texts", "max_bytes")
     VIEWS_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     OMIT_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     ONLY_STORED_FIELD_NUMBER: _ClassVar[int]
+    OMIT_TRUNCATED_FIELD_NUMBER: _ClassVar[int]
+    WITH_KEYS_FIELD_NUMBER: _ClassVar[int]
+    ONLY_HITS_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    MAX_BYTES_FIELD_NUMBER: _ClassVar[int]
     views: _containers.RepeatedCompositeFieldContainer[View]
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     omit_columns: bool
     only_stored: bool
-    def __init__(self, views: _Optional[_Iterable[_Union[View, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., omit_columns: _Optional[bool] = ..., only_stored: _Optional[bool] = ...) -> None: ...
+    omit_truncated: bool
+    with_keys: bool
+    only_hits: bool
+    keys: _containers.RepeatedScalarFieldContainer[bytes]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    max_bytes: int
+    def __init__(self, views: _Optional[_Iterable[_Union[View, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., omit_columns: _Optional[bool] = ..., only_stored: _Optional[bool] = ..., omit_truncated: _Optional[bool] = ..., with_keys: _Optional[bool] = ..., only_hits: _Optional[bool] = ..., keys: _Optional[_Iterable[bytes]] = ..., texts: _Optional[_Iterable[str]] = ..., max_bytes: _Optional[int] = ...) -> None: ...
 
 class GetResponse(_message.Message):
     __slots__ = ("view", "entries", "token_ids", "offsets", "word_ids", "empty_words", "scales", "type_ids", "values")
@@ -245,18 +257,20 @@ class GetResponse(_message.Message):
     def __init__(self, view: _Optional[int] = ..., entries: _Optional[_Union[Entries, _Mapping]] = ..., token_ids: _Optional[bytes] = ..., offsets: _Optional[bytes] = ..., word_ids: _Optional[bytes] = ..., empty_words: _Optional[bytes] = ..., scales: _Optional[bytes] = ..., type_ids: _Optional[bytes] = ..., values: _Optional[bytes] = ...) -> None: ...
 
 class Entries(_message.Message):
-    __slots__ = ("format", "lengths", "computed", "truncated", "errors")
+    __slots__ = ("format", "lengths", "computed", "truncated", "errors", "keys")
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
     COMPUTED_FIELD_NUMBER: _ClassVar[int]
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     ERRORS_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
     format: RowFormat
     lengths: _containers.RepeatedScalarFieldContainer[int]
     computed: _containers.RepeatedScalarFieldContainer[int]
     truncated: _containers.RepeatedScalarFieldContainer[int]
     errors: _containers.RepeatedCompositeFieldContainer[InputError]
-    def __init__(self, format: _Optional[_Union[RowFormat, _Mapping]] = ..., lengths: _Optional[_Iterable[int]] = ..., computed: _Optional[_Iterable[int]] = ..., truncated: _Optional[_Iterable[int]] = ..., errors: _Optional[_Iterable[_Union[InputError, _Mapping]]] = ...) -> None: ...
+    keys: bytes
+    def __init__(self, format: _Optional[_Union[RowFormat, _Mapping]] = ..., lengths: _Optional[_Iterable[int]] = ..., computed: _Optional[_Iterable[int]] = ..., truncated: _Optional[_Iterable[int]] = ..., errors: _Optional[_Iterable[_Union[InputError, _Mapping]]] = ..., keys: _Optional[bytes] = ...) -> None: ...
 
 class InputError(_message.Message):
     __slots__ = ("position", "error")

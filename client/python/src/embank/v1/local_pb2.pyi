@@ -23,16 +23,18 @@ class LocalRequest(_message.Message):
     def __init__(self, get: _Optional[_Union[_embank_pb2.GetRequest, _Mapping]] = ..., resolve_view: _Optional[_Union[_embank_pb2.ResolveViewRequest, _Mapping]] = ..., get_status: _Optional[_Union[_embank_pb2.GetStatusRequest, _Mapping]] = ..., add_model: _Optional[_Union[_admin_pb2.AddModelRequest, _Mapping]] = ..., slot: _Optional[_Union[SlotOffer, _Mapping]] = ...) -> None: ...
 
 class SlotOffer(_message.Message):
-    __slots__ = ("slot", "replace", "padded", "pad_to")
+    __slots__ = ("slot", "replace", "padded", "pad_to", "batch_sizes")
     SLOT_FIELD_NUMBER: _ClassVar[int]
     REPLACE_FIELD_NUMBER: _ClassVar[int]
     PADDED_FIELD_NUMBER: _ClassVar[int]
     PAD_TO_FIELD_NUMBER: _ClassVar[int]
+    BATCH_SIZES_FIELD_NUMBER: _ClassVar[int]
     slot: int
     replace: bool
     padded: bool
     pad_to: int
-    def __init__(self, slot: _Optional[int] = ..., replace: _Optional[bool] = ..., padded: _Optional[bool] = ..., pad_to: _Optional[int] = ...) -> None: ...
+    batch_sizes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, slot: _Optional[int] = ..., replace: _Optional[bool] = ..., padded: _Optional[bool] = ..., pad_to: _Optional[int] = ..., batch_sizes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class LocalResponse(_message.Message):
     __slots__ = ("last", "error", "placements", "new_slot_bytes", "resolve_view", "get_status", "add_model", "get")

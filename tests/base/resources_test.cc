@@ -1,4 +1,4 @@
-#include "base/system/cpu_count.h"
+#include "base/system/resources.h"
 
 #include <map>
 
@@ -7,15 +7,30 @@
 namespace embank {
 namespace {
 
-std::optional<int> CpusUnder(std::string_view membership,
-                             const std::map<std::string, std::string>& files) {
+using Files = std::map<std::string, std::string>;
+
+std::optional<int64_t> LimitUnder(decltype(CgroupCpus)& find, std::string_view membership,
+                                  const Files& files) {
   const Scratch folder;
   Must(ReplaceFile(folder / "membership", membership));
   for (const auto& [name, contents] : files) {
     Must(CreateDirectories((folder / "mount" / name).parent_path()));
     Must(ReplaceFile(folder / "mount" / name, contents));
   }
-  return CgroupCpus(folder / "membership", folder / "mount");
+  return find(folder / "membership", folder / "mount");
+}
+
+std::optional<int64_t> CpusUnder(std::string_view membership, const Files& files) {
+  return LimitUnder(CgroupCpus, membership, files);
+}
+
+TEST(CgroupMemory, TakesTheTightestLimitOfEitherVersion) {
+  EXPECT_EQ(LimitUnder(CgroupMemory, "0::/job/step\n",
+                       {{"job/memory.max", "8589934592\n"}, {"job/step/memory.max", "max\n"}}),
+            int64_t{8} << 30);
+  EXPECT_EQ(LimitUnder(CgroupMemory, "5:memory:/docker/1\n",
+                       {{"memory/memory.limit_in_bytes", "4096\n"}}),
+            4096);
 }
 
 TEST(CgroupCpus, TakesTheTightestQuotaOfTheAncestors) {

@@ -1,0 +1,22 @@
+// How much of its host this process may use.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/system/file.h"
+
+namespace embank {
+
+// Under its affinity and its control groups' quotas.
+int AvailableCpus();
+// In bytes, with what it has already and with the page cache.
+uint64_t AvailableMemory();
+
+// The tightest limit on the groups that `membership` lists as /proc/self/cgroup does. Both versions
+// of control groups count. CPUs are rounded up.
+std::optional<int64_t> CgroupCpus(const fs::path& membership, const fs::path& mount);
+std::optional<int64_t> CgroupMemory(const fs::path& membership, const fs::path& mount);
+
+}  // namespace embank
