@@ -119,7 +119,7 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
          "How many models may be loaded on a device at once; others wait their turn (default: all)")
       ->check(CLI::Range(1, 4096).description(""));
   app.add_option("--cache-size", options.storage.cache_bytes,
-                 "Memory for cached entries, indexes and write buffers together (default: 1GB)")
+                 "Memory for indexes and write buffers together (default: 1GB)")
       ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
   AddSizeLimitFlag(app, options);

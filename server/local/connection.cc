@@ -80,7 +80,7 @@ class Connection {
          std::ranges::count(sizes, 0) > 0))
       return Invalid("the batches do not add up to the inputs.");
 
-    const absl::Status status = CopyHits(request);
+    absl::Status status = CopyHits(request);
     if (status.ok() || is_broken_) return status;
     response_.clear_placements();
     if (!request.only_hits) return GetThenLayOut(request);

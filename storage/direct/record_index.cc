@@ -119,7 +119,8 @@ class RecordIndex::Search {
       ++index_.buffer_reads_;
       // A request may name one large entry many times. A PageReader bounds that.
       constexpr size_t kMostCopiedBytes = 8 << 20;
-      if ((copied_bytes_ += value.size()) > kMostCopiedBytes) return {};
+      copied_bytes_ += value.size();
+      if (copied_bytes_ > kMostCopiedBytes) return {};
     }
     return *Hold(std::make_shared<const std::string>(std::move(value)));
   }
@@ -167,13 +168,14 @@ std::shared_ptr<const RecordIndex::Range> RecordIndex::ListIfWorthIt(size_t rang
     return nullptr;
   constexpr uint64_t kListedPerLookUp = 64;
   if (++look_ups_[range] * kListedPerLookUp < keys) return nullptr;
-  if (look_ups_[range].exchange(0) * kListedPerLookUp < keys) return nullptr;  // Another is at it.
+  if (is_being_listed_[range].exchange(true)) return nullptr;
 
   const absl::ReaderMutexLock lock(clearing_);
   std::shared_ptr<const Range> listed = List(range);
   ranges_.Insert(range, listed,
                  sizeof(Range) + listed->small_records.size() + listed->positions.bytes());
   look_ups_[range] = 0;
+  is_being_listed_[range] = false;
   return listed;
 }
 

@@ -78,6 +78,7 @@ class RecordIndex {
   SharedCache<Range> ranges_;
   SharedCache<MappedFile> files_;
   std::array<std::atomic<uint64_t>, kRanges> look_ups_{};  // That a new list would have spared.
+  std::array<std::atomic<bool>, kRanges> is_being_listed_{};
   std::atomic<uint64_t> keys_per_range_ = 0;
   std::atomic<uint64_t> blob_bytes_ = 0;
   std::atomic<uint64_t> buffer_reads_ = 0;

@@ -11,9 +11,9 @@ namespace {
 using record_layout::Header, record_layout::SectionBytes, record_layout::SectionHeader;
 
 template <typename T>
-T CopyOf(const char* bytes) {
+T CopyOf(std::string_view bytes) {
   T value;
-  std::memcpy(&value, bytes, sizeof(value));
+  std::memcpy(&value, bytes.data(), sizeof(value));
   return value;
 }
 
@@ -43,7 +43,7 @@ uint32_t RecordCopier::SearchRows(size_t record_bytes) const {
 }
 
 std::optional<Entry> RecordCopier::Describe(std::string_view header, size_t record_bytes) const {
-  std::optional<Entry> entry = CopyOf<Header>(header.data()).Describe();
+  std::optional<Entry> entry = CopyOf<Header>(header).Describe();
   if (!entry || entry->format != format_ || RecordBytes(entry->rows) != record_bytes)
     return std::nullopt;
   return entry;
@@ -52,7 +52,7 @@ std::optional<Entry> RecordCopier::Describe(std::string_view header, size_t reco
 bool RecordCopier::Copy(const EntryKey& key, std::string_view record, RecordTarget& target) const {
   const uint32_t rows = target.rows;
   if (record.size() != RecordBytes(rows)) return false;
-  const auto header = CopyOf<Header>(record.data());
+  const auto header = CopyOf<Header>(record);
   if (header.rows != rows || !header.IsKnown() || header.format() != format_) return false;
   target.truncated = header.flags == record_layout::kTruncatedFlag;
 
@@ -61,7 +61,7 @@ bool RecordCopier::Copy(const EntryKey& key, std::string_view record, RecordTarg
   for (size_t at = sizeof(Header); const auto& [column, bytes_per_row] : sections_) {
     const size_t size = rows * bytes_per_row;
     if (size == 0) break;
-    const auto section = CopyOf<SectionHeader>(&record[at]);
+    const auto section = CopyOf<SectionHeader>(record.substr(at));
     if (section.tag != column || section.size != size) return false;
     const char* const bytes = &record[at + sizeof(section)];
     if (column == kValues && target.is_uncached) {

@@ -264,6 +264,23 @@ def test_a_relay_passes_on_a_refusal_and_shows_no_token(daemons, monkeypatch):
     assert WRONG not in str([command, error])  # It is the start of the right one.
 
 
+def test_a_forked_client_leaves_openssl_to_its_relay(daemons, tmp_path, monkeypatch):
+    def in_child(pipe):
+        monkeypatch.setitem(sys.modules, "ssl", None)  # So that importing it fails.
+        try:
+            daemons.token.client("tcp", tls_ca=tmp_path / "ca.pem")
+        except Exception as error:
+            pipe.send(error)
+
+    (tmp_path / "ca.pem").write_text("no certificate")
+    ours, theirs = multiprocessing.Pipe()
+    child = multiprocessing.get_context("fork").Process(target=in_child, args=[theirs])
+    child.start()
+    theirs.close()
+    assert "ca.pem holds no certificate" in str(ours.recv())
+    child.join()
+
+
 LOAD = (
     "import pickle, sys; print(pickle.load(sys.stdin.buffer).get(['Again']).values.tobytes().hex())"
 )

@@ -145,6 +145,7 @@ class _DigestTable(KeyTable):
         return _pick(draw.values, indices)
 
     def learn(self, draw: Draw, keys: Sequence[bytes]) -> None:
+        assert draw.digests is not None
         # Ctrl-C may strike between these lines.
         self._digests[draw.positions] = 0
         super().learn(draw, keys)

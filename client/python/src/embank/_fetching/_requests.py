@@ -120,7 +120,7 @@ class GetRequests:
     def make_for_hits(
         self, keys: Sequence[bytes], unknown: Sequence[Input], max_bytes: int
     ) -> local_pb2.LocalRequest | None:
-        """`unknown` are the inputs whose keys are zeros. None if `make` must split or refuse them."""
+        """`unknown` are the inputs whose keys are zeros. None if they need `make`."""
         if len(keys[0]) > 16 * _REQUEST_INPUTS or len(unknown) > self._most_inputs:
             return None
         try:

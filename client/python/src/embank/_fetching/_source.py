@@ -70,7 +70,8 @@ class Source(Generic[BatchT]):
         """Batches for training or evaluation, fetched in the background.
 
         Args:
-            inputs: The whole data set. `Batch.indices` are positions in it.
+            inputs: The whole data set. `Batch.indices` are positions in it. A list is read at
+                the start of each epoch, and any other sequence as the batches need it.
             batch_size: Inputs in a batch: 32 by default, or no limit with `token_budget`.
             shuffle: Whether each epoch has a new order, which follows from `seed` and the epoch.
             seed: The same on every rank.
@@ -88,8 +89,8 @@ class Source(Generic[BatchT]):
             world_size: How many shares there are.
             even: Whether every rank gets the same number of batches, as synchronized training
                 needs. If False, each input comes exactly once, as evaluation needs.
-            prefetch: How many requests to keep under way. Each is for one batch, or for up to 32 MiB
-                of small ones that are stored. With 0, nothing is read before it is asked for.
+            prefetch: How many requests to keep under way. Each is for one batch, or for up to
+                32 MiB of stored ones. With 0, no input is read before its batch is asked for.
         """
         if batch_size is None and token_budget is None:
             batch_size = 32

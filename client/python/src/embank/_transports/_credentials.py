@@ -42,7 +42,7 @@ class Credentials(NamedTuple):
         if not self.tls_ca:
             return
         self.read_pems()
-        # OpenSSL hangs if another thread held one of its locks at the fork. The relay checks the rest.
+        # OpenSSL hangs if a thread held one of its locks at the fork. The relay checks the rest.
         if _forks.grpc_is_unsafe:
             return
         import ssl

@@ -73,7 +73,7 @@ class ViewReply:
         entries = self.entries[first_part:]
         count = sum([len(each.lengths) for each in entries])
         is_of_sentences = count and self.entries[0].format.level == embank_pb2.LEVEL_SENTENCE
-        if is_of_sentences and not any([each.errors for each in entries]):
+        if is_of_sentences and not any(each.errors for each in entries):
             return np.ones(count, np.int64)  # Reading them would take longer than their vectors.
         return np.array([rows for each in entries for rows in each.lengths[:]], np.int64)
 
@@ -92,7 +92,7 @@ class ViewReply:
                 self._rooms.appendleft(room[count:])
 
     def _make_room(self) -> None:
-        """For the rows that have been announced since the last time. Hits are all announced first."""
+        """For the rows announced since the last time. With only hits, that is all of them."""
         lengths = self.lengths(self._parts_with_room)
         if not lengths.any():
             raise _errors.Error("the daemon sent more values than it announced")
