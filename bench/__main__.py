@@ -13,6 +13,7 @@ NAMES = (
     "encode",
     "corpus",
     "read",
+    "sentences",
     "remote",
     "training",
     "large",

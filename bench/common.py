@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import psutil
 from numpy.typing import NDArray
 
@@ -90,10 +89,19 @@ def describe_machine() -> str:
     return f"{name[1] if name else 'CPU'}, {len(os.sched_getaffinity(0))} cores, {memory:.0f} GiB"
 
 
+def _status_bytes(pid: int, *fields: str) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return sum(int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024 for field in fields)
+
+
 def peak_memory(pid: int) -> int:
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    assert found
-    return int(found[1]) * 1024
+    """With the page cache's pages that it has mapped."""
+    return _status_bytes(pid, "VmHWM")
+
+
+def own_memory(pid: int) -> int:
+    """What it has now, with its page tables. The page cache and clients' batches don't count."""
+    return _status_bytes(pid, "RssAnon", "VmPTE")
 
 
 @dataclasses.dataclass
@@ -159,11 +167,6 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 5) -> dic
         for name, work in contenders.items():
             times.setdefault(name, []).append(seconds(work))
     return {name: statistics.median(each[1:]) for name, each in times.items()}
-
-
-def checksum(array: Array) -> int:
-    """Reads every byte. Padding adds nothing to it."""
-    return int(np.bitwise_xor.reduce(array.reshape(-1).view(np.uint64)))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,22 +1,23 @@
-"""A store twenty times its cache: filling it, and reading it with and without the page cache."""
+"""A store of 10 GB: filling it, and reading it with and without the page cache."""
 
+import collections
 import itertools
 import os
 import resource
-import statistics
 import time
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from bench import common, peers
+from bench import common, contest, disk, peers
 
 STORE_BYTES = 10 * 10**9
 WIDTH = 3072
-CACHE = "--cache-size=512MB"
-CACHE_BYTES = 512 << 20
 ROUNDS = 3
+EMPTIED = "Padded, page cache emptied"
+PACKED = "Packed, page cache warm"
+PADDED = "Padded, page cache warm"
 
 
 def make_sentences(context: common.Context) -> list[list[str]]:
@@ -39,43 +40,63 @@ def write_plainly(path: Path, size: int) -> None:
         os.fsync(file.fileno())
 
 
-def empty_page_cache(paths: Iterable[Path]) -> None:
-    os.sync()
-    for path in paths:
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def fill_page_cache(paths: Iterable[Path]) -> None:
-    block = bytearray(4 << 20)
-    for path in paths:
-        with path.open("rb", buffering=0) as file:
-            while file.readinto(block):
-                pass
-
-
-def files_of(store: Path) -> list[Path]:
-    return [path for path in store.rglob("*") if path.is_file()]
-
-
 def fill(store: Path, flat: Path, sentences: list[list[str]], payload: int) -> None:
     plain = common.seconds(lambda: write_plainly(flat, payload))
-    empty_page_cache([flat])
+    disk.empty_page_cache([flat])
     blocks_before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
-    with common.serve(store, common.BERT, CACHE, synthetic=True) as daemon:
+    with common.serve(store, common.BERT, synthetic=True) as daemon:
         start = time.perf_counter()
         common.word_view(daemon.bank).warm(sentences, progress=False)
         memory = daemon.peak_memory()
     os.sync()
     filling = time.perf_counter() - start
     written = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - blocks_before) * 512
-    on_disk = sum(path.stat().st_blocks * 512 for path in files_of(store))
+    on_disk = sum(path.stat().st_blocks * 512 for path in disk.files_of(store))
     common.print_rates(
         "Writing, until synced", payload, {"a plain sequential write": plain, "embank": filling}
     )
     print(f"\nBytes written per byte stored: {written / payload:.3f}")
     print(f"Bytes on disk per byte stored: {on_disk / payload:.3f}")
-    print(f"The daemon's peak memory: its budget {(memory - CACHE_BYTES) / 1e6:+.0f} MB")
+    print(f"The daemon's peak memory: {memory / 1e6:.0f} MB")
+
+
+Costs = dict[str, dict[str, list[contest.Cost]]]  # By work, and then by contender.
+
+
+def time_embank(store: Path, sentences: list[list[str]], costs: Costs) -> int:
+    """Returns the daemon's memory."""
+    with common.serve(store, common.BERT) as daemon:
+        view = common.word_view(daemon.bank)
+        packed, padded = (
+            view.batches(sentences, 32, shuffle=True, padded=p) for p in (False, True)
+        )
+        epochs = {
+            PACKED: contest.of(lambda: (batch.values for batch in packed)),
+            PADDED: contest.of(lambda: (batch.padded()[0] for batch in padded)),
+        }
+        disk.empty_page_cache(disk.files_of(store))
+        costs[EMPTIED]["embank, view.batches"].append(contest.cost(epochs[PADDED]))
+        for work, epoch in epochs.items():
+            costs[work]["embank, view.batches"].append(contest.cost(epoch))
+        if daemon.bank.status().misses:
+            raise SystemExit("the store lost entries")
+        return common.own_memory(daemon.process.pid)
+
+
+def time_memmap(flat: Path, lengths: list[int], in_a_thread: bool, costs: Costs) -> None:
+    name = "np.memmap, prefetch thread" if in_a_thread else contest.MEMMAP
+    order = np.random.default_rng(0).permutation(len(lengths)).tolist()
+    groups = [order[first : first + 32] for first in range(0, len(order), 32)]
+
+    def time_epoch(work: str, read: Callable[[peers.Group], peers.Array]) -> None:
+        batches = peers.in_threads(read, groups) if in_a_thread else map(read, groups)
+        costs[work][name].append(contest.cost(contest.of(lambda: batches)))
+
+    disk.empty_page_cache([flat])
+    memmap = peers.Memmap(np.memmap(flat, np.float16, "r").reshape(-1, WIDTH), lengths)
+    time_epoch(EMPTIED, lambda group: memmap.padded(group)[0])
+    time_epoch(PACKED, memmap.packed)
+    time_epoch(PADDED, lambda group: memmap.padded(group)[0])
 
 
 def run(context: common.Context) -> None:
@@ -86,29 +107,16 @@ def run(context: common.Context) -> None:
     store, flat = context.scratch / "store", context.scratch / "memmap"
     fill(store, flat, sentences, payload)
 
-    memory = 0
-    for state, prepare in (("warm", fill_page_cache), ("emptied", empty_page_cache)):
-        times: dict[str, list[float]] = {"np.memmap": [], "embank, view.batches": []}
-        for _ in range(ROUNDS):
-            empty_page_cache([flat])  # Both may not fit in memory at once.
-            with common.serve(store, common.BERT, CACHE) as daemon:
-                prepare(files_of(store))
-                groups = []
-                start = time.perf_counter()
-                for batch in common.word_view(daemon.bank).batches(
-                    sentences, 32, shuffle=True, padded=True
-                ):
-                    batch.padded()
-                    groups.append(batch.indices.tolist())
-                times["embank, view.batches"].append(time.perf_counter() - start)
-                memory = max(memory, daemon.peak_memory())
-                if daemon.bank.status().misses:
-                    raise SystemExit("the store lost entries")
-            empty_page_cache(files_of(store))
-            prepare([flat])
-            start = time.perf_counter()
-            common.drain(map(peers.Memmap(flat, lengths, WIDTH).padded, groups))
-            times["np.memmap"].append(time.perf_counter() - start)
-        medians = {name: statistics.median(each) for name, each in times.items()}
-        common.print_rates(f"One padded epoch, page cache {state}", payload, medians)
-    print(f"\nThe daemon's peak memory: its budget {(memory - CACHE_BYTES) / 1e6:+.0f} MB")
+    costs: Costs = collections.defaultdict(lambda: collections.defaultdict(list))
+    for _ in range(ROUNDS):
+        # Both may not fit in memory at once.
+        disk.empty_page_cache(disk.files_of(store))
+        for in_a_thread in (False, True):
+            time_memmap(flat, lengths, in_a_thread, costs)
+        disk.empty_page_cache([flat])
+        memory = time_embank(store, sentences, costs)
+    for work, by_name in costs.items():
+        typical = {name: contest.typical(each) for name, each in by_name.items()}
+        contest.print_costs(work, payload, typical)
+    print(f"\nThe daemon's memory after reading: {memory / 1e6:.0f} MB")
+    disk.print_look_ups(store, common.BERT, common.word_view, sentences, payload)

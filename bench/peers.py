@@ -8,10 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bench.common import Array
+Array = NDArray[Any]
+Group = Sequence[int] | Array
 
-Group = Sequence[int]
+
+def consume(batches: Iterable[Array], check: bool) -> int:
+    """To check them, it reads every byte, and returns their XOR. Padding adds nothing to that."""
+    checksum = 0
+    for batch in batches:
+        if check:
+            checksum ^= int(np.bitwise_xor.reduce(batch.reshape(-1).view(np.uint64)))
+    return checksum
 
 
 class Peer(abc.ABC):
@@ -34,16 +43,10 @@ class Peer(abc.ABC):
 
 
 class Memmap(Peer):
-    def __init__(self, path: Path, lengths: Sequence[int], width: int) -> None:
+    def __init__(self, values: Array, lengths: Sequence[int]) -> None:
         # As a plain array, because slicing the memmap subclass is slow.
-        self._values = np.asarray(np.memmap(path, np.float16, "r")).reshape(-1, width)
+        self._values = np.asarray(values)
         self._starts = [0, *np.cumsum(lengths).tolist()]
-
-    @classmethod
-    def write(cls, path: Path, entries: Sequence[Array]) -> "Memmap":
-        with path.open("wb") as file:
-            file.writelines(rows.data for rows in entries)
-        return cls(path, [len(rows) for rows in entries], entries[0].shape[1])
 
     def rows(self, group: Group) -> list[Array]:
         return [self._values[self._starts[index] : self._starts[index + 1]] for index in group]
@@ -62,7 +65,7 @@ class Lmdb(Peer):
 
     def rows(self, group: Group) -> list[Array]:
         return [
-            np.frombuffer(self._get(index.to_bytes(4)), np.float16).reshape(-1, self._width)
+            np.frombuffer(self._get(int(index).to_bytes(4)), np.float16).reshape(-1, self._width)
             for index in group
         ]
 
@@ -100,14 +103,12 @@ class Datasets(Peer):
         return [item.values.to_numpy().reshape(-1, self._width) for item in column]
 
 
-def in_a_thread[T](
-    read: Callable[[Group], T], groups: Iterable[Group], ahead: int = 2
-) -> Iterator[T]:
-    with concurrent.futures.ThreadPoolExecutor(1) as thread:
+def in_threads[T](read: Callable[[Any], T], groups: Iterable[Any], threads: int = 1) -> Iterator[T]:
+    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
         started = collections.deque[concurrent.futures.Future[T]]()
         for group in groups:
-            started.append(thread.submit(read, group))
-            if len(started) > ahead:
+            started.append(pool.submit(read, group))
+            if len(started) > 2 * threads:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()

@@ -1,20 +1,20 @@
-"""Shuffled batches from a warm store on the same host, beside the stores that users write."""
+"""Word vectors from a warm store on the same host, beside the stores that users pick or write."""
 
 import functools
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 
-import numpy as np
+from bench import charts, common, contest, peers, workload
+from bench.peers import Array
 
-from bench import charts, common, peers, workload
-from bench.common import Array
-
-Source = Callable[[], Iterable[Array]]
+ROUNDS = 5
 
 
-def sources(
-    work: workload.Workload, others: dict[str, peers.Peer], padded: bool
-) -> dict[str, Source]:
+def contenders(
+    work: workload.Workload,
+    others: Mapping[str, peers.Peer],
+    loaders: Mapping[str, contest.Loader],
+    padded: bool,
+) -> dict[str, contest.Contender]:
     def reader(peer: peers.Peer) -> Callable[[peers.Group], Array]:
         return (lambda group: peer.padded(group)[0]) if padded else peer.packed
 
@@ -22,35 +22,25 @@ def sources(
         batch = work.view.get([work.sentences[index] for index in group], padded=padded)
         return batch.padded()[0] if padded else batch.values
 
+    def in_turn(read: Callable[[peers.Group], Array]) -> contest.Contender:
+        return contest.of(lambda: map(read, work.groups))
+
     return {
-        "np.memmap": lambda: map(reader(work.memmap), work.groups),
-        "np.memmap, prefetch thread": lambda: peers.in_a_thread(reader(work.memmap), work.groups),
-        **{
-            name: functools.partial(map, reader(peer), work.groups) for name, peer in others.items()
-        },
-        "embank, view.get": lambda: map(one_by_one, work.groups),
-        "embank, view.batches": lambda: (
-            batch.padded()[0] if padded else batch.values for batch in work.epoch(padded)
+        contest.MEMMAP: in_turn(reader(work.memmap)),
+        "np.memmap, prefetch thread": contest.of(
+            lambda: peers.in_threads(reader(work.memmap), work.groups)
+        ),
+        **{name: in_turn(reader(peer)) for name, peer in others.items()},
+        **{name: functools.partial(loader.epoch, padded) for name, loader in loaders.items()},
+        "embank, view.get": in_turn(one_by_one),
+        "embank, view.batches": contest.of(
+            lambda: (batch.padded()[0] if padded else batch.values for batch in work.epoch(padded))
         ),
     }
 
 
-def measure(
-    contenders: dict[str, Source], consume: Callable[[Iterable[Array]], object]
-) -> dict[str, float]:
-    def epoch(source: Source) -> None:
-        consume(source())
-
-    return common.race(
-        {name: functools.partial(epoch, source) for name, source in contenders.items()}
-    )
-
-
-def checksums(batches: Iterable[Array]) -> tuple[int, ...]:
-    return tuple(map(common.checksum, batches))
-
-
-def word_vectors(context: common.Context) -> None:
+def run(context: common.Context) -> None:
+    columns = {}
     with workload.prepare(context) as work:
         entries = work.entries()
         others = {
@@ -58,62 +48,22 @@ def word_vectors(context: common.Context) -> None:
             "HDF5": peers.Hdf5(context.scratch / "hdf5", entries),
             "Hugging Face datasets": peers.Datasets(context.scratch / "datasets", entries),
         }
-        os.sync()
-        columns = {}
-        for layout in ("Padded", "Packed"):
-            contenders = sources(work, others, padded=layout == "Padded")
-            if len({checksums(source()) for source in contenders.values()}) != 1:
-                raise SystemExit("the contenders gave different bytes")
-            columns[layout] = measure(contenders, common.drain)
-            columns[f"{layout}, then read"] = measure(contenders, checksums)
+        lengths = [len(rows) for rows in entries]
+        with contest.loaders(
+            context.scratch, lengths, work.groups, ["Lance", "LitData"]
+        ) as loaders:
+            for layout in ("Padded", "Packed"):
+                field = contenders(work, others, loaders, padded=layout == "Padded")
+                columns[layout] = contest.race(field, ROUNDS)
+                columns[f"{layout}, then read"] = contest.race(field, ROUNDS, check=True)
 
-    rates = {
-        title: {name: work.payload / t / 1e9 for name, t in times.items()}
-        for title, times in columns.items()
-    }
-    common.print_table(
-        ["GB/s (ratio)", *rates],
-        [
-            [
-                name,
-                *(
-                    f"{rate[name]:.2f} ({rate[name] / rate['np.memmap']:.2f})"
-                    for rate in rates.values()
-                ),
-            ]
-            for name in rates["Padded"]
-        ],
-    )
+    for title, costs in columns.items():
+        contest.print_costs(title, work.payload, costs)
     if context.charts:
-        panels = {f"{title} batches": rates[title] for title in ("Padded", "Packed")}
+        panels = {
+            f"{title} batches": {
+                name: work.payload / cost.wall / 1e9 for name, cost in columns[title].items()
+            }
+            for title in ("Padded", "Packed")
+        }
         charts.save_bars(context.charts / "reading.png", panels, "GB/s of vectors", "{:.1f}")
-
-
-def sentence_vectors(context: common.Context) -> None:
-    texts = [" ".join(words) for words in context.english_sentences()]
-    with common.serve(context.scratch / "sentences", common.MINILM, synthetic=True) as daemon:
-        view = daemon.bank.view()
-        np.save(context.scratch / "sentences.npy", view.get(texts).values)
-        matrix = np.asarray(np.load(context.scratch / "sentences.npy", mmap_mode="r"))
-        groups = [batch.indices for batch in view.batches(texts, 256, shuffle=True)]
-        times = measure(
-            {
-                "np.memmap": lambda: (matrix[group] for group in groups),
-                "embank, view.batches": lambda: (
-                    batch.values for batch in view.batches(texts, 256, shuffle=True)
-                ),
-            },
-            common.drain,
-        )
-    common.print_table(
-        ["384 float32, batches of 256", "Sentences a second", "Ratio"],
-        [
-            [name, f"{len(texts) / t:,.0f}", f"{times['np.memmap'] / t:.2f}"]
-            for name, t in times.items()
-        ],
-    )
-
-
-def run(context: common.Context) -> None:
-    word_vectors(context)
-    sentence_vectors(context)

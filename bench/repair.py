@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench import common, large
+from bench import common, disk, large
 
 SENTENCES = 6_000_000
 
@@ -40,16 +40,16 @@ def repair(store: Path, entries: int, peaks: list[int]) -> None:
 
 
 def measure(name: str, store: Path, entries: int) -> list[str]:
-    size = sum(path.stat().st_size for path in large.files_of(store))
+    size = sum(path.stat().st_size for path in disk.files_of(store))
     row = [name, f"{entries:,}", f"{size / 1e9:.1f}"]
     peaks: list[int] = []
-    for prepare in (large.empty_page_cache, large.fill_page_cache):
+    for prepare in (disk.empty_page_cache, disk.fill_page_cache):
         reads, repairs = [], []
         for _ in range(large.ROUNDS):
             (store / "db/CURRENT").unlink()
-            files = large.files_of(store)
+            files = disk.files_of(store)
             prepare(files)
-            reads.append(common.seconds(functools.partial(large.fill_page_cache, files)))
+            reads.append(common.seconds(functools.partial(disk.fill_page_cache, files)))
             prepare(files)
             repairs.append(common.seconds(lambda: repair(store, entries, peaks)))
         read, repaired = statistics.median(reads), statistics.median(repairs)

@@ -55,7 +55,7 @@ def trainer_wait(work: workload.Workload) -> None:
     step = make_step(work)
     sources: dict[str, Callable[[], Iterable[tuple[Array, Array]]]] = {
         "np.memmap": lambda: map(work.memmap.padded, work.groups),
-        "np.memmap, prefetch thread": lambda: peers.in_a_thread(work.memmap.padded, work.groups),
+        "np.memmap, prefetch thread": lambda: peers.in_threads(work.memmap.padded, work.groups),
         "embank, view.batches": lambda: (batch.padded() for batch in work.epoch(padded=True)),
     }
     results: dict[str, list[tuple[float, float]]] = {name: [] for name in sources}
@@ -139,9 +139,11 @@ def data_loaders(work: workload.Workload) -> None:
 
 
 def four_trainers(work: workload.Workload) -> None:
-    def together(source: Callable[[], Iterable[object]]) -> None:
+    """Each is a new process. In a single epoch of this size, its start is much of its time."""
+
+    def together(train: Callable[[], None]) -> None:
         context = multiprocessing.get_context("fork")
-        trainers = [context.Process(target=lambda: common.drain(source())) for _ in range(4)]
+        trainers = [context.Process(target=train) for _ in range(4)]
         for trainer in trainers:
             trainer.start()
         for trainer in trainers:
@@ -149,16 +151,26 @@ def four_trainers(work: workload.Workload) -> None:
             if trainer.exitcode:
                 raise SystemExit("a trainer failed")
 
-    times = common.race(
-        {
-            "np.memmap": lambda: together(lambda: map(work.memmap.padded, work.groups)),
-            "embank, view.batches": lambda: together(
-                lambda: (batch.padded() for batch in work.epoch(padded=True))
-            ),
-        },
-        rounds=3,
-    )
-    common.print_rates("Padded, four trainers at once", 4 * work.payload, times)
+    def from_memmap(epochs: int) -> None:
+        for _ in range(epochs):
+            common.drain(map(work.memmap.padded, work.groups))
+
+    def from_embank(epochs: int) -> None:
+        batches = work.epoch(padded=True)
+        for _ in range(epochs):
+            common.drain(batch.padded() for batch in batches)
+
+    for epochs in (1, 10):
+        trainers = {"np.memmap": from_memmap, "embank, view.batches": from_embank}
+        times = common.race(
+            {
+                name: functools.partial(together, functools.partial(train, epochs))
+                for name, train in trainers.items()
+            },
+            rounds=3,
+        )
+        title = f"Padded, four trainers at once, for {epochs} of their epochs"
+        common.print_rates(title, 4 * epochs * work.payload, times)
 
 
 def run(context: common.Context) -> None:

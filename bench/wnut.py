@@ -98,9 +98,10 @@ def run(context: common.Context) -> None:
                 "Seed {}: seconds of flair {}, and of embank {}.".format(seed, *times), flush=True
             )
         peaks = [common.peak_memory(trainer.process.pid) for trainer in trainers]
+        memory = common.own_memory(daemon.process.pid)
         print(
-            f"In the second run, the daemon peaks at {megabytes(daemon.peak_memory())} and starts "
-            f"{daemon.bank.status().worker_starts} workers."
+            f"After the second run, the daemon has {megabytes(memory)}",
+            f"of its own, and has started {daemon.bank.status().worker_starts} workers.",
         )
 
     first = [trainer.seconds[0] for trainer in trainers]

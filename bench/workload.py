@@ -5,6 +5,8 @@ import dataclasses
 import os
 from collections.abc import Iterator
 
+import numpy as np
+
 import embank
 from bench import common, peers
 from bench.common import Array
@@ -34,12 +36,12 @@ def prepare(context: common.Context) -> Iterator[Workload]:
     store = context.scratch / "store"
     with common.serve(store, common.BERT, synthetic=True) as filler:
         common.word_view(filler.bank).warm(sentences, progress=False)
-    with common.serve(store, common.BERT, "--cache-size=2GB") as daemon:
+    with common.serve(store, common.BERT) as daemon:
         view = common.word_view(daemon.bank)
         everything = view.get(sentences)
-        memmap = peers.Memmap.write(
-            context.scratch / "memmap", [everything[index] for index in range(len(everything))]
-        )
+        np.save(context.scratch / "values.npy", everything.values)
+        values = np.load(context.scratch / "values.npy", mmap_mode="r")
+        memmap = peers.Memmap(values, everything.lengths.tolist())
         payload = everything.values.nbytes
         del everything
         groups = [
