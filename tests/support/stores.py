@@ -168,20 +168,21 @@ class Sample:
         }
 
     def find_hits(self, store, *flags):
-        """The entries that a daemon serves with no worker. Each must have its right values."""
-        hits = set()
+        """The entries that a daemon serves without computing them. Each must be right."""
+        hits, damaged = set(), 0
         with serving(store, *flags) as bank:
             for name, options in VIEWS.items():
                 view = bank.view("enc", **options)
                 positions = np.flatnonzero(view.stored(self.inputs)).tolist()
-                batch = view.get([self.inputs[at] for at in positions])
-                for row, at in enumerate(positions):
-                    assert batch[row].tobytes() == self.values[name, at].tobytes()
-                    hits.add((name, at))
-                batches = view.batches([self.inputs[at] for at in positions], 4)
-                for _ in range(2):  # The second epoch reads by key.
-                    assert b"".join(each.values for each in batches) == batch.values.tobytes()
-            assert bank.status().worker_starts == 0
+                stored = [self.inputs[at] for at in positions]
+                expected = [self.values[name, at].tobytes() for at in positions]
+                batches = view.batches(stored, 1)
+                for at, values, batch in zip(positions, expected, batches, strict=True):
+                    assert batch.values.tobytes() == values
+                    hits.update([(name, at)] * batch.hits)
+                    damaged += 1 - batch.hits  # A look-up takes a damaged record for a hit.
+                assert [batch.values.tobytes() for batch in batches] == expected  # Now by key.
+            assert bank.status().damaged >= bank.status().computed == damaged
         return hits
 
 
