@@ -13,7 +13,7 @@ using record_layout::Header, record_layout::SectionBytes, record_layout::Section
 template <typename T>
 T CopyOf(std::string_view bytes) {
   T value;
-  std::memcpy(&value, bytes.data(), sizeof(value));
+  std::memcpy(&value, &bytes.front(), sizeof(value));
   return value;
 }
 
