@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import common, contest, disk, peers
+from bench import common
+from bench.reading import contest, disk, peers
 
 STORE_BYTES = 10 * 10**9
 WIDTH = 3072

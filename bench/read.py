@@ -3,8 +3,9 @@
 import functools
 from collections.abc import Callable, Mapping
 
-from bench import charts, common, contest, peers, workload
-from bench.peers import Array
+from bench import charts, common
+from bench.reading import contest, peers, workload
+from bench.reading.peers import Array
 
 ROUNDS = 5
 

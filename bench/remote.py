@@ -7,7 +7,8 @@ from typing import Any
 import grpc
 
 import embank
-from bench import common, peers, workload
+from bench import common
+from bench.reading import peers, workload
 
 
 def race(

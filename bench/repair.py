@@ -9,7 +9,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench import common, disk, large
+from bench import common, large
+from bench.reading import disk
 
 SENTENCES = 6_000_000
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import embank
-from bench import common, contest, disk, peers, remote
+from bench import common, remote
+from bench.reading import contest, disk, peers
 
 BATCH_SIZE = 256
 # With the rounds of each.

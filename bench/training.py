@@ -14,8 +14,9 @@ import torch
 from torch.utils.data import DataLoader
 
 import embank.torch
-from bench import common, peers, workload
+from bench import common
 from bench.common import Array
+from bench.reading import peers, workload
 
 STEP_SECONDS = 0.020
 

@@ -10,7 +10,7 @@
 #include "base/system/resources.h"
 #include "base/text.h"
 #include "proto/convert.h"
-#include "server/core/page_reader.h"
+#include "server/reading/page_reader.h"
 
 namespace embank {
 namespace {

@@ -11,12 +11,12 @@
 #include "absl/time/time.h"
 #include "embank/v1/embank.pb.h"
 #include "server/core/admin.h"
-#include "server/core/copy_threads.h"
 #include "server/core/flights.h"
 #include "server/core/limits.h"
 #include "server/core/models.h"
 #include "server/core/request.h"
 #include "server/core/semaphore.h"
+#include "server/reading/copy_threads.h"
 #include "server/workers/worker_pool.h"
 
 namespace embank {

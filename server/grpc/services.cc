@@ -7,7 +7,7 @@
 #include "embank/v1/embank.grpc.pb.h"
 #include "net/channel.h"
 #include "proto/convert.h"
-#include "server/core/get_reply.h"
+#include "server/reading/get_reply.h"
 #include "server/watchdog.h"
 
 namespace embank {

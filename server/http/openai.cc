@@ -7,7 +7,7 @@
 #include "base/model.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "server/core/page_reader.h"
+#include "server/reading/page_reader.h"
 
 namespace embank {
 namespace {

@@ -12,9 +12,9 @@
 #include "embank/v1/local.pb.h"
 #include "net/frames.h"
 #include "proto/convert.h"
-#include "server/core/get_reply.h"
 #include "server/local/slot_layout.h"
 #include "server/local/slots.h"
+#include "server/reading/get_reply.h"
 
 namespace embank {
 namespace {

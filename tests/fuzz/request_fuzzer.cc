@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "proto/convert.h"
-#include "server/core/get_reply.h"
 #include "server/http/openai.h"
+#include "server/reading/get_reply.h"
 #include "tests/fuzz/replica.h"
 
 namespace embank {

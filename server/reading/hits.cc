@@ -1,4 +1,4 @@
-#include "server/core/hits.h"
+#include "server/reading/hits.h"
 
 #include <algorithm>
 #include <array>

@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from bench import peers
-from bench.peers import Array, Group
+from bench.reading import peers
+from bench.reading.peers import Array, Group
 
 Epoch = Callable[[list[Group], bool], Iterable[Array]]
 

@@ -1,4 +1,4 @@
-#include "server/core/get_reply.h"
+#include "server/reading/get_reply.h"
 
 #include <algorithm>
 #include <ranges>

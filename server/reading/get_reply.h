@@ -8,8 +8,8 @@
 
 #include "absl/status/status.h"
 #include "embank/v1/embank.pb.h"
-#include "server/core/hits.h"
-#include "server/core/page_reader.h"
+#include "server/reading/hits.h"
+#include "server/reading/page_reader.h"
 
 namespace embank {
 

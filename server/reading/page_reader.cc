@@ -1,4 +1,4 @@
-#include "server/core/page_reader.h"
+#include "server/reading/page_reader.h"
 
 #include <algorithm>
 #include <tuple>

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from bench import common, peers
-from bench.peers import Array
+from bench import common
+from bench.reading import peers
+from bench.reading.peers import Array
 
 # Reads an epoch. To check it, it reads every byte as a trainer would, and returns their XOR.
 Contender = Callable[[bool], int]
@@ -101,7 +102,7 @@ def loaders(
     with contextlib.ExitStack() as stack:
         started = {}
         for name in names:
-            command = [python, "-m", "bench.loaders", name.lower(), str(folder)]
+            command = [python, "-m", "bench.reading.loaders", name.lower(), str(folder)]
             process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=common.ROOT)
             started[name] = Loader(stack.enter_context(process))
             started[name].epoch(padded=False, check=False)  # It has written its files.

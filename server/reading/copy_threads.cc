@@ -1,4 +1,4 @@
-#include "server/core/copy_threads.h"
+#include "server/reading/copy_threads.h"
 
 #include <algorithm>
 

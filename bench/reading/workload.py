@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 import embank
-from bench import common, peers
+from bench import common
 from bench.common import Array
+from bench.reading import peers
 
 BATCH_SIZE = 32
 
