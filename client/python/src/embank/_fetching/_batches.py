@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Callable, Generic, Iterator, Sequence, Ty
 from embank._arrays._batch import Batch
 from embank._fetching._fetcher import Fetcher
 from embank._fetching._keys import KeyStore
-from embank._fetching._schedule import Schedule
+from embank._fetching._schedule import Plan, Schedule
 from embank._inputs import Input
 from embank._transports._transport import Layout
 
 if TYPE_CHECKING:
-    from embank._fetching._schedule import Indices
+    from embank._fetching._schedule import Counts
 
 
 BatchT = TypeVar("BatchT", bound=Batch)
@@ -21,12 +21,13 @@ class Batches(Generic[BatchT]):
     """What `View.batches` returns. Each loop over it is one epoch, and the next loop the next."""
 
     _keys: KeyStore | None = None
+    _next_plan: Plan | None
 
     def __init__(
         self,
         fetcher: Fetcher,
         inputs: Sequence[Input],
-        lengths: Indices,
+        lengths: Counts | None,
         schedule: Schedule,
         layout: Layout,
         prefetch: int,
@@ -34,6 +35,7 @@ class Batches(Generic[BatchT]):
     ) -> None:
         self._fetcher = fetcher
         self._inputs = inputs
+        self._count = len(inputs)
         self._lengths = lengths
         self._schedule = schedule
         self._layout = layout
@@ -44,18 +46,24 @@ class Batches(Generic[BatchT]):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_keys": None}  # Their digests hold only in this process.
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_count" not in state:  # From version 0.1.0.
+            self._count, self._next_plan = len(state["_lengths"]), None
+
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Makes the next loop that epoch, without its first `start` batches on this rank."""
         if epoch < 0 or start < 0:
             raise ValueError(f"epoch and start can't be negative: they are {epoch} and {start}.")
         self._epoch = epoch
         self._start = start
-        self._next_plan: list[Indices] | None = None
+        self._next_plan = None
         self._steps_under_way: int | None = None
 
-    def _plan(self) -> list[Indices]:
+    def _plan(self) -> Plan:
         if self._next_plan is None:
-            self._next_plan = self._schedule.plan(self._lengths, self._epoch)[self._start :]
+            whole = self._schedule.plan(self._count, self._lengths, self._epoch)
+            self._next_plan = whole.without_first(self._start)
         return self._next_plan
 
     def __len__(self) -> int:

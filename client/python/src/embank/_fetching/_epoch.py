@@ -16,7 +16,7 @@ from embank._transports._transport import Layout
 if TYPE_CHECKING:
     from embank._arrays._batch import Batch
     from embank._fetching._fetcher import Fetcher
-    from embank._fetching._schedule import Indices
+    from embank._fetching._schedule import Plan
 
 # The most in a group. A request costs as much Python as copying megabytes does, but a batch that is
 # kept holds its whole group's shared memory. Messages must fit the window of gRPC.
@@ -63,20 +63,18 @@ class Epoch:
         self._group_inputs = 0
         self._most_bytes = _GROUP_BYTES_IN_MESSAGES
 
-    def fetch(self, plan: Sequence[Indices]) -> Generator[list[Batch], None, None]:
+    def fetch(self, plan: Plan) -> Generator[list[Batch], None, None]:
         """The batches of `plan`, a group at a time."""
         return self._fetch(self._groups(plan))
 
-    def _groups(self, plan: Sequence[Indices]) -> Iterator[_Group]:
+    def _groups(self, plan: Plan) -> Iterator[_Group]:
         """Each is made as late as it can be, since its size follows from the replies so far."""
-        ends = np.cumsum(np.fromiter(map(len, plan), np.int64, len(plan)))
         first = 0
         while first < len(plan):
-            most = ends[first] - len(plan[first]) + self._group_inputs
-            batches = plan[first : max(int(ends.searchsorted(most, "right")), first + 1)]
-            draw = self._table.draw(np.concatenate(batches))
-            yield _Group(draw, list(map(len, batches)), self._expects_hits)
-            first += len(batches)
+            last = plan.reach(first, self._group_inputs)
+            draw = self._table.draw(plan.between(first, last))
+            yield _Group(draw, plan.sizes(first, last).tolist(), self._expects_hits)
+            first = last
 
     def _fetch(self, groups: Iterable[_Group]) -> Generator[list[Batch], None, None]:
         work = ((group, self._calls(group)) for group in groups)

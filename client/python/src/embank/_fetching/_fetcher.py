@@ -24,7 +24,7 @@ from embank.v1 import embank_pb2
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from embank._fetching._schedule import Indices
+    from embank._fetching._schedule import Indices, Plan
 
 # Such as a training and a validation set. Each may hold on to its texts.
 _RECENT_DATA_SETS = 2
@@ -82,7 +82,7 @@ class Fetcher:
         self,
         inputs: Sequence[Input],
         keys: KeyStore,
-        plan: Sequence[Indices],
+        plan: Plan,
         layout: Layout,
         prefetch: int,
     ) -> Generator[list[Batch], None, None]:

@@ -8,13 +8,13 @@ import numpy as np
 from embank import _errors
 from embank._fetching._batches import Batches, BatchT
 from embank._fetching._fetcher import Fetcher, make_layout
-from embank._fetching._schedule import Schedule
+from embank._fetching._schedule import Schedule, narrow
 from embank._inputs import Input, as_sequence, count_words
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from embank._fetching._schedule import Indices
+    from embank._fetching._schedule import Counts
 
 
 class Warmed(NamedTuple):
@@ -102,9 +102,10 @@ class Source(Generic[BatchT]):
         )
         if lengths is not None and len(lengths) != len(inputs):
             raise ValueError(f"there are {len(lengths)} lengths for {len(inputs)} inputs.")
-        known = (
-            np.array(lengths, np.int64) if lengths is not None else self._lengths(inputs, schedule)
-        )
+        known = None
+        if schedule.needs_lengths and len(inputs):
+            given = self._lengths(inputs) if lengths is None else np.asarray(lengths, np.int64)
+            known = narrow(given)
         # Batch by batch, models that take turns would each be loaded again for every batch.
         on_miss = functools.partial(self.warm, inputs) if self._models_take_turns() else None
         batches: Batches[BatchT] = Batches(
@@ -145,10 +146,8 @@ class Source(Generic[BatchT]):
     def _models_take_turns(self) -> bool:
         return False
 
-    def _lengths(self, inputs: Sequence[Input], schedule: Schedule) -> Indices:
-        if not schedule.needs_lengths or not len(inputs):
-            return np.zeros(len(inputs), np.int64)
+    def _lengths(self, inputs: Sequence[Input]) -> Counts:
         if self.level == "token":
             groups = self._fetchers_by_model()[0].summaries(inputs, omit_truncated=True)
             return np.concatenate([summaries[0].lengths for _, summaries in groups])
-        return np.array([count_words(each) for each in inputs], np.int64)
+        return np.fromiter(map(count_words, inputs), np.uint32, len(inputs))
