@@ -78,7 +78,7 @@ def main() -> None:
 
     right = torch.zeros((), device=device)
     with torch.no_grad():
-        for share in view.batches(texts, padded=True, rank=rank, world_size=ranks, even=False):
+        for share in view.batches(texts, padded=True, rank="auto", even=False):
             guesses = head(*share.to_torch(device)).argmax(1).tolist()
             right += sum(
                 classes[g] == labels[i] for g, i in zip(guesses, share.indices, strict=True)

@@ -58,8 +58,7 @@ class SpanClassifier(lightning.LightningModule):  # type: ignore[misc]
             shuffle=training,
             even=training,
             padded=True,
-            rank=self.trainer.global_rank,
-            world_size=self.trainer.world_size,
+            rank="auto",
         )
 
     def train_dataloader(self) -> embank.Batches[embank.Batch]:

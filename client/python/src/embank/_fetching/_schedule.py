@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     Indices = NDArray[np.int64]
     Counts = NDArray[np.integer[Any]]  # Of a type that is no wider than they need.
+    # What is done of an epoch: for each run in turn, its number of ranks and the steps it took.
+    Done = tuple[tuple[int, int], ...]
 
 # Shuffled inputs are sorted within pools of about this many batches, so that a batch has similar
 # lengths and yet other members in each epoch.
@@ -111,9 +113,13 @@ class Schedule:
     def needs_lengths(self) -> bool:
         return self.bucket or self.token_budget is not None
 
-    def plan(self, count: int, lengths: Counts | None, epoch: int) -> Plan:
+    def plan(self, count: int, lengths: Counts | None, epoch: int, done: Done = ()) -> Plan:
         """This rank's batches of `count` inputs. `lengths` may be None unless `needs_lengths`."""
         plan = self._of_all_ranks(count, lengths, epoch)
+        for world_size, steps in done:
+            if self.even and not self.drop_last:
+                plan = _halved(plan, world_size)[0]
+            plan = plan.without_first(steps * world_size)
         if self.world_size == 1:
             return plan
         if self.even and self.drop_last:

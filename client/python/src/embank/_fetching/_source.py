@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Generic, Iterable, NamedTuple, Sequence, cast
 import numpy as np
 
 from embank import _errors
+from embank._fetching import _ranks
 from embank._fetching._batches import Batches, BatchT
 from embank._fetching._fetcher import Fetcher, make_layout
 from embank._fetching._schedule import Schedule, narrow
@@ -62,8 +63,8 @@ class Source(Generic[BatchT]):
         token_budget: int | None = None,
         lengths: Sequence[int] | None = None,
         drop_last: bool = False,
-        rank: int = 0,
-        world_size: int = 1,
+        rank: int | str | None = None,
+        world_size: int | None = None,
         even: bool = True,
         prefetch: int = 3,
     ) -> Batches[BatchT]:
@@ -76,7 +77,8 @@ class Source(Generic[BatchT]):
             shuffle: Whether each epoch has a new order, which follows from `seed` and the epoch.
             seed: The same on every rank.
             epoch: The first loop's epoch. Each further loop over the result is the next one.
-            start: To resume: how many of the first loop's batches this rank has done.
+            start: To resume: how many of the first loop's batches this rank has done. See also
+                `Batches.state_dict`.
             padded: As for `get`.
             pad_to: As for `get`.
             bucket: Whether to put inputs of similar length together.
@@ -85,8 +87,9 @@ class Source(Generic[BatchT]):
             lengths: For the last two. By default, the number of words; at token level the number of
                 tokens, for which the inputs are warmed first.
             drop_last: Whether to leave out the inputs that don't fill a batch on every rank.
-            rank: Which share of the batches to take.
-            world_size: How many shares there are.
+            rank: Which share of the batches to take. "auto" takes it and `world_size` from
+                torch.distributed or the launcher. In a job of several processes it must be given.
+            world_size: How many shares there are: 1 by default.
             even: Whether every rank gets the same number of batches, as synchronized training
                 needs. If False, each input comes exactly once, as evaluation needs.
             prefetch: How many requests to keep under way. Each is for one batch, or for up to
@@ -97,8 +100,9 @@ class Source(Generic[BatchT]):
         if prefetch < 0:
             raise ValueError(f"prefetch can't be {prefetch}.")
         inputs = as_sequence(inputs)
+        share = _ranks.read_arguments(rank, world_size)
         schedule = Schedule(
-            batch_size, token_budget, shuffle, seed, bucket, drop_last, rank, world_size, even
+            batch_size, token_budget, shuffle, seed, bucket, drop_last, *share, even
         )
         if lengths is not None and len(lengths) != len(inputs):
             raise ValueError(f"there are {len(lengths)} lengths for {len(inputs)} inputs.")
@@ -108,8 +112,9 @@ class Source(Generic[BatchT]):
             known = narrow(given)
         # Batch by batch, models that take turns would each be loaded again for every batch.
         on_miss = functools.partial(self.warm, inputs) if self._models_take_turns() else None
+        layout = make_layout(padded, pad_to)
         batches: Batches[BatchT] = Batches(
-            self._fetcher, inputs, known, schedule, make_layout(padded, pad_to), prefetch, on_miss
+            self._fetcher, inputs, known, schedule, rank, layout, prefetch, on_miss
         )
         batches.set_epoch(epoch, start)
         return batches
