@@ -1,4 +1,4 @@
-"""embank for PyTorch: a Dataset and a collate function, and a layer with no parameters.
+"""embank for PyTorch: data sets and a collate function, and a layer with no parameters.
 
 loader = DataLoader(Dataset(sentences, tags), batch_size=32, collate_fn=Collate(view))
 for x, mask, labels in loader: ...
@@ -6,16 +6,17 @@ for x, mask, labels in loader: ...
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Sequence, Tuple
+from typing import Any, Iterable, Iterator, Mapping, Sequence, Tuple
 
 import numpy as np
 import torch
 import torch.utils.data
 
+from embank._fetching._batches import Batches, BatchT
 from embank._inputs import Input, as_sequence
 from embank._view import Stack, View
 
-__all__ = ["Collate", "Dataset", "Embedding"]
+__all__ = ["Collate", "Dataset", "Embedding", "IterableBatches"]
 
 
 class Dataset(torch.utils.data.Dataset[Tuple[Input, Any]]):
@@ -83,6 +84,30 @@ class Collate:
         padded = flat.new_full((*mask.shape, *flat.shape[1:]), self.ignore_index)
         padded[mask] = flat
         return x, mask, padded
+
+
+class IterableBatches(torch.utils.data.IterableDataset[BatchT]):
+    """What `View.batches` returns, for code that needs a DataLoader, such as a StatefulDataLoader.
+
+    Give the loader `batch_size=None` and no workers. Its `collate_fn` then gets each Batch.
+    """
+
+    def __init__(self, batches: Batches[BatchT]) -> None:
+        if not isinstance(batches, Batches):
+            raise TypeError(f"this takes what view.batches returns, and not {batches!r:.60}.")
+        self.batches = batches
+
+    def __iter__(self) -> Iterator[BatchT]:
+        return iter(self.batches)
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.batches.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.batches.load_state_dict(state)
 
 
 class Embedding(torch.nn.Module):
