@@ -1,4 +1,5 @@
-# Lightning and fastNLP, for `./dev test --all`. fastNLP pins an old rich, and imports pkg_resources.
+# Lightning, torchdata and fastNLP, for `./dev test --all`. fastNLP pins an old rich, and imports
+# pkg_resources.
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.13
@@ -8,6 +9,7 @@ dependencies:
   - pip
   - pip:
       - lightning==2.6.6
+      - torchdata==0.11.0
       - fastNLP==1.0.1
       - grpcio==1.86.0
       - protobuf==7.37.1
