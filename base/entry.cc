@@ -1,10 +1,15 @@
 #include "base/entry.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <limits>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/bytes.h"
 #include "base/text.h"
 
 namespace embank {
@@ -26,6 +31,24 @@ bool NoneHasAll(std::string_view values, Bits exponent) {
     found |= static_cast<Bits>((Load<Bits>(values, i) & exponent) == exponent);
   }
   return found == 0;
+}
+
+uint16_t ToBfloat16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+}
+
+// Returns the row's scale, which is not finite unless all its values are.
+float AppendInt8(std::span<const float> row, std::string& values) {
+  float largest = 0;
+  for (const float value : row)
+    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : INFINITY;
+  const float scale = largest / INT8_MAX;
+  const float divisor = std::max(scale, std::numeric_limits<float>::min());
+  for (const float value : row)
+    AppendNumber(values,
+                 static_cast<int8_t>(std::isfinite(scale) ? std::rint(value / divisor) : 0));
+  return scale;
 }
 
 }  // namespace
@@ -101,6 +124,35 @@ float Entry::ValueAt(size_t index) const {
              Load<float>(columns[kScales], index / format.width);
   }
   return 0;
+}
+
+void Entry::AppendValues(DType type, std::string& bytes) const {
+  if (type == format.dtype) {
+    bytes.append(columns[kValues]);
+    return;
+  }
+  for (size_t i = 0; i < size_t{rows} * format.width; ++i) AppendNumber(bytes, ValueAt(i));
+}
+
+void RoundValues(std::string_view floats, const RowFormat& format,
+                 PerColumn<std::string>& columns) {
+  std::string& values = columns[kValues];
+  std::vector<float> row(format.width);
+  const size_t row_bytes = row.size() * sizeof(float);
+  for (; row_bytes > 0 && floats.size() >= row_bytes; floats.remove_prefix(row_bytes)) {
+    std::memcpy(row.data(), floats.data(), row_bytes);
+    if (format.level == Level::kWord)
+      columns[kEmptyWords] += std::ranges::count(row, 0.0F) == std::ssize(row) ? '\1' : '\0';
+    if (format.dtype == DType::kFloat32) {
+      values += floats.substr(0, row_bytes);
+    } else if (format.dtype == DType::kFloat16) {
+      for (const float value : row) AppendNumber(values, static_cast<_Float16>(value));
+    } else if (format.dtype == DType::kBfloat16) {
+      for (const float value : row) AppendNumber(values, ToBfloat16(value));
+    } else {
+      AppendNumber(columns[kScales], AppendInt8(row, values));
+    }
+  }
 }
 
 }  // namespace embank

@@ -67,7 +67,12 @@ struct Entry {
 
   // The value at `index` of the flattened matrix, with its scale applied.
   float ValueAt(size_t index) const;
+  // As `type`, which is its own or float32.
+  void AppendValues(DType type, std::string& bytes) const;
 };
+
+// Sets the columns that follow from rows of float32, rounded as a worker rounds them.
+void RoundValues(std::string_view floats, const RowFormat& format, PerColumn<std::string>& columns);
 
 // How the request for one entry ended.
 struct Outcome {

@@ -1,6 +1,11 @@
 #include "base/input.h"
 
+#include <algorithm>
+#include <span>
+#include <utility>
+
 #include "absl/functional/overload.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -11,6 +16,13 @@ size_t WordBytes(const Words& words) {
   size_t bytes = 0;
   for (const std::string& word : words) bytes += word.size() + 1;
   return bytes;
+}
+
+// A token covers at least a byte, once Unicode's normal forms have expanded the text: ASCII not at
+// all, and other characters to at most 11 times their bytes.
+size_t MostTokens(std::string_view text) {
+  return text.size() + 1 +
+         (10 * std::ranges::count_if(text, [](uint8_t byte) { return byte > 127; }));
 }
 
 absl::Status CheckForm(const std::string& text) { return CheckUtf8(text); }
@@ -54,6 +66,10 @@ const Words* OwnWords(const Input& input) {
   return sentence != nullptr ? &sentence->words : std::get_if<Words>(&input);
 }
 
+Words SplitAtSpaces(std::string_view text) {
+  return absl::StrSplit(text, absl::ByAsciiWhitespace(), absl::SkipEmpty());
+}
+
 size_t InputBytes(const Input& input) {
   return std::visit(
       absl::Overload{[](const std::string& text) { return text.size(); },
@@ -70,6 +86,17 @@ size_t InputBytes(const Input& input) {
 size_t OwnBytes(const Input& input) {
   const Words* words = OwnWords(input);
   return words != nullptr ? WordBytes(*words) : InputBytes(input);
+}
+
+bool MayBeLonger(const Input& input, std::string_view prompt, int tokens) {
+  const auto* text = std::get_if<std::string>(&input);
+  const auto* words = std::get_if<Words>(&input);
+  if (text == nullptr && words == nullptr) return true;
+  constexpr size_t kMostSpecialTokens = 16;
+  size_t most = kMostSpecialTokens + MostTokens(prompt);
+  for (const std::string& part : text != nullptr ? std::span(text, 1) : std::span(*words))
+    most += MostTokens(part);
+  return std::cmp_greater(most, tokens);
 }
 
 absl::Status CheckInput(const Input& input) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -44,10 +45,16 @@ inline constexpr size_t kMaxInputBytes = size_t{1} << 20;
 // Its words without any context, or null if it is not a list of words.
 const Words* OwnWords(const Input& input);
 
+// A text's words are what spaces, tabs and line breaks separate.
+Words SplitAtSpaces(std::string_view text);
+
 // The bytes of its text, plus one for each word; four for each token id.
 size_t InputBytes(const Input& input);
 // The same, without any context.
 size_t OwnBytes(const Input& input);
+
+// False if no native model makes more than `tokens` tokens of it.
+bool MayBeLonger(const Input& input, std::string_view prompt, int tokens);
 
 // Checks that `input` is well-formed, valid UTF-8 and within kMaxInputBytes.
 absl::Status CheckInput(const Input& input);

@@ -5,7 +5,7 @@ find_path(httplib_dir httplib.h REQUIRED)
 add_library(embank_server)
 embank_add_sources(embank_server . grpc local AS_ONE listeners)
 embank_add_sources(embank_server core reading AS_ONE core)
-embank_add_sources(embank_server http workers)
+embank_add_sources(embank_server datasets http workers)
 target_link_libraries(embank_server
   PUBLIC embank_model embank_net embank_storage absl::clock_interface prometheus-cpp::core
   PRIVATE embank_json absl::random_random gRPC::grpc++_reflection OpenSSL::SSL)

@@ -3,6 +3,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(embank_storage)
 embank_add_sources(embank_storage . direct rocks AS_ONE store)
+embank_add_sources(embank_storage datasets)
 embank_add_sources(embank_storage folder format AS_ONE format EXCEPT format/checksum_avx2.cc)
 embank_add_sources(embank_storage repair rocks/files AS_ONE repair)
 target_link_libraries(embank_storage

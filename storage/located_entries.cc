@@ -62,6 +62,12 @@ std::optional<std::vector<uint32_t>> LocatedEntries::Rows() const {
   return rows;
 }
 
+uint64_t LocatedEntries::Bytes() const {
+  uint64_t bytes = 0;
+  for (const std::string_view record : records_) bytes += record.size();
+  return bytes;
+}
+
 void LocatedEntries::StartReading() const { read_ahead_->Start(records_, SIZE_MAX, view_bytes_); }
 
 bool LocatedEntries::Copy(size_t first, std::span<RecordTarget> targets) const {

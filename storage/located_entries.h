@@ -27,6 +27,9 @@ class LocatedEntries {
   // Of each entry. Nothing unless all were found.
   std::optional<std::vector<uint32_t>> Rows() const;
 
+  // Of the records that were found.
+  uint64_t Bytes() const;
+
   // Has the disk start on them all, for Copy.
   void StartReading() const;
 

@@ -3,8 +3,10 @@
 #include <optional>
 #include <utility>
 
+#include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/system/log.h"
+#include "storage/datasets/entry_import.h"
 #include "storage/format/record.h"
 #include "storage/located_entries.h"
 #include "storage/mending.h"
@@ -17,9 +19,20 @@ Store::State::State(std::unique_ptr<Database> own, std::unique_ptr<Database> bas
     : own(std::move(own)),
       base(std::move(base)),
       max_views(options.max_views),
+      own_datasets(this->own->folder().held()),
       limit(*this->own, options.max_bytes),
       pacer(*this->own),
-      fault_recovery(*this->own, options.on_problem) {}
+      fault_recovery(*this->own, options.on_problem) {
+  if (this->base != nullptr) base_datasets.emplace(this->base->folder().held());
+}
+
+absl::StatusOr<std::shared_ptr<void>> Store::State::AwaitTurnToImport(const ShouldStop& stop) {
+  while (!import_mutex.try_lock()) {
+    if (stop && stop()) return absl::CancelledError("it was stopped while another import ran");
+    absl::SleepFor(absl::Milliseconds(10));
+  }
+  return std::shared_ptr<void>(nullptr, [this](void*) { import_mutex.unlock(); });
+}
 
 absl::StatusOr<RecordPtr> Store::State::PutIfAbsent(const ViewId& view, const Key& input,
                                                     std::string_view record) {
@@ -45,9 +58,29 @@ absl::StatusOr<RecordPtr> Store::State::PutIfAbsent(const ViewId& view, const Ke
 }
 
 absl::Status Store::State::ImportCatalog(const Database& source) {
+  return ImportLines(source.catalog().List(""));
+}
+
+absl::Status Store::State::ImportModels(const Database& source,
+                                        const std::set<std::string>& fingerprints) {
+  CatalogEntries lines;
+  for (const auto& [fingerprint, text] : source.catalog().List(kModelPrefix)) {
+    if (fingerprints.contains(fingerprint)) lines[absl::StrCat(kModelPrefix, fingerprint)] = text;
+  }
+  for (const auto& [name, text] : source.catalog().List(kNamePrefix)) {
+    EMBANK_ASSIGN_OR_RETURN(const NameRecord record, ParseNameRecord(text));
+    if (!fingerprints.contains(record.fingerprint)) continue;
+    lines[absl::StrCat(kNamePrefix, name)] = text;
+    // It may have lost its name to a model that stays behind.
+    lines.try_emplace(absl::StrCat(kNamePrefix, NameIn(name)), text);
+  }
+  return ImportLines(lines);
+}
+
+absl::Status Store::State::ImportLines(const CatalogEntries& lines) {
   const absl::MutexLock lock(catalog_mutex);
   CatalogEntries imported;
-  for (const auto& [key, theirs] : source.catalog().List("")) {
+  for (const auto& [key, theirs] : lines) {
     // A view's line comes with its first entry.
     if (key == kGenerationKey || key.starts_with(kViewPrefix)) continue;
     const absl::StatusOr<std::string> ours = own->catalog().Find("", key);
@@ -84,6 +117,8 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& path,
   // These may have to wait for the state's threads.
   state->own->catalog().Save();
   RecoverLeftovers(*state->own);
+  EntryImport::UndoUnfinished(*state);
+  state->own_datasets.Tidy();
   if (state->base != nullptr) EMBANK_RETURN_IF_ERROR(state->ImportCatalog(*state->base));
   return std::unique_ptr<Store>(new Store(std::move(state)));
 }
@@ -195,6 +230,11 @@ absl::StatusOr<std::vector<ModelRecord>> Store::Models() const {
     EMBANK_ASSIGN_OR_RETURN(models.emplace_back(), ParseModelRecord(text));
   }
   return models;
+}
+
+ViewId Store::IdOf(const Key& view) const {
+  const ViewId id = state_->own->IdOf(view);
+  return id.canonical_text.empty() && state_->base != nullptr ? state_->base->IdOf(view) : id;
 }
 
 StoreFolder& Store::folder() { return state_->own->folder(); }

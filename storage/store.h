@@ -49,11 +49,18 @@ struct MergeCounts {
   int64_t equal = 0;
   int64_t conflicts = 0;  // Both had the entry, with other bytes.
   int64_t damaged = 0;    // In the source, and so left out.
+  // The names of the source's data sets, by what has become of them.
+  std::vector<std::string> datasets;
+  std::vector<std::string> conflicting_datasets;  // The store keeps its own of that name.
+  std::vector<std::string> damaged_datasets;
 };
 
-// Entries, and the models and views that they belong to, in one folder. Thread-safe.
+// Entries, and the models and views that they belong to, in one folder. datasets/ has the calls for
+// its data sets. Thread-safe.
 class Store {
  public:
+  struct State;
+
   // The calls that take one can run for long. They fail with CANCELLED once it returns true.
   using ShouldStop = std::function<bool()>;
 
@@ -98,6 +105,8 @@ class Store {
   absl::StatusOr<std::vector<std::string>> Names() const;
   absl::StatusOr<std::vector<ModelRecord>> Models() const;
 
+  // Its canonical text is empty if neither the store nor its base has that view.
+  ViewId IdOf(const Key& view) const;
   // Counting reads every key.
   absl::StatusOr<std::vector<StoredView>> Views(bool count_entries, const ShouldStop& stop) const;
 
@@ -111,16 +120,20 @@ class Store {
   absl::StatusOr<std::vector<VerifiedView>> Verify(bool drop, const ShouldStop& stop);
 
   // Makes a store at `path`, whole or not at all, of what this one has now, apart from its base.
-  absl::Status Backup(const fs::path& path) const;
+  absl::Status Backup(const fs::path& path, const ShouldStop& stop = nullptr) const;
 
   // Adds what the store at `source` has and this one lacks. Nothing may have that open for writing.
   absl::StatusOr<MergeCounts> Merge(const fs::path& source, const ShouldStop& stop);
+  // Takes only the data set `name`, which replaces any of that name, and its entries under `views`.
+  // It adds all of that or nothing.
+  absl::StatusOr<MergeCounts> MergeDataset(const fs::path& source, std::string_view name,
+                                           std::span<const Key> views, const ShouldStop& stop);
 
   StoreFolder& folder();
+  // For the files of storage/ alone.
+  State& state() { return *state_; }
 
  private:
-  struct State;
-
   explicit Store(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;

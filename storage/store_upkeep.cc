@@ -1,8 +1,11 @@
 // The calls of Store that work on whole views.
 
+#include <fcntl.h>
 #include <rocksdb/utilities/checkpoint.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <system_error>
 
 #include "base/status.h"
 #include "storage/folder/store_format.h"
@@ -10,6 +13,28 @@
 #include "storage/store_state.h"
 
 namespace embank {
+namespace {
+
+absl::Status BackUpDatasets(Store::State& state, const fs::path& backup) {
+  const absl::MutexLock lock(state.datasets_mutex);
+  EMBANK_RETURN_IF_ERROR(state.own_datasets.CheckListed());
+  const fs::path folder = backup / DatasetFolder::kName;
+  for (const DatasetFile& file : state.own_datasets.Files()) {
+    if (file.is_replaced) continue;
+    EMBANK_RETURN_IF_ERROR(CreateDirectories(folder));
+    const fs::path from = state.own_datasets.path() / file.FileName();
+    const fs::path to = folder / file.FileName();
+    if (link(from.c_str(), to.c_str()) == 0) continue;
+    std::error_code error;
+    if (!fs::copy_file(from, to, error))
+      return absl::ErrnoToStatus(error.value(), "cannot copy " + from.string());
+    EMBANK_ASSIGN_OR_RETURN(const Fd copy, OpenFile(to, O_RDONLY));
+    if (fdatasync(copy.get()) != 0) return ErrnoError("cannot copy " + from.string());
+  }
+  return IsDirectory(folder) ? SyncFolder(folder) : absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<std::vector<StoredView>> Store::Views(bool count_entries,
                                                      const ShouldStop& stop) const {
@@ -66,12 +91,16 @@ absl::StatusOr<std::vector<VerifiedView>> Store::Verify(bool drop, const ShouldS
   return views;
 }
 
-absl::Status Store::Backup(const fs::path& path) const {
+absl::Status Store::Backup(const fs::path& path, const ShouldStop& stop) const {
   const Database& own = *state_->own;
   if (const std::vector<DatabaseFile> files = own.MismatchedFiles(); !files.empty())
     return NeedsRepair(own.folder().path(),
                        "db/" + files.front().name + " is missing or cut short");
-  return StoreFolder::Create(path, [&own](const fs::path& folder) {
+  // So that it has neither half an import, nor a data set whose entries are being removed.
+  EMBANK_ASSIGN_OR_RETURN(const auto turn, state_->AwaitTurnToImport(stop));
+  return StoreFolder::Create(path, [&](const fs::path& folder) {
+    // First, since a data set's entries are stored before it is defined.
+    EMBANK_RETURN_IF_ERROR(WithRealPaths(BackUpDatasets(*state_, folder)));
     const fs::path database = folder / kDatabaseFolder;
     rocksdb::Checkpoint* made = nullptr;
     EMBANK_RETURN_IF_ERROR(FromRocksDb(rocksdb::Checkpoint::Create(&own.rocks(), &made)));

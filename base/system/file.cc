@@ -139,6 +139,10 @@ absl::Status PendingFile::AppendContentsOf(const PendingFile& other) {
   }
 }
 
+absl::Status PendingFile::ReadBack(uint64_t offset, std::span<char> buffer) const {
+  return Within(path_.string(), ReadAt(fd_.get(), offset, buffer));
+}
+
 absl::Status PendingFile::Sync() {
   if (fdatasync(fd_.get()) == 0) return absl::OkStatus();
   return ErrnoError(absl::StrCat("cannot write ", path_.string()));
@@ -151,13 +155,13 @@ absl::Status PendingFile::OverwriteStart(std::string_view bytes) {
   return status;
 }
 
-absl::Status PendingFile::Commit() {
+absl::Status PendingFile::CommitAs(const fs::path& path) {
   EMBANK_RETURN_IF_ERROR(Sync());
   // If it has a name already this fails, and any other failure shows in the rename.
   std::ignore = linkat(AT_FDCWD, DescriptorPath(fd_).c_str(), AT_FDCWD, temporary_.c_str(),
                        AT_SYMLINK_FOLLOW);
-  if (rename(temporary_.c_str(), path_.c_str()) != 0) {
-    return ErrnoError(absl::StrCat("cannot write ", path_.string()));
+  if (rename(temporary_.c_str(), path.c_str()) != 0) {
+    return ErrnoError(absl::StrCat("cannot write ", path.string()));
   }
   fd_ = Fd();
   return absl::OkStatus();

@@ -77,9 +77,12 @@ class PendingFile {
   absl::Status Append(std::string_view bytes);
   absl::Status AppendContentsOf(const PendingFile& other);
   absl::Status OverwriteStart(std::string_view bytes);
+  absl::Status ReadBack(uint64_t offset, std::span<char> buffer) const;
   // Waits for the disk now, so that Commit need not.
   absl::Status Sync();
-  absl::Status Commit();
+  absl::Status Commit() { return CommitAs(path_); }
+  // Under another name in the same folder.
+  absl::Status CommitAs(const fs::path& path);
 
  private:
   PendingFile(fs::path path, fs::path temporary, Fd fd)

@@ -7,6 +7,8 @@
 #include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "server/datasets/dataset_calls.h"
+#include "storage/datasets/datasets.h"
 
 namespace embank {
 namespace {
@@ -26,6 +28,17 @@ bool IsSuperseded(const ViewLines& view, const Store& store) {
 absl::StatusOr<fs::path> ReadPath(const std::string& path) {
   if (!path.starts_with('/')) return Invalid(Quote(path), " is not an absolute path.");
   return AbsolutePath(path);
+}
+
+template <typename Ids>
+absl::StatusOr<std::vector<Key>> ReadViewIds(const Ids& ids) {
+  std::vector<Key> views;
+  for (const std::string& id : ids) {
+    const std::optional<Key> view = KeyFromHex(id);
+    if (!view) return Invalid(Quote(id), " is not a view's id.");
+    views.push_back(*view);
+  }
+  return views;
 }
 
 }  // namespace
@@ -77,18 +90,30 @@ absl::StatusOr<v1::ListResponse> Admin::List(const v1::ListRequest& request,
     model.set_fingerprint(fingerprint);
     response.add_models()->Swap(&model);
   }
+  EMBANK_RETURN_IF_ERROR(AddDatasets(store_, request, is_replica_, cancelled, response));
   return response;
 }
 
-absl::StatusOr<v1::RemoveResponse> Admin::Remove(const v1::RemoveRequest& request) {
-  for (const std::string& id : request.views()) {
-    const std::optional<Key> view = KeyFromHex(id);
-    if (!view) return Invalid(Quote(id), " is not a view's id.");
-    EMBANK_RETURN_IF_ERROR(store_.RemoveView(*view));
-  }
+absl::StatusOr<v1::RemoveResponse> Admin::Remove(const v1::RemoveRequest& request,
+                                                 const IsCancelled& cancelled) {
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<Key> views, ReadViewIds(request.views()));
+  for (const Key& view : views) EMBANK_RETURN_IF_ERROR(store_.RemoveView(view));
   for (const std::string& fingerprint : request.models())
     EMBANK_RETURN_IF_ERROR(models_.ForgetUnlessServed(fingerprint));
-  return v1::RemoveResponse();
+  Datasets datasets(store_);
+  Freed replaced;
+  Freed named;
+  if (request.replaced_datasets()) {
+    EMBANK_ASSIGN_OR_RETURN(replaced, datasets.RemoveReplaced());
+  }
+  if (!request.datasets().empty()) {
+    const std::vector names(request.datasets().begin(), request.datasets().end());
+    EMBANK_ASSIGN_OR_RETURN(named, datasets.Remove(names, cancelled));
+  }
+  v1::RemoveResponse response;
+  response.set_entries(named.entries);
+  response.set_bytes(named.bytes + replaced.bytes);
+  return response;
 }
 
 absl::StatusOr<v1::VerifyResponse> Admin::Verify(const v1::VerifyRequest& request,
@@ -104,24 +129,40 @@ absl::StatusOr<v1::VerifyResponse> Admin::Verify(const v1::VerifyRequest& reques
     view.set_damaged_tables(verified.has_damaged_tables);
     view.set_recovered(verified.recovered);
   }
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<DatasetFile> files,
+                          Datasets(store_).Verify(request.drop(), cancelled));
+  for (const DatasetFile& file : files) {
+    if (!file.is_replaced)
+      *(file.dataset.ok() ? response.add_datasets() : response.add_damaged_datasets()) = file.name;
+  }
   return response;
 }
 
-absl::StatusOr<v1::BackupResponse> Admin::Backup(const v1::BackupRequest& request) {
+absl::StatusOr<v1::BackupResponse> Admin::Backup(const v1::BackupRequest& request,
+                                                 const IsCancelled& cancelled) {
   EMBANK_ASSIGN_OR_RETURN(const fs::path path, ReadPath(request.path()));
-  EMBANK_RETURN_IF_ERROR(store_.Backup(path));
+  EMBANK_RETURN_IF_ERROR(store_.Backup(path, cancelled));
   return v1::BackupResponse();
 }
 
 absl::StatusOr<v1::MergeResponse> Admin::Merge(const v1::MergeRequest& request,
                                                const IsCancelled& cancelled) {
   EMBANK_ASSIGN_OR_RETURN(const fs::path path, ReadPath(request.path()));
-  EMBANK_ASSIGN_OR_RETURN(const MergeCounts counts, store_.Merge(path, cancelled));
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<Key> views, ReadViewIds(request.views()));
+  if (request.dataset().empty() && !views.empty()) return Invalid("views go only with a dataset.");
+  EMBANK_ASSIGN_OR_RETURN(const MergeCounts counts,
+                          request.dataset().empty()
+                              ? store_.Merge(path, cancelled)
+                              : store_.MergeDataset(path, request.dataset(), views, cancelled));
   v1::MergeResponse response;
   response.set_added(counts.added);
   response.set_equal(counts.equal);
   response.set_conflicts(counts.conflicts);
   response.set_damaged(counts.damaged);
+  for (const std::string& name : counts.datasets) response.add_datasets(name);
+  for (const std::string& name : counts.conflicting_datasets)
+    response.add_conflicting_datasets(name);
+  for (const std::string& name : counts.damaged_datasets) response.add_damaged_datasets(name);
   return response;
 }
 

@@ -8,7 +8,7 @@
 
 namespace embank {
 
-// The calls of embank/v1/admin.proto. Thread-safe.
+// The calls of embank/v1/admin.proto, but for those in server/datasets. Thread-safe.
 class Admin {
  public:
   // A replica has nothing but its base, and lists that as its store.
@@ -18,10 +18,12 @@ class Admin {
   absl::StatusOr<v1::AddModelResponse> AddModel(const v1::AddModelRequest& request);
   absl::StatusOr<v1::ListResponse> List(const v1::ListRequest& request,
                                         const IsCancelled& cancelled);
-  absl::StatusOr<v1::RemoveResponse> Remove(const v1::RemoveRequest& request);
+  absl::StatusOr<v1::RemoveResponse> Remove(const v1::RemoveRequest& request,
+                                            const IsCancelled& cancelled);
   absl::StatusOr<v1::VerifyResponse> Verify(const v1::VerifyRequest& request,
                                             const IsCancelled& cancelled);
-  absl::StatusOr<v1::BackupResponse> Backup(const v1::BackupRequest& request);
+  absl::StatusOr<v1::BackupResponse> Backup(const v1::BackupRequest& request,
+                                            const IsCancelled& cancelled);
   absl::StatusOr<v1::MergeResponse> Merge(const v1::MergeRequest& request,
                                           const IsCancelled& cancelled);
 

@@ -40,6 +40,29 @@ absl::Status TakeKeys(const v1::GetRequest& request, ResolvedRequest& resolved) 
   return absl::OkStatus();
 }
 
+absl::Status TakeRows(Store& store, const v1::GetRequest& request, ResolvedRequest& resolved) {
+  if (!request.inputs().empty() || !request.texts().empty() || !request.keys().empty() ||
+      request.with_keys())
+    return Invalid("rows do not go with inputs, texts, keys or with_keys.");
+  EMBANK_ASSIGN_OR_RETURN(Selection rows, Selection::Resolve(store, request.rows()));
+  std::map<InputRule, size_t> first_views;
+  for (const BoundView& bound : resolved.views) {
+    if (resolved.hides_token_ids && bound.view.format.width == 0) {
+      return absl::PermissionDeniedError(
+          "only the store's owner may have a data set's tokens, since they spell out its texts.");
+    }
+    const InputRule rule = InputRule::Of(bound.view);
+    EMBANK_RETURN_IF_ERROR(CheckContext(*rows.dataset, rule));
+    const auto [first, is_new] = first_views.emplace(rule, resolved.keys.size());
+    EMBANK_ASSIGN_OR_RETURN(std::vector<Key> keys, is_new
+                                                       ? KeysAt(*rows.dataset, rows.positions, rule)
+                                                       : resolved.keys[first->second]);
+    resolved.keys.push_back(std::move(keys));
+  }
+  resolved.rows = std::move(rows);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::shared_ptr<void> Usage::Hold() {
@@ -120,10 +143,15 @@ absl::StatusOr<ResolvedRequest> Bank::Resolve(const v1::GetRequest& request, Acc
       .only_stored = request.only_stored(),
       .only_hits = request.only_hits(),
       .with_keys = request.with_keys(),
+      .hides_token_ids = request.has_rows() && access != Access::kOwner,
       .max_bytes = request.only_hits() && request.max_bytes() > 0 ? request.max_bytes() : SIZE_MAX};
   EMBANK_RETURN_IF_ERROR(TakeKeys(request, resolved));
   for (const v1::View& view : request.views()) {
     EMBANK_ASSIGN_OR_RETURN(resolved.views.emplace_back(), Resolve(view, access));
+  }
+  if (request.has_rows()) {
+    EMBANK_RETURN_IF_ERROR(TakeRows(store_, request, resolved));
+    return resolved;
   }
   if (resolved.only_hits && request.inputs().empty()) {
     const auto& texts = request.texts();

@@ -33,7 +33,8 @@ class Usage {
   std::atomic<int64_t> last_release_nanos_ = absl::GetCurrentTimeNanos();
 };
 
-// Whose a socket is. Only the store's owner may name models, and use the AdminService.
+// Whose a socket is. Only the store's owner may name models, learn a data set's texts, and use the
+// AdminService.
 enum class Access { kClient, kOwner };
 
 // The core that every way in shares: it resolves requests, and holds what their readers, Hits and
@@ -58,6 +59,7 @@ class Bank {
        std::string local_socket);
 
   absl::StatusOr<BoundView> Resolve(const ViewOptions& options);
+  absl::StatusOr<BoundView> Resolve(const v1::View& view, Access access);
   // Also checks its size.
   absl::StatusOr<ResolvedRequest> Resolve(const v1::GetRequest& request, Access access);
 
@@ -69,6 +71,8 @@ class Bank {
   bool is_ready() const { return is_ready_; }
   void set_ready(bool is_ready) { is_ready_ = is_ready; }
 
+  bool is_replica() const { return is_replica_; }
+  Store& store() { return store_; }
   Admin& admin() { return admin_; }
   const Counters& counters() const { return counters_; }
   Limiter& shared_memory() { return shared_memory_; }
@@ -78,8 +82,6 @@ class Bank {
  private:
   friend class Hits;
   friend class PageReader;
-
-  absl::StatusOr<BoundView> Resolve(const v1::View& view, Access access);
 
   Store& store_;
   Models& models_;

@@ -31,6 +31,21 @@ absl::Status AddKeys(ResolvedRequest& request, std::span<const std::string* cons
   return absl::OkStatus();
 }
 
+absl::Status CheckInputFor(const BoundView& bound, const Input& input) {
+  const View& view = bound.view;
+  if (view.format.level == Level::kWord && OwnWords(input) == nullptr) {
+    return Invalid("word level takes a list of words. ",
+                   std::holds_alternative<std::string>(input)
+                       ? "Split the text, or use token level."
+                       : "For a pair or token ids, use token level.");
+  }
+  if (std::holds_alternative<TokenIds>(input) && !view.prompt.empty()) {
+    return Invalid("token ids are used as given, so the view must have no prompt. Set it to \"\".");
+  }
+  EMBANK_RETURN_IF_ERROR(view.format.CheckRows(view.RowsOf(input).value_or(0)));
+  return CheckInput(input);
+}
+
 absl::Status RefusePadding(const Input& input, const BoundView& view) {
   const std::span<const int32_t> padding = view.model->description.padding;
   const auto* given = std::get_if<TokenIds>(&input);
@@ -41,6 +56,16 @@ absl::Status RefusePadding(const Input& input, const BoundView& view) {
       !std::ranges::equal(ids.last(padding.size()), padding))
     return absl::OkStatus();
   return Invalid("its ids are padded, which would change its vectors. Tokenize without padding.");
+}
+
+bool HasPaddedInput(const ResolvedRequest& request, const BoundView& view) {
+  const auto is_padded = [&view](const Input& input) { return !RefusePadding(input, view).ok(); };
+  if (!request.rows) return std::ranges::any_of(request.inputs, is_padded);
+  const Dataset& dataset = *request.rows->dataset;
+  return dataset.forms().contains("token_ids") &&
+         std::ranges::any_of(request.rows->positions, [&](int64_t position) {
+           return is_padded(dataset.ReadRow(position).value_or(DatasetRow()).input);
+         });
 }
 
 }  // namespace embank

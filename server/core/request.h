@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "base/input.h"
 #include "base/view.h"
 #include "server/core/models.h"
+#include "server/datasets/selection.h"
 
 namespace embank {
 
@@ -25,6 +27,8 @@ struct BoundView {
 struct ResolvedRequest {
   std::vector<BoundView> views;
   std::vector<Input> inputs;
+  std::optional<Selection>
+      rows;  // Instead of `inputs`. Theirs are read only where they are needed.
   // By view, for each input. With `only_hits`, some may have come without their input.
   std::vector<std::vector<Key>> keys;
   bool omits_columns = false;    // Then a hit may come without them.
@@ -32,6 +36,7 @@ struct ResolvedRequest {
   bool only_stored = false;      // Then a miss fails with NOT_FOUND.
   bool only_hits = false;        // Then Hits answers it, or nothing does.
   bool with_keys = false;
+  bool hides_token_ids = false;
   size_t max_bytes = SIZE_MAX;  // Of what Hits answers.
 
   size_t size() const { return keys.front().size(); }
@@ -41,9 +46,13 @@ struct ResolvedRequest {
 // fill its gaps, which are zeros.
 absl::Status AddKeys(ResolvedRequest& request, std::span<const std::string* const> texts = {});
 
+// Whether an entry may be made of `input`, whose context has been trimmed.
+absl::Status CheckInputFor(const BoundView& bound, const Input& input);
+
 // There is no mask, so the model would attend to padding. Even a stored entry is refused, since the
 // first release computed such inputs.
 absl::Status RefusePadding(const Input& input, const BoundView& view);
+bool HasPaddedInput(const ResolvedRequest& request, const BoundView& view);
 
 // The outcomes of consecutive inputs of a request.
 struct Page {

@@ -12,6 +12,8 @@
 #include "embank/v1/local.pb.h"
 #include "net/frames.h"
 #include "proto/convert.h"
+#include "server/datasets/dataset_calls.h"
+#include "server/datasets/definition.h"
 #include "server/local/slot_layout.h"
 #include "server/local/slots.h"
 #include "server/reading/get_reply.h"
@@ -59,11 +61,37 @@ class Connection {
                               bank_.ResolveView(request_.resolve_view(), access_));
     } else if (request_.has_get_status()) {
       *response_.mutable_get_status() = bank_.GetStatus();
-    } else if (request_.has_add_model() && access_ == Access::kOwner) {
+    } else if (request_.has_list_datasets()) {
+      EMBANK_ASSIGN_OR_RETURN(*response_.mutable_list_datasets(),
+                              ListDatasets(bank_.store(), request_.list_datasets()));
+    } else if (request_.has_read_dataset()) {
+      EMBANK_ASSIGN_OR_RETURN(*response_.mutable_read_dataset(),
+                              ReadDataset(bank_.store(), request_.read_dataset()));
+    } else {
+      return AnswerOwner();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AnswerOwner() {
+    if (request_.call_case() == v1::LocalRequest::CALL_NOT_SET ||
+        (access_ != Access::kOwner && request_.has_add_model()))
+      return Unsupported("this socket does not offer that call.");
+    if (access_ != Access::kOwner)
+      return absl::PermissionDeniedError("only the store's own socket offers that call.");
+    if (request_.has_add_model()) {
       EMBANK_ASSIGN_OR_RETURN(*response_.mutable_add_model(),
                               bank_.admin().AddModel(request_.add_model()));
+    } else if (request_.has_read_inputs()) {
+      EMBANK_ASSIGN_OR_RETURN(*response_.mutable_read_inputs(),
+                              ReadInputs(bank_.store(), request_.read_inputs()));
     } else {
-      return Unsupported("this socket does not offer that call.");
+      std::unique_ptr<Definition> definition = std::move(definition_);
+      if (definition == nullptr)
+        definition = std::make_unique<Definition>(bank_.store(), bank_.is_replica());
+      EMBANK_ASSIGN_OR_RETURN(*response_.mutable_define_dataset(),
+                              definition->Take(request_.define_dataset()));
+      if (!request_.define_dataset().is_last()) definition_ = std::move(definition);
     }
     return absl::OkStatus();
   }
@@ -72,6 +100,11 @@ class Connection {
     if (request_.slot().slot() >= kSlotsPerConnection)
       return Invalid("there is no slot ", request_.slot().slot(), ".");
     EMBANK_ASSIGN_OR_RETURN(const ResolvedRequest request, bank_.Resolve(request_.get(), access_));
+    EMBANK_RETURN_IF_ERROR(SendEntries(request));
+    return SendDatasetColumns(request, send_);
+  }
+
+  absl::Status SendEntries(const ResolvedRequest& request) {
     if (!request_.has_slot() || request.omits_columns)
       return SendReply(bank_, request, Cancellation(), send_);
     const auto& sizes = request_.slot().batch_sizes();
@@ -174,6 +207,7 @@ class Connection {
   const Access access_;
   const SendResponse send_ = [this](v1::GetResponse& part) { return Queue(part); };
   Slots slots_;
+  std::unique_ptr<Definition> definition_;  // Between its first message and its last.
   v1::LocalRequest request_;
   v1::LocalResponse response_;
   Fd new_memory_;           // To send with `response_`.

@@ -74,6 +74,7 @@ class Chunker {
   // `storage` keeps the bytes of kValues alive.
   absl::Status Append(Column column, std::string_view bytes,
                       const std::shared_ptr<const void>& storage) {
+    if (column == kTokenIds && request_.hides_token_ids) return absl::OkStatus();
     while (!bytes.empty()) {
       EMBANK_RETURN_IF_ERROR(MakeRoom());
       const std::string_view piece = bytes.substr(0, kMessageBytes - bytes_);
@@ -133,7 +134,44 @@ absl::Status SendHitsOfView(const Hits& hits, size_t view, const SendResponse& s
   return chunker.Flush();
 }
 
+// In messages of a bounded size, since one row's cells may fill several.
+absl::Status SendColumn(v1::ColumnData& whole, const SendResponse& send) {
+  v1::GetResponse message;
+  if (whole.ByteSizeLong() <= kMessageBytes) {
+    message.mutable_column()->Swap(&whole);
+    return send(message);
+  }
+  using Data = v1::ColumnData;
+  for (std::string* (Data::* const field)() : {&Data::mutable_values, &Data::mutable_text_sizes,
+                                               &Data::mutable_list_lengths, &Data::mutable_nulls}) {
+    const std::string_view bytes = *(whole.*field)();
+    for (size_t at = 0; at < bytes.size(); at += kMessageBytes) {
+      message.Clear();
+      message.mutable_column()->set_column(whole.column());
+      *(message.mutable_column()->*field)() = bytes.substr(at, kMessageBytes);
+      EMBANK_RETURN_IF_ERROR(send(message));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::Status SendDatasetColumns(const ResolvedRequest& request, const SendResponse& send) {
+  if (!request.rows || request.rows->columns.empty()) return absl::OkStatus();
+  const Selection& rows = *request.rows;
+  ColumnGatherer columns(rows);
+  const auto flush = [&] {
+    for (v1::ColumnData& column : columns.Take()) EMBANK_RETURN_IF_ERROR(SendColumn(column, send));
+    return absl::OkStatus();
+  };
+  const auto add = [&](int64_t /*position*/, const RowHead& /*head*/, std::string_view cells) {
+    columns.Add(cells);
+    return columns.bytes() < kMessageBytes ? absl::OkStatus() : flush();
+  };
+  EMBANK_RETURN_IF_ERROR(rows.dataset->ForEachHead(rows.positions, add));
+  return flush();
+}
 
 absl::Status SendReply(Bank& bank, const ResolvedRequest& request, const IsCancelled& cancelled,
                        const SendResponse& send) {

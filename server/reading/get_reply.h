@@ -15,7 +15,10 @@ namespace embank {
 
 using SendResponse = std::function<absl::Status(v1::GetResponse&)>;
 
-// The whole reply, with the values in the messages.
+// Every reply ends with these, if it is for rows of a data set.
+absl::Status SendDatasetColumns(const ResolvedRequest& request, const SendResponse& send);
+
+// All entries, with the values in the messages.
 absl::Status SendReply(Bank& bank, const ResolvedRequest& request, const IsCancelled& cancelled,
                        const SendResponse& send);
 

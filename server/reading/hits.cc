@@ -50,9 +50,7 @@ absl::StatusOr<Hits> Hits::Find(Bank& bank, const ResolvedRequest& request) {
   for (size_t view = 0; view < request.views.size(); ++view) {
     const BoundView& bound = request.views[view];
     const RowFormat& format = bound.view.format;
-    for (const Input& input : request.inputs) {
-      if (!RefusePadding(input, bound).ok()) return NotAllHits();
-    }
+    if (HasPaddedInput(request, bound)) return NotAllHits();
     const LocatedEntries& entries = hits.entries_.emplace_back(
         bank.store_.Locate(bound.id, format, request.keys[view], /*needs_all=*/true));
     std::optional<std::vector<uint32_t>> rows = entries.Rows();

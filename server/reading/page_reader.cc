@@ -21,40 +21,11 @@ size_t EstimateBytes(const View& view, const Input& input) {
   return InputBytes(input) + EstimateEntryBytes(view, input);
 }
 
-absl::Status CheckInputFor(const BoundView& bound, const Input& input) {
-  const View& view = bound.view;
-  if (view.format.level == Level::kWord && OwnWords(input) == nullptr) {
-    return Invalid("word level takes a list of words. ",
-                   std::holds_alternative<std::string>(input)
-                       ? "Split the text, or use token level."
-                       : "For a pair or token ids, use token level.");
-  }
-  if (std::holds_alternative<TokenIds>(input) && !view.prompt.empty()) {
-    return Invalid("token ids are used as given, so the view must have no prompt. Set it to \"\".");
-  }
-  EMBANK_RETURN_IF_ERROR(view.format.CheckRows(view.RowsOf(input).value_or(0)));
-  return CheckInput(input);
-}
-
-// A token covers at least a byte, once Unicode's normal forms have expanded the text: ASCII not at
-// all, and other characters to at most 11 times their bytes.
-size_t MostTokens(std::string_view text) {
-  return text.size() + 1 +
-         (10 * std::ranges::count_if(text, [](uint8_t byte) { return byte > 127; }));
-}
-
 bool MayBeTruncated(const Input& input, const BoundView& bound) {
   if (bound.view.overflow != Overflow::kTruncate) return false;
-  const auto* text = std::get_if<std::string>(&input);
-  const auto* words = std::get_if<Words>(&input);
   // A model in Python may tokenize in any way.
-  if (bound.model->description.worker == kPythonWorker || (text == nullptr && words == nullptr))
-    return true;
-  constexpr size_t kMostSpecialTokens = 16;
-  size_t tokens = kMostSpecialTokens + MostTokens(bound.view.prompt);
-  for (const std::string& part : text != nullptr ? std::span(text, 1) : std::span(*words))
-    tokens += MostTokens(part);
-  return std::cmp_greater(tokens, bound.view.max_tokens);
+  return bound.model->description.worker == kPythonWorker ||
+         MayBeLonger(input, bound.view.prompt, bound.view.max_tokens);
 }
 
 // What passes by itself is no input's fault, so the client should ask again.
@@ -86,12 +57,12 @@ size_t EstimateEntryBytes(const View& view, const Input& input) {
 absl::StatusOr<Page> PageReader::Next() {
   if (std::exchange(has_started_, true) && cancelled_()) return Cancelled();
   Page page{.first_input = next_input_};
-  const std::span<const Input> inputs = TakeInputs();
-  std::vector<Miss> misses = LookUp(inputs, page);
+  EMBANK_RETURN_IF_ERROR(TakeInputs());
+  std::vector<Miss> misses = LookUp(page);
   if (!misses.empty()) {
     if (const absl::Status refusal = CheckMayCompute(); refusal.ok()) {
       has_computed_ = true;
-      EMBANK_RETURN_IF_ERROR(Compute(inputs, misses, page));
+      EMBANK_RETURN_IF_ERROR(Compute(misses, page));
     } else {
       for (const Miss& miss : misses) page.by_view[miss.view][miss.input].entry = refusal;
     }
@@ -100,24 +71,39 @@ absl::StatusOr<Page> PageReader::Next() {
   return page;
 }
 
-std::span<const Input> PageReader::TakeInputs() {
-  bank_.bytes_in_pages_ -= std::exchange(page_bytes_, 0);
-  const size_t most_bytes = bank_.bytes_in_pages_ < kBytesInAllPages ? kPageBytes : kSmallPageBytes;
-  const std::span rest = std::span(request_.inputs).subspan(next_input_);
-  size_t length = 0;
-  for (; length < std::min(rest.size(), kPageInputs) && page_bytes_ < most_bytes; ++length) {
-    for (const BoundView& bound : request_.views)
-      page_bytes_ += EstimateBytes(bound.view, rest[length]);
-  }
-  bank_.bytes_in_pages_ += page_bytes_;
-  next_input_ += length;
-  return rest.first(length);
+std::span<const Input> PageReader::InputsOf(size_t view) const {
+  if (request_.rows) return rows_.at(InputRule::Of(request_.views[view].view));
+  return std::span(request_.inputs).subspan(first_input_, next_input_ - first_input_);
 }
 
-std::vector<PageReader::Miss> PageReader::LookUp(std::span<const Input> inputs, Page& page) const {
+absl::Status PageReader::TakeInputs() {
+  bank_.bytes_in_pages_ -= std::exchange(page_bytes_, 0);
+  const size_t most_bytes = bank_.bytes_in_pages_ < kBytesInAllPages ? kPageBytes : kSmallPageBytes;
+  first_input_ = next_input_;
+  if (request_.rows) {
+    for (const BoundView& bound : request_.views) rows_[InputRule::Of(bound.view)].clear();
+  }
+  size_t bytes = 0;
+  while (next_input_ < std::min(request_.size(), first_input_ + kPageInputs) &&
+         bytes < most_bytes) {
+    for (auto& [rule, inputs] : rows_) {
+      const Selection& rows = *request_.rows;  // NOLINT(bugprone-unchecked-optional-access)
+      EMBANK_ASSIGN_OR_RETURN(inputs.emplace_back(),
+                              InputAt(*rows.dataset, rows.positions[next_input_], rule));
+    }
+    ++next_input_;
+    for (size_t view = 0; view < request_.views.size(); ++view)
+      bytes += EstimateBytes(request_.views[view].view, InputsOf(view).back());
+  }
+  bank_.bytes_in_pages_ += page_bytes_ = bytes;
+  return absl::OkStatus();
+}
+
+std::vector<PageReader::Miss> PageReader::LookUp(Page& page) const {
   std::vector<Miss> misses;
   for (size_t view = 0; view < request_.views.size(); ++view) {
     const BoundView& bound = request_.views[view];
+    const std::span inputs = InputsOf(view);
     const std::span keys = std::span(request_.keys[view]).subspan(page.first_input, inputs.size());
     std::vector<absl::StatusOr<Entry>> entries = FindEach(bound, inputs, keys);
     std::vector<Outcome>& outcomes = page.by_view.emplace_back();
@@ -176,16 +162,15 @@ absl::Status PageReader::CheckMayCompute() const {
       "misses.");
 }
 
-absl::Status PageReader::Compute(std::span<const Input> inputs, std::span<Miss> misses,
-                                 Page& page) const {
+absl::Status PageReader::Compute(std::span<Miss> misses, Page& page) const {
   EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr permit, bank_.waiting_requests_.TryAcquire());
   size_t bytes = 0;
   for (const Miss& miss : misses)
-    bytes += EstimateBytes(request_.views[miss.view].view, inputs[miss.input]);
+    bytes += EstimateBytes(request_.views[miss.view].view, InputsOf(miss.view)[miss.input]);
   if (!bank_.miss_bytes_.Acquire(bytes, cancelled_)) return Cancelled();
   const absl::Cleanup release = [&] { bank_.miss_bytes_.Release(bytes); };
 
-  QueueJobs(inputs, JoinFlights(misses));
+  QueueJobs(JoinFlights(misses));
   absl::Time next_check = absl::Now() + kCancelCheckInterval;
   for (const Miss& miss : misses) {
     while (!miss.flight->done.WaitForNotificationWithDeadline(next_check)) {
@@ -216,7 +201,7 @@ std::vector<const PageReader::Miss*> PageReader::JoinFlights(std::span<Miss> mis
   return started;
 }
 
-void PageReader::QueueJobs(std::span<const Input> inputs, std::vector<const Miss*> misses) const {
+void PageReader::QueueJobs(std::vector<const Miss*> misses) const {
   // A job may outlive this request, for another that has joined its flights.
   const auto views = std::make_shared<const std::vector<BoundView>>(request_.views);
   // The views of one model share a job, and so a forward pass.
@@ -229,7 +214,7 @@ void PageReader::QueueJobs(std::span<const Input> inputs, std::vector<const Miss
   for (auto next = misses.begin(); next != misses.end();) {
     const Miss* const first = *next;
     const BoundView& bound = (*views)[first->view];
-    const Input& input = inputs[first->input];
+    const Input& input = InputsOf(first->view)[first->input];
     Job& job = jobs.emplace_back(TrimContext(input, bound.view).value_or(input));
     for (; next != misses.end() && job_of(*next) == job_of(first); ++next) {
       job.views.emplace_back(views, &(*views)[(*next)->view]);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <span>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "absl/time/clock.h"
 #include "server/core/bank.h"
 #include "server/core/request.h"
+#include "storage/datasets/view_inputs.h"
 
 namespace embank {
 
@@ -30,7 +32,7 @@ class PageReader {
   ~PageReader();
 
   // A request without inputs has one page too.
-  bool HasNext() const { return !has_started_ || next_input_ < request_.inputs.size(); }
+  bool HasNext() const { return !has_started_ || next_input_ < request_.size(); }
 
   // Looks the next inputs up, and waits until their misses are computed and stored. An input fails
   // alone: the page fails only when cancelled, or if the daemon is busy.
@@ -44,21 +46,27 @@ class PageReader {
     std::shared_ptr<const Flight> flight;
   };
 
-  std::span<const Input> TakeInputs();
-  std::vector<Miss> LookUp(std::span<const Input> inputs, Page& page) const;
+  // Of the page that is being made.
+  std::span<const Input> InputsOf(size_t view) const;
+
+  absl::Status TakeInputs();
+  std::vector<Miss> LookUp(Page& page) const;
   std::vector<absl::StatusOr<Entry>> FindEach(const BoundView& bound, std::span<const Input> inputs,
                                               std::span<const Key> keys) const;
   absl::Status CheckMayCompute() const;
-  absl::Status Compute(std::span<const Input> inputs, std::span<Miss> misses, Page& page) const;
+  absl::Status Compute(std::span<Miss> misses, Page& page) const;
   // Returns the misses that nobody else is having computed.
   std::vector<const Miss*> JoinFlights(std::span<Miss> misses) const;
-  void QueueJobs(std::span<const Input> inputs, std::vector<const Miss*> misses) const;
+  void QueueJobs(std::vector<const Miss*> misses) const;
 
   Bank& bank_;
   const ResolvedRequest& request_;
   const IsCancelled cancelled_;
   const absl::Time start_ = absl::Now();
+  size_t first_input_ = 0;  // Of the page.
   size_t next_input_ = 0;
+  // The page's rows of a data set, for each rule by which a view takes them.
+  std::map<InputRule, std::vector<Input>> rows_;
   size_t page_bytes_ = 0;  // An estimate, of the page that is being delivered.
   bool has_started_ = false;
   bool has_computed_ = false;

@@ -92,6 +92,13 @@ absl::Status WriteFormat(const fs::path& path) {
   return SyncFolder(path);
 }
 
+fs::path NewSetAsideFolder(const fs::path& store) {
+  for (int number = 1;; ++number) {
+    fs::path folder = fs::path("set-aside") / absl::StrCat(number);
+    if (!IsDirectory(store / folder)) return folder;
+  }
+}
+
 absl::Status NeedsRepair(const fs::path& path, std::string_view cause) {
   return absl::DataLossError(absl::StrCat(
       "the store ", path.string(), " is damaged, and was left as it is: ", cause,

@@ -23,6 +23,9 @@ absl::Status CheckIsEmpty(const fs::path& path);
 // The last step of making a store.
 absl::Status WriteFormat(const fs::path& path);
 
+// Within `store`, a path for what is damaged. It is new each time, since the same names come again.
+fs::path NewSetAsideFolder(const fs::path& store);
+
 // The refusal of a store whose files don't add up. `cause` is such as "db/CURRENT is missing".
 absl::Status NeedsRepair(const fs::path& path, std::string_view cause);
 

@@ -9,6 +9,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/status.h"
+#include "storage/datasets/datasets.h"
 #include "storage/folder/store_format.h"
 #include "storage/repair/new_index.h"
 #include "storage/repair/salvage.h"
@@ -108,8 +109,8 @@ absl::Status OpenAndCompact(StoreFolder folder, const Manifest& manifest) {
   return has_many_tables ? FromRocksDb(database->rocks().WaitForCompact({})) : absl::OkStatus();
 }
 
-absl::StatusOr<RepairReport> Repair(StoreFolder& folder, const fs::path& scratch,
-                                    const RepairOptions& options) {
+absl::StatusOr<RepairReport> RepairDatabase(StoreFolder& folder, const fs::path& scratch,
+                                            const RepairOptions& options) {
   EMBANK_ASSIGN_OR_RETURN(const Survey survey, SurveyStore(folder.held()));
   EMBANK_ASSIGN_OR_RETURN(std::unique_ptr index,
                           NewIndex::Create(scratch, survey, options.is_dry_run));
@@ -126,6 +127,34 @@ absl::StatusOr<RepairReport> Repair(StoreFolder& folder, const fs::path& scratch
                           SwapInIndex(folder.held(), survey, scratch, built.manifest, unusable));
   if (!set_aside.empty()) report.set_aside_in = folder.path() / set_aside;
   EMBANK_RETURN_IF_ERROR(OpenAndCompact(std::move(folder), built.manifest));
+  return report;
+}
+
+// A data set has no second copy of anything, so one that is damaged can only be set aside.
+absl::StatusOr<RepairReport> Repair(StoreFolder& folder, const fs::path& scratch,
+                                    const RepairOptions& options) {
+  DatasetFolder datasets(folder.held());
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<DatasetFile> files, VerifyFiles(datasets, nullptr));
+  fs::path set_aside = NewSetAsideFolder(folder.held());
+  std::vector<std::string> damaged;
+  for (const DatasetFile& file : files) {
+    if (file.dataset.ok()) continue;
+    damaged.push_back(absl::StrCat(DatasetFolder::kName, "/", file.FileName()));
+    if (!options.is_dry_run)
+      EMBANK_RETURN_IF_ERROR(datasets.SetAside(file, folder.held() / set_aside));
+  }
+  const fs::path store = folder.path();
+  EMBANK_ASSIGN_OR_RETURN(RepairReport report, RepairDatabase(folder, scratch, options));
+  for (const DatasetFile& file : files) {
+    if (!file.is_replaced)
+      (file.dataset.ok() ? report.datasets : report.lost_datasets).push_back(file.name);
+  }
+  if (damaged.empty()) return report;
+  report.was_whole = false;
+  std::ranges::copy(damaged, std::back_inserter(report.damaged_files));
+  if (!options.is_dry_run)
+    report.set_aside_in =
+        store / (report.set_aside_in.empty() ? set_aside : set_aside.parent_path());
   return report;
 }
 

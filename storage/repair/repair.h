@@ -29,6 +29,8 @@ struct RepairReport {
   bool was_whole = false;  // Then nothing has been changed.
   std::vector<RepairedView> views;
   std::vector<std::string> names;  // Of models.
+  std::vector<std::string> datasets;
+  std::vector<std::string> lost_datasets;
   // A file that lists entries is damaged or gone, so more may be lost than can be counted.
   bool may_have_lost_more = false;
   // As paths within the store.

@@ -41,14 +41,6 @@ std::set<std::string> NamesIn(const Manifest& manifest) {
   return names;
 }
 
-// Each repair has its own, since the same names come again.
-fs::path NewSetAsideFolder(const fs::path& store) {
-  for (int number = 1;; ++number) {
-    fs::path folder = fs::path("set-aside") / absl::StrCat(number);
-    if (!IsDirectory(store / folder)) return folder;
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<fs::path> SwapInIndex(const fs::path& store, const Survey& survey,

@@ -11,47 +11,68 @@ from google.protobuf import symbol_database as _symbol_database
 _sym_db = _symbol_database.Default()
 
 
+from embank.v1 import embank_pb2 as embank_dot_v1_dot_embank__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x65mbank/v1/admin.proto\x12\tembank.v1\"\x86\x01\n\x0f\x41\x64\x64ModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x19\n\x11working_directory\x18\x02 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\x12(\n\x07\x62inding\x18\x04 \x01(\x0b\x32\x17.embank.v1.ModelBinding\x12\x0e\n\x06\x64\x65vice\x18\x05 \x01(\t\"K\n\x10\x41\x64\x64ModelResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12(\n\x07\x62inding\x18\x02 \x01(\x0b\x32\x17.embank.v1.ModelBinding\"\x81\x01\n\x0cModelBinding\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x11\n\tview_name\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x19\n\x11working_directory\x18\x05 \x01(\t\x12\x10\n\x08spelling\x18\x06 \x01(\t\"#\n\x0bListRequest\x12\x14\n\x0comit_entries\x18\x01 \x01(\x08\"6\n\x0cListResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.embank.v1.StoredModel\"\x84\x01\n\x0bStoredModel\x12\x13\n\x0b\x66ingerprint\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\x12\x15\n\rearlier_names\x18\x03 \x03(\t\x12\x14\n\x0c\x61rchitecture\x18\x04 \x01(\t\x12$\n\x05views\x18\x05 \x03(\x0b\x32\x15.embank.v1.StoredView\"u\n\nStoredView\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0e\x63\x61nonical_text\x18\x02 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x03 \x01(\x03\x12\r\n\x05\x62ytes\x18\x04 \x01(\x04\x12\x12\n\nsuperseded\x18\x05 \x01(\x08\x12\x0f\n\x07in_base\x18\x06 \x01(\x08\".\n\rRemoveRequest\x12\r\n\x05views\x18\x01 \x03(\t\x12\x0e\n\x06models\x18\x02 \x03(\t\"\x10\n\x0eRemoveResponse\"\x1d\n\rVerifyRequest\x12\x0c\n\x04\x64rop\x18\x01 \x01(\x08\"8\n\x0eVerifyResponse\x12&\n\x05views\x18\x01 \x03(\x0b\x32\x17.embank.v1.VerifiedView\"g\n\x0cVerifiedView\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x02 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x03 \x01(\x03\x12\x16\n\x0e\x64\x61maged_tables\x18\x04 \x01(\x08\x12\x11\n\trecovered\x18\x05 \x01(\x03\"\x1d\n\rBackupRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\"\x10\n\x0e\x42\x61\x63kupResponse\"\x1c\n\x0cMergeRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\"Q\n\rMergeResponse\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x03\x12\r\n\x05\x65qual\x18\x02 \x01(\x03\x12\x11\n\tconflicts\x18\x03 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x04 \x01(\x03\x32\x85\x03\n\x0c\x41\x64minService\x12\x43\n\x08\x41\x64\x64Model\x12\x1a.embank.v1.AddModelRequest\x1a\x1b.embank.v1.AddModelResponse\x12\x37\n\x04List\x12\x16.embank.v1.ListRequest\x1a\x17.embank.v1.ListResponse\x12=\n\x06Remove\x12\x18.embank.v1.RemoveRequest\x1a\x19.embank.v1.RemoveResponse\x12=\n\x06Verify\x12\x18.embank.v1.VerifyRequest\x1a\x19.embank.v1.VerifyResponse\x12=\n\x06\x42\x61\x63kup\x12\x18.embank.v1.BackupRequest\x1a\x19.embank.v1.BackupResponse\x12:\n\x05Merge\x12\x17.embank.v1.MergeRequest\x1a\x18.embank.v1.MergeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x65mbank/v1/admin.proto\x12\tembank.v1\x1a\x16\x65mbank/v1/embank.proto\"\x86\x01\n\x0f\x41\x64\x64ModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x19\n\x11working_directory\x18\x02 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\x12(\n\x07\x62inding\x18\x04 \x01(\x0b\x32\x17.embank.v1.ModelBinding\x12\x0e\n\x06\x64\x65vice\x18\x05 \x01(\t\"K\n\x10\x41\x64\x64ModelResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12(\n\x07\x62inding\x18\x02 \x01(\x0b\x32\x17.embank.v1.ModelBinding\"\x81\x01\n\x0cModelBinding\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x11\n\tview_name\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x19\n\x11working_directory\x18\x05 \x01(\t\x12\x10\n\x08spelling\x18\x06 \x01(\t\"4\n\x0bListRequest\x12\x14\n\x0comit_entries\x18\x01 \x01(\x08\x12\x0f\n\x07\x64\x61taset\x18\x02 \x01(\t\"b\n\x0cListResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.embank.v1.StoredModel\x12*\n\x08\x64\x61tasets\x18\x02 \x03(\x0b\x32\x18.embank.v1.StoredDataset\"\xaf\x01\n\rStoredDataset\x12#\n\x07\x64\x61taset\x18\x01 \x01(\x0b\x32\x12.embank.v1.Dataset\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\x12)\n\x05views\x18\x03 \x03(\x0b\x32\x1a.embank.v1.DatasetCoverage\x12\x10\n\x08replaced\x18\x04 \x01(\x08\x12\x0f\n\x07in_base\x18\x05 \x01(\x08\x12\r\n\x05\x65rror\x18\x06 \x01(\t\x12\r\n\x05\x66orms\x18\x07 \x03(\t\"<\n\x0f\x44\x61tasetCoverage\x12\x0c\n\x04view\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x03\x12\r\n\x05\x62ytes\x18\x03 \x01(\x04\"\x84\x01\n\x0bStoredModel\x12\x13\n\x0b\x66ingerprint\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\x12\x15\n\rearlier_names\x18\x03 \x03(\t\x12\x14\n\x0c\x61rchitecture\x18\x04 \x01(\t\x12$\n\x05views\x18\x05 \x03(\x0b\x32\x15.embank.v1.StoredView\"u\n\nStoredView\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0e\x63\x61nonical_text\x18\x02 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x03 \x01(\x03\x12\r\n\x05\x62ytes\x18\x04 \x01(\x04\x12\x12\n\nsuperseded\x18\x05 \x01(\x08\x12\x0f\n\x07in_base\x18\x06 \x01(\x08\"[\n\rRemoveRequest\x12\r\n\x05views\x18\x01 \x03(\t\x12\x0e\n\x06models\x18\x02 \x03(\t\x12\x10\n\x08\x64\x61tasets\x18\x03 \x03(\t\x12\x19\n\x11replaced_datasets\x18\x04 \x01(\x08\"0\n\x0eRemoveResponse\x12\x0f\n\x07\x65ntries\x18\x01 \x01(\x03\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\"\x1d\n\rVerifyRequest\x12\x0c\n\x04\x64rop\x18\x01 \x01(\x08\"d\n\x0eVerifyResponse\x12&\n\x05views\x18\x01 \x03(\x0b\x32\x17.embank.v1.VerifiedView\x12\x10\n\x08\x64\x61tasets\x18\x02 \x03(\t\x12\x18\n\x10\x64\x61maged_datasets\x18\x03 \x03(\t\"g\n\x0cVerifiedView\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x02 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x03 \x01(\x03\x12\x16\n\x0e\x64\x61maged_tables\x18\x04 \x01(\x08\x12\x11\n\trecovered\x18\x05 \x01(\x03\"\x1d\n\rBackupRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\"\x10\n\x0e\x42\x61\x63kupResponse\"<\n\x0cMergeRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x61taset\x18\x02 \x01(\t\x12\r\n\x05views\x18\x03 \x03(\t\"\x9b\x01\n\rMergeResponse\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x03\x12\r\n\x05\x65qual\x18\x02 \x01(\x03\x12\x11\n\tconflicts\x18\x03 \x01(\x03\x12\x0f\n\x07\x64\x61maged\x18\x04 \x01(\x03\x12\x10\n\x08\x64\x61tasets\x18\x05 \x03(\t\x12\x1c\n\x14\x63onflicting_datasets\x18\x06 \x03(\t\x12\x18\n\x10\x64\x61maged_datasets\x18\x07 \x03(\t\"\xde\x01\n\x14\x44\x65\x66ineDatasetRequest\x12(\n\x06header\x18\x01 \x01(\x0b\x32\x18.embank.v1.DatasetHeader\x12 \n\x06inputs\x18\x02 \x03(\x0b\x32\x10.embank.v1.Input\x12\r\n\x05texts\x18\x03 \x03(\t\x12\x1f\n\x05words\x18\x04 \x03(\x0b\x32\x10.embank.v1.Words\x12\x11\n\tcontinues\x18\x05 \x01(\x0c\x12&\n\x07\x63olumns\x18\x06 \x03(\x0b\x32\x15.embank.v1.ColumnData\x12\x0f\n\x07is_last\x18\x07 \x01(\x08\"v\n\rDatasetHeader\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x07\x63olumns\x18\x02 \x03(\x0b\x32\x18.embank.v1.DatasetColumn\x12\x15\n\rhas_documents\x18\x03 \x01(\x08\x12\x15\n\rcontext_limit\x18\x04 \x01(\x05\"<\n\x15\x44\x65\x66ineDatasetResponse\x12#\n\x07\x64\x61taset\x18\x01 \x01(\x0b\x32\x12.embank.v1.Dataset\"H\n\x11ReadInputsRequest\x12$\n\x04rows\x18\x01 \x01(\x0b\x32\x16.embank.v1.DatasetRows\x12\r\n\x05views\x18\x02 \x03(\t\"\xa7\x01\n\x12ReadInputsResponse\x12 \n\x06inputs\x18\x01 \x03(\x0b\x32\x10.embank.v1.Input\x12\x1f\n\x05words\x18\x02 \x03(\x0b\x32\x10.embank.v1.Words\x12&\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x15.embank.v1.ColumnData\x12&\n\x07\x65ntries\x18\x04 \x03(\x0b\x32\x15.embank.v1.PlainEntry\"\x99\x01\n\nPlainEntry\x12\x12\n\nis_missing\x18\x01 \x01(\x08\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x11\n\ttruncated\x18\x03 \x01(\x08\x12\x0e\n\x06values\x18\x04 \x01(\x0c\x12\x11\n\ttoken_ids\x18\x05 \x01(\x0c\x12\x0f\n\x07offsets\x18\x06 \x01(\x0c\x12\x10\n\x08word_ids\x18\x07 \x01(\x0c\x12\x10\n\x08type_ids\x18\x08 \x01(\x0c\"\xbb\x01\n\rImportRequest\x12\x1d\n\x04view\x18\x01 \x01(\x0b\x32\x0f.embank.v1.View\x12 \n\x06inputs\x18\x02 \x03(\x0b\x32\x10.embank.v1.Input\x12&\n\x07\x65ntries\x18\x03 \x03(\x0b\x32\x15.embank.v1.PlainEntry\x12\x30\n\x07\x64\x61taset\x18\x04 \x01(\x0b\x32\x1f.embank.v1.DefineDatasetRequest\x12\x0f\n\x07is_last\x18\x05 \x01(\x08\"R\n\x0eImportResponse\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x03\x12\x0c\n\x04kept\x18\x02 \x01(\x03\x12#\n\x07\x64\x61taset\x18\x03 \x01(\x0b\x32\x12.embank.v1.Dataset2\xe7\x04\n\x0c\x41\x64minService\x12\x43\n\x08\x41\x64\x64Model\x12\x1a.embank.v1.AddModelRequest\x1a\x1b.embank.v1.AddModelResponse\x12\x37\n\x04List\x12\x16.embank.v1.ListRequest\x1a\x17.embank.v1.ListResponse\x12=\n\x06Remove\x12\x18.embank.v1.RemoveRequest\x1a\x19.embank.v1.RemoveResponse\x12=\n\x06Verify\x12\x18.embank.v1.VerifyRequest\x1a\x19.embank.v1.VerifyResponse\x12=\n\x06\x42\x61\x63kup\x12\x18.embank.v1.BackupRequest\x1a\x19.embank.v1.BackupResponse\x12:\n\x05Merge\x12\x17.embank.v1.MergeRequest\x1a\x18.embank.v1.MergeResponse\x12T\n\rDefineDataset\x12\x1f.embank.v1.DefineDatasetRequest\x1a .embank.v1.DefineDatasetResponse(\x01\x12I\n\nReadInputs\x12\x1c.embank.v1.ReadInputsRequest\x1a\x1d.embank.v1.ReadInputsResponse\x12?\n\x06Import\x12\x18.embank.v1.ImportRequest\x1a\x19.embank.v1.ImportResponse(\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'embank.v1.admin_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _ADDMODELREQUEST._serialized_start=37
-  _ADDMODELREQUEST._serialized_end=171
-  _ADDMODELRESPONSE._serialized_start=173
-  _ADDMODELRESPONSE._serialized_end=248
-  _MODELBINDING._serialized_start=251
-  _MODELBINDING._serialized_end=380
-  _LISTREQUEST._serialized_start=382
-  _LISTREQUEST._serialized_end=417
-  _LISTRESPONSE._serialized_start=419
-  _LISTRESPONSE._serialized_end=473
-  _STOREDMODEL._serialized_start=476
-  _STOREDMODEL._serialized_end=608
-  _STOREDVIEW._serialized_start=610
-  _STOREDVIEW._serialized_end=727
-  _REMOVEREQUEST._serialized_start=729
-  _REMOVEREQUEST._serialized_end=775
-  _REMOVERESPONSE._serialized_start=777
-  _REMOVERESPONSE._serialized_end=793
-  _VERIFYREQUEST._serialized_start=795
-  _VERIFYREQUEST._serialized_end=824
-  _VERIFYRESPONSE._serialized_start=826
-  _VERIFYRESPONSE._serialized_end=882
-  _VERIFIEDVIEW._serialized_start=884
-  _VERIFIEDVIEW._serialized_end=987
-  _BACKUPREQUEST._serialized_start=989
-  _BACKUPREQUEST._serialized_end=1018
-  _BACKUPRESPONSE._serialized_start=1020
-  _BACKUPRESPONSE._serialized_end=1036
-  _MERGEREQUEST._serialized_start=1038
-  _MERGEREQUEST._serialized_end=1066
-  _MERGERESPONSE._serialized_start=1068
-  _MERGERESPONSE._serialized_end=1149
-  _ADMINSERVICE._serialized_start=1152
-  _ADMINSERVICE._serialized_end=1541
+  _ADDMODELREQUEST._serialized_start=61
+  _ADDMODELREQUEST._serialized_end=195
+  _ADDMODELRESPONSE._serialized_start=197
+  _ADDMODELRESPONSE._serialized_end=272
+  _MODELBINDING._serialized_start=275
+  _MODELBINDING._serialized_end=404
+  _LISTREQUEST._serialized_start=406
+  _LISTREQUEST._serialized_end=458
+  _LISTRESPONSE._serialized_start=460
+  _LISTRESPONSE._serialized_end=558
+  _STOREDDATASET._serialized_start=561
+  _STOREDDATASET._serialized_end=736
+  _DATASETCOVERAGE._serialized_start=738
+  _DATASETCOVERAGE._serialized_end=798
+  _STOREDMODEL._serialized_start=801
+  _STOREDMODEL._serialized_end=933
+  _STOREDVIEW._serialized_start=935
+  _STOREDVIEW._serialized_end=1052
+  _REMOVEREQUEST._serialized_start=1054
+  _REMOVEREQUEST._serialized_end=1145
+  _REMOVERESPONSE._serialized_start=1147
+  _REMOVERESPONSE._serialized_end=1195
+  _VERIFYREQUEST._serialized_start=1197
+  _VERIFYREQUEST._serialized_end=1226
+  _VERIFYRESPONSE._serialized_start=1228
+  _VERIFYRESPONSE._serialized_end=1328
+  _VERIFIEDVIEW._serialized_start=1330
+  _VERIFIEDVIEW._serialized_end=1433
+  _BACKUPREQUEST._serialized_start=1435
+  _BACKUPREQUEST._serialized_end=1464
+  _BACKUPRESPONSE._serialized_start=1466
+  _BACKUPRESPONSE._serialized_end=1482
+  _MERGEREQUEST._serialized_start=1484
+  _MERGEREQUEST._serialized_end=1544
+  _MERGERESPONSE._serialized_start=1547
+  _MERGERESPONSE._serialized_end=1702
+  _DEFINEDATASETREQUEST._serialized_start=1705
+  _DEFINEDATASETREQUEST._serialized_end=1927
+  _DATASETHEADER._serialized_start=1929
+  _DATASETHEADER._serialized_end=2047
+  _DEFINEDATASETRESPONSE._serialized_start=2049
+  _DEFINEDATASETRESPONSE._serialized_end=2109
+  _READINPUTSREQUEST._serialized_start=2111
+  _READINPUTSREQUEST._serialized_end=2183
+  _READINPUTSRESPONSE._serialized_start=2186
+  _READINPUTSRESPONSE._serialized_end=2353
+  _PLAINENTRY._serialized_start=2356
+  _PLAINENTRY._serialized_end=2509
+  _IMPORTREQUEST._serialized_start=2512
+  _IMPORTREQUEST._serialized_end=2699
+  _IMPORTRESPONSE._serialized_start=2701
+  _IMPORTRESPONSE._serialized_end=2783
+  _ADMINSERVICE._serialized_start=2786
+  _ADMINSERVICE._serialized_end=3401
 # @@protoc_insertion_point(module_scope)

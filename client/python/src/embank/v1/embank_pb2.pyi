@@ -60,6 +60,14 @@ class Task(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     TASK_UNSPECIFIED: _ClassVar[Task]
     TASK_QUERY: _ClassVar[Task]
     TASK_DOCUMENT: _ClassVar[Task]
+
+class ColumnType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    COLUMN_TYPE_UNSPECIFIED: _ClassVar[ColumnType]
+    COLUMN_TYPE_INT64: _ClassVar[ColumnType]
+    COLUMN_TYPE_FLOAT64: _ClassVar[ColumnType]
+    COLUMN_TYPE_BOOL: _ClassVar[ColumnType]
+    COLUMN_TYPE_TEXT: _ClassVar[ColumnType]
 LEVEL_UNSPECIFIED: Level
 LEVEL_SENTENCE: Level
 LEVEL_TOKEN: Level
@@ -93,6 +101,11 @@ PRECISION_INT8: Precision
 TASK_UNSPECIFIED: Task
 TASK_QUERY: Task
 TASK_DOCUMENT: Task
+COLUMN_TYPE_UNSPECIFIED: ColumnType
+COLUMN_TYPE_INT64: ColumnType
+COLUMN_TYPE_FLOAT64: ColumnType
+COLUMN_TYPE_BOOL: ColumnType
+COLUMN_TYPE_TEXT: ColumnType
 
 class View(_message.Message):
     __slots__ = ("model", "level", "layers", "all_layers", "combine", "pool", "normalize", "prompt", "prompt_name", "dimensions", "max_tokens", "overflow", "dtype", "precision", "stride", "context", "fill_context", "special_tokens", "tokens_only", "task")
@@ -211,7 +224,7 @@ class RowFormat(_message.Message):
     def __init__(self, level: _Optional[_Union[Level, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., width: _Optional[int] = ...) -> None: ...
 
 class GetRequest(_message.Message):
-    __slots__ = ("views", "inputs", "omit_columns", "only_stored", "omit_truncated", "with_keys", "only_hits", "keys", "texts", "max_bytes")
+    __slots__ = ("views", "inputs", "omit_columns", "only_stored", "omit_truncated", "with_keys", "only_hits", "keys", "texts", "max_bytes", "rows")
     VIEWS_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     OMIT_COLUMNS_FIELD_NUMBER: _ClassVar[int]
@@ -222,6 +235,7 @@ class GetRequest(_message.Message):
     KEYS_FIELD_NUMBER: _ClassVar[int]
     TEXTS_FIELD_NUMBER: _ClassVar[int]
     MAX_BYTES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
     views: _containers.RepeatedCompositeFieldContainer[View]
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
     omit_columns: bool
@@ -232,10 +246,11 @@ class GetRequest(_message.Message):
     keys: _containers.RepeatedScalarFieldContainer[bytes]
     texts: _containers.RepeatedScalarFieldContainer[str]
     max_bytes: int
-    def __init__(self, views: _Optional[_Iterable[_Union[View, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., omit_columns: _Optional[bool] = ..., only_stored: _Optional[bool] = ..., omit_truncated: _Optional[bool] = ..., with_keys: _Optional[bool] = ..., only_hits: _Optional[bool] = ..., keys: _Optional[_Iterable[bytes]] = ..., texts: _Optional[_Iterable[str]] = ..., max_bytes: _Optional[int] = ...) -> None: ...
+    rows: DatasetRows
+    def __init__(self, views: _Optional[_Iterable[_Union[View, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., omit_columns: _Optional[bool] = ..., only_stored: _Optional[bool] = ..., omit_truncated: _Optional[bool] = ..., with_keys: _Optional[bool] = ..., only_hits: _Optional[bool] = ..., keys: _Optional[_Iterable[bytes]] = ..., texts: _Optional[_Iterable[str]] = ..., max_bytes: _Optional[int] = ..., rows: _Optional[_Union[DatasetRows, _Mapping]] = ...) -> None: ...
 
 class GetResponse(_message.Message):
-    __slots__ = ("view", "entries", "token_ids", "offsets", "word_ids", "empty_words", "scales", "type_ids", "values")
+    __slots__ = ("view", "entries", "token_ids", "offsets", "word_ids", "empty_words", "scales", "type_ids", "column", "values")
     VIEW_FIELD_NUMBER: _ClassVar[int]
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     TOKEN_IDS_FIELD_NUMBER: _ClassVar[int]
@@ -244,6 +259,7 @@ class GetResponse(_message.Message):
     EMPTY_WORDS_FIELD_NUMBER: _ClassVar[int]
     SCALES_FIELD_NUMBER: _ClassVar[int]
     TYPE_IDS_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     view: int
     entries: Entries
@@ -253,8 +269,9 @@ class GetResponse(_message.Message):
     empty_words: bytes
     scales: bytes
     type_ids: bytes
+    column: ColumnData
     values: bytes
-    def __init__(self, view: _Optional[int] = ..., entries: _Optional[_Union[Entries, _Mapping]] = ..., token_ids: _Optional[bytes] = ..., offsets: _Optional[bytes] = ..., word_ids: _Optional[bytes] = ..., empty_words: _Optional[bytes] = ..., scales: _Optional[bytes] = ..., type_ids: _Optional[bytes] = ..., values: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, view: _Optional[int] = ..., entries: _Optional[_Union[Entries, _Mapping]] = ..., token_ids: _Optional[bytes] = ..., offsets: _Optional[bytes] = ..., word_ids: _Optional[bytes] = ..., empty_words: _Optional[bytes] = ..., scales: _Optional[bytes] = ..., type_ids: _Optional[bytes] = ..., column: _Optional[_Union[ColumnData, _Mapping]] = ..., values: _Optional[bytes] = ...) -> None: ...
 
 class Entries(_message.Message):
     __slots__ = ("format", "lengths", "computed", "truncated", "errors", "keys")
@@ -289,6 +306,84 @@ class Error(_message.Message):
     message: str
     busy: bool
     def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., busy: _Optional[bool] = ...) -> None: ...
+
+class Dataset(_message.Message):
+    __slots__ = ("name", "id", "rows", "columns")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    id: str
+    rows: int
+    columns: _containers.RepeatedCompositeFieldContainer[DatasetColumn]
+    def __init__(self, name: _Optional[str] = ..., id: _Optional[str] = ..., rows: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[DatasetColumn, _Mapping]]] = ...) -> None: ...
+
+class DatasetColumn(_message.Message):
+    __slots__ = ("name", "type", "is_list", "has_nulls")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    IS_LIST_FIELD_NUMBER: _ClassVar[int]
+    HAS_NULLS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    type: ColumnType
+    is_list: bool
+    has_nulls: bool
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[_Union[ColumnType, str]] = ..., is_list: _Optional[bool] = ..., has_nulls: _Optional[bool] = ...) -> None: ...
+
+class ColumnData(_message.Message):
+    __slots__ = ("column", "values", "text_sizes", "list_lengths", "nulls")
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    TEXT_SIZES_FIELD_NUMBER: _ClassVar[int]
+    LIST_LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    NULLS_FIELD_NUMBER: _ClassVar[int]
+    column: int
+    values: bytes
+    text_sizes: bytes
+    list_lengths: bytes
+    nulls: bytes
+    def __init__(self, column: _Optional[int] = ..., values: _Optional[bytes] = ..., text_sizes: _Optional[bytes] = ..., list_lengths: _Optional[bytes] = ..., nulls: _Optional[bytes] = ...) -> None: ...
+
+class DatasetRows(_message.Message):
+    __slots__ = ("dataset", "positions", "columns")
+    DATASET_FIELD_NUMBER: _ClassVar[int]
+    POSITIONS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    dataset: str
+    positions: _containers.RepeatedScalarFieldContainer[int]
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, dataset: _Optional[str] = ..., positions: _Optional[_Iterable[int]] = ..., columns: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ListDatasetsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListDatasetsResponse(_message.Message):
+    __slots__ = ("names",)
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ReadDatasetRequest(_message.Message):
+    __slots__ = ("rows", "with_lengths")
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    WITH_LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    rows: DatasetRows
+    with_lengths: bool
+    def __init__(self, rows: _Optional[_Union[DatasetRows, _Mapping]] = ..., with_lengths: _Optional[bool] = ...) -> None: ...
+
+class ReadDatasetResponse(_message.Message):
+    __slots__ = ("dataset", "rows", "columns", "lengths")
+    DATASET_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    dataset: Dataset
+    rows: int
+    columns: _containers.RepeatedCompositeFieldContainer[ColumnData]
+    lengths: bytes
+    def __init__(self, dataset: _Optional[_Union[Dataset, _Mapping]] = ..., rows: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnData, _Mapping]]] = ..., lengths: _Optional[bytes] = ...) -> None: ...
 
 class GetStatusRequest(_message.Message):
     __slots__ = ()

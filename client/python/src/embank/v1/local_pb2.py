@@ -15,7 +15,7 @@ from embank.v1 import admin_pb2 as embank_dot_v1_dot_admin__pb2
 from embank.v1 import embank_pb2 as embank_dot_v1_dot_embank__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x65mbank/v1/local.proto\x12\tembank.v1\x1a\x15\x65mbank/v1/admin.proto\x1a\x16\x65mbank/v1/embank.proto\"\xfb\x01\n\x0cLocalRequest\x12$\n\x03get\x18\x01 \x01(\x0b\x32\x15.embank.v1.GetRequestH\x00\x12\x35\n\x0cresolve_view\x18\x02 \x01(\x0b\x32\x1d.embank.v1.ResolveViewRequestH\x00\x12\x31\n\nget_status\x18\x03 \x01(\x0b\x32\x1b.embank.v1.GetStatusRequestH\x00\x12/\n\tadd_model\x18\x04 \x01(\x0b\x32\x1a.embank.v1.AddModelRequestH\x00\x12\"\n\x04slot\x18\x05 \x01(\x0b\x32\x14.embank.v1.SlotOfferB\x06\n\x04\x63\x61ll\"_\n\tSlotOffer\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12\x0f\n\x07replace\x18\x02 \x01(\x08\x12\x0e\n\x06padded\x18\x03 \x01(\x08\x12\x0e\n\x06pad_to\x18\x04 \x01(\r\x12\x13\n\x0b\x62\x61tch_sizes\x18\x05 \x03(\r\"\xce\x02\n\rLocalResponse\x12\x0c\n\x04last\x18\x01 \x01(\x08\x12\x1f\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x10.embank.v1.Error\x12(\n\nplacements\x18\x03 \x03(\x0b\x32\x14.embank.v1.Placement\x12\x16\n\x0enew_slot_bytes\x18\x04 \x01(\x04\x12\x36\n\x0cresolve_view\x18\x05 \x01(\x0b\x32\x1e.embank.v1.ResolveViewResponseH\x00\x12\x32\n\nget_status\x18\x06 \x01(\x0b\x32\x1c.embank.v1.GetStatusResponseH\x00\x12\x30\n\tadd_model\x18\x07 \x01(\x0b\x32\x1b.embank.v1.AddModelResponseH\x00\x12%\n\x03get\x18\x0f \x01(\x0b\x32\x16.embank.v1.GetResponseH\x00\x42\x07\n\x05reply\">\n\tPlacement\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x13\n\x0bpadded_rows\x18\x03 \x01(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x65mbank/v1/local.proto\x12\tembank.v1\x1a\x15\x65mbank/v1/admin.proto\x1a\x16\x65mbank/v1/embank.proto\"\xdb\x03\n\x0cLocalRequest\x12$\n\x03get\x18\x01 \x01(\x0b\x32\x15.embank.v1.GetRequestH\x00\x12\x35\n\x0cresolve_view\x18\x02 \x01(\x0b\x32\x1d.embank.v1.ResolveViewRequestH\x00\x12\x31\n\nget_status\x18\x03 \x01(\x0b\x32\x1b.embank.v1.GetStatusRequestH\x00\x12\x37\n\rlist_datasets\x18\x06 \x01(\x0b\x32\x1e.embank.v1.ListDatasetsRequestH\x00\x12\x35\n\x0cread_dataset\x18\x07 \x01(\x0b\x32\x1d.embank.v1.ReadDatasetRequestH\x00\x12/\n\tadd_model\x18\x04 \x01(\x0b\x32\x1a.embank.v1.AddModelRequestH\x00\x12\x33\n\x0bread_inputs\x18\x08 \x01(\x0b\x32\x1c.embank.v1.ReadInputsRequestH\x00\x12\x39\n\x0e\x64\x65\x66ine_dataset\x18\t \x01(\x0b\x32\x1f.embank.v1.DefineDatasetRequestH\x00\x12\"\n\x04slot\x18\x05 \x01(\x0b\x32\x14.embank.v1.SlotOfferB\x06\n\x04\x63\x61ll\"_\n\tSlotOffer\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12\x0f\n\x07replace\x18\x02 \x01(\x08\x12\x0e\n\x06padded\x18\x03 \x01(\x08\x12\x0e\n\x06pad_to\x18\x04 \x01(\r\x12\x13\n\x0b\x62\x61tch_sizes\x18\x05 \x03(\r\"\xb2\x04\n\rLocalResponse\x12\x0c\n\x04last\x18\x01 \x01(\x08\x12\x1f\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x10.embank.v1.Error\x12(\n\nplacements\x18\x03 \x03(\x0b\x32\x14.embank.v1.Placement\x12\x16\n\x0enew_slot_bytes\x18\x04 \x01(\x04\x12\x36\n\x0cresolve_view\x18\x05 \x01(\x0b\x32\x1e.embank.v1.ResolveViewResponseH\x00\x12\x32\n\nget_status\x18\x06 \x01(\x0b\x32\x1c.embank.v1.GetStatusResponseH\x00\x12\x30\n\tadd_model\x18\x07 \x01(\x0b\x32\x1b.embank.v1.AddModelResponseH\x00\x12\x38\n\rlist_datasets\x18\x08 \x01(\x0b\x32\x1f.embank.v1.ListDatasetsResponseH\x00\x12\x36\n\x0cread_dataset\x18\t \x01(\x0b\x32\x1e.embank.v1.ReadDatasetResponseH\x00\x12\x34\n\x0bread_inputs\x18\n \x01(\x0b\x32\x1d.embank.v1.ReadInputsResponseH\x00\x12:\n\x0e\x64\x65\x66ine_dataset\x18\x0b \x01(\x0b\x32 .embank.v1.DefineDatasetResponseH\x00\x12%\n\x03get\x18\x0f \x01(\x0b\x32\x16.embank.v1.GetResponseH\x00\x42\x07\n\x05reply\">\n\tPlacement\x12\x0e\n\x06offset\x18\x01 \x01(\x04\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x13\n\x0bpadded_rows\x18\x03 \x01(\rb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'embank.v1.local_pb2', globals())
@@ -23,11 +23,11 @@ if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
   _LOCALREQUEST._serialized_start=84
-  _LOCALREQUEST._serialized_end=335
-  _SLOTOFFER._serialized_start=337
-  _SLOTOFFER._serialized_end=432
-  _LOCALRESPONSE._serialized_start=435
-  _LOCALRESPONSE._serialized_end=769
-  _PLACEMENT._serialized_start=771
-  _PLACEMENT._serialized_end=833
+  _LOCALREQUEST._serialized_end=559
+  _SLOTOFFER._serialized_start=561
+  _SLOTOFFER._serialized_end=656
+  _LOCALRESPONSE._serialized_start=659
+  _LOCALRESPONSE._serialized_end=1221
+  _PLACEMENT._serialized_start=1223
+  _PLACEMENT._serialized_end=1285
 # @@protoc_insertion_point(module_scope)

@@ -9,18 +9,26 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class LocalRequest(_message.Message):
-    __slots__ = ("get", "resolve_view", "get_status", "add_model", "slot")
+    __slots__ = ("get", "resolve_view", "get_status", "list_datasets", "read_dataset", "add_model", "read_inputs", "define_dataset", "slot")
     GET_FIELD_NUMBER: _ClassVar[int]
     RESOLVE_VIEW_FIELD_NUMBER: _ClassVar[int]
     GET_STATUS_FIELD_NUMBER: _ClassVar[int]
+    LIST_DATASETS_FIELD_NUMBER: _ClassVar[int]
+    READ_DATASET_FIELD_NUMBER: _ClassVar[int]
     ADD_MODEL_FIELD_NUMBER: _ClassVar[int]
+    READ_INPUTS_FIELD_NUMBER: _ClassVar[int]
+    DEFINE_DATASET_FIELD_NUMBER: _ClassVar[int]
     SLOT_FIELD_NUMBER: _ClassVar[int]
     get: _embank_pb2.GetRequest
     resolve_view: _embank_pb2.ResolveViewRequest
     get_status: _embank_pb2.GetStatusRequest
+    list_datasets: _embank_pb2.ListDatasetsRequest
+    read_dataset: _embank_pb2.ReadDatasetRequest
     add_model: _admin_pb2.AddModelRequest
+    read_inputs: _admin_pb2.ReadInputsRequest
+    define_dataset: _admin_pb2.DefineDatasetRequest
     slot: SlotOffer
-    def __init__(self, get: _Optional[_Union[_embank_pb2.GetRequest, _Mapping]] = ..., resolve_view: _Optional[_Union[_embank_pb2.ResolveViewRequest, _Mapping]] = ..., get_status: _Optional[_Union[_embank_pb2.GetStatusRequest, _Mapping]] = ..., add_model: _Optional[_Union[_admin_pb2.AddModelRequest, _Mapping]] = ..., slot: _Optional[_Union[SlotOffer, _Mapping]] = ...) -> None: ...
+    def __init__(self, get: _Optional[_Union[_embank_pb2.GetRequest, _Mapping]] = ..., resolve_view: _Optional[_Union[_embank_pb2.ResolveViewRequest, _Mapping]] = ..., get_status: _Optional[_Union[_embank_pb2.GetStatusRequest, _Mapping]] = ..., list_datasets: _Optional[_Union[_embank_pb2.ListDatasetsRequest, _Mapping]] = ..., read_dataset: _Optional[_Union[_embank_pb2.ReadDatasetRequest, _Mapping]] = ..., add_model: _Optional[_Union[_admin_pb2.AddModelRequest, _Mapping]] = ..., read_inputs: _Optional[_Union[_admin_pb2.ReadInputsRequest, _Mapping]] = ..., define_dataset: _Optional[_Union[_admin_pb2.DefineDatasetRequest, _Mapping]] = ..., slot: _Optional[_Union[SlotOffer, _Mapping]] = ...) -> None: ...
 
 class SlotOffer(_message.Message):
     __slots__ = ("slot", "replace", "padded", "pad_to", "batch_sizes")
@@ -37,7 +45,7 @@ class SlotOffer(_message.Message):
     def __init__(self, slot: _Optional[int] = ..., replace: _Optional[bool] = ..., padded: _Optional[bool] = ..., pad_to: _Optional[int] = ..., batch_sizes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class LocalResponse(_message.Message):
-    __slots__ = ("last", "error", "placements", "new_slot_bytes", "resolve_view", "get_status", "add_model", "get")
+    __slots__ = ("last", "error", "placements", "new_slot_bytes", "resolve_view", "get_status", "add_model", "list_datasets", "read_dataset", "read_inputs", "define_dataset", "get")
     LAST_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     PLACEMENTS_FIELD_NUMBER: _ClassVar[int]
@@ -45,6 +53,10 @@ class LocalResponse(_message.Message):
     RESOLVE_VIEW_FIELD_NUMBER: _ClassVar[int]
     GET_STATUS_FIELD_NUMBER: _ClassVar[int]
     ADD_MODEL_FIELD_NUMBER: _ClassVar[int]
+    LIST_DATASETS_FIELD_NUMBER: _ClassVar[int]
+    READ_DATASET_FIELD_NUMBER: _ClassVar[int]
+    READ_INPUTS_FIELD_NUMBER: _ClassVar[int]
+    DEFINE_DATASET_FIELD_NUMBER: _ClassVar[int]
     GET_FIELD_NUMBER: _ClassVar[int]
     last: bool
     error: _embank_pb2.Error
@@ -53,8 +65,12 @@ class LocalResponse(_message.Message):
     resolve_view: _embank_pb2.ResolveViewResponse
     get_status: _embank_pb2.GetStatusResponse
     add_model: _admin_pb2.AddModelResponse
+    list_datasets: _embank_pb2.ListDatasetsResponse
+    read_dataset: _embank_pb2.ReadDatasetResponse
+    read_inputs: _admin_pb2.ReadInputsResponse
+    define_dataset: _admin_pb2.DefineDatasetResponse
     get: _embank_pb2.GetResponse
-    def __init__(self, last: _Optional[bool] = ..., error: _Optional[_Union[_embank_pb2.Error, _Mapping]] = ..., placements: _Optional[_Iterable[_Union[Placement, _Mapping]]] = ..., new_slot_bytes: _Optional[int] = ..., resolve_view: _Optional[_Union[_embank_pb2.ResolveViewResponse, _Mapping]] = ..., get_status: _Optional[_Union[_embank_pb2.GetStatusResponse, _Mapping]] = ..., add_model: _Optional[_Union[_admin_pb2.AddModelResponse, _Mapping]] = ..., get: _Optional[_Union[_embank_pb2.GetResponse, _Mapping]] = ...) -> None: ...
+    def __init__(self, last: _Optional[bool] = ..., error: _Optional[_Union[_embank_pb2.Error, _Mapping]] = ..., placements: _Optional[_Iterable[_Union[Placement, _Mapping]]] = ..., new_slot_bytes: _Optional[int] = ..., resolve_view: _Optional[_Union[_embank_pb2.ResolveViewResponse, _Mapping]] = ..., get_status: _Optional[_Union[_embank_pb2.GetStatusResponse, _Mapping]] = ..., add_model: _Optional[_Union[_admin_pb2.AddModelResponse, _Mapping]] = ..., list_datasets: _Optional[_Union[_embank_pb2.ListDatasetsResponse, _Mapping]] = ..., read_dataset: _Optional[_Union[_embank_pb2.ReadDatasetResponse, _Mapping]] = ..., read_inputs: _Optional[_Union[_admin_pb2.ReadInputsResponse, _Mapping]] = ..., define_dataset: _Optional[_Union[_admin_pb2.DefineDatasetResponse, _Mapping]] = ..., get: _Optional[_Union[_embank_pb2.GetResponse, _Mapping]] = ...) -> None: ...
 
 class Placement(_message.Message):
     __slots__ = ("offset", "size", "padded_rows")

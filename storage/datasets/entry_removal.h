@@ -1,0 +1,25 @@
+// Finding and removing some of a view's entries, by a sorted list of keys.
+
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "storage/datasets/datasets.h"
+#include "storage/rocks/database.h"
+
+namespace embank {
+
+// Sets `is_stored` for each of `keys` that `view` has. Returns how many other entries it has.
+absl::StatusOr<int64_t> MarkStored(const Database& database, const Key& view,
+                                   std::span<const Key> keys, const Store::ShouldStop& stop,
+                                   std::vector<bool>& is_stored);
+
+// Their space comes back, for which the entries that share files with them are written anew. A view
+// that is left with none is removed. Hits go on meanwhile, and misses wait.
+absl::Status RemoveEntries(Store::State& state, const Key& view, std::span<const Key> keys,
+                           const Store::ShouldStop& stop, Freed& freed);
+
+}  // namespace embank
