@@ -16,6 +16,8 @@ using Command = std::function<absl::Status(const ConfigFile&)>;
 Command DefineServe(CLI::App& app);
 Command DefineEncode(CLI::App& app);
 Command DefineGet(CLI::App& app);
+Command DefineImport(CLI::App& app);
+Command DefineExport(CLI::App& app);
 Command DefineLs(CLI::App& app);
 Command DefineRm(CLI::App& app);
 Command DefineVerify(CLI::App& app);
@@ -32,6 +34,8 @@ struct Subcommand {
 inline constexpr auto kSubcommands = std::to_array<Subcommand>({{"serve", DefineServe},
                                                                 {"encode", DefineEncode},
                                                                 {"get", DefineGet},
+                                                                {"import", DefineImport},
+                                                                {"export", DefineExport},
                                                                 {"ls", DefineLs},
                                                                 {"rm", DefineRm},
                                                                 {"verify", DefineVerify},

@@ -27,7 +27,7 @@ std::string Cases(const Subcommand& command) {
   return absl::StrCat(cases, "    '", command.name, " '*' -'*) words='", flags, "' ;;\n");
 }
 
-std::string Script() {
+std::string CompletionScript() {
   std::string script = R"sh(_embank() {
   local words='' word=${COMP_WORDS[COMP_CWORD]}
   case "${COMP_WORDS[1]} ${COMP_WORDS[COMP_CWORD - 1]} $word" in
@@ -52,7 +52,7 @@ Command DefineCompletion(CLI::App& app) {
   app.description("Print a script that completes commands and flags in bash");
   app.footer("Example: eval \"$(embank completion)\"");
   return [](const ConfigFile& /*config*/) {
-    std::cout << Script() << std::flush;
+    std::cout << CompletionScript() << std::flush;
     return absl::OkStatus();
   };
 }

@@ -20,13 +20,8 @@
 namespace embank {
 namespace {
 
-enum class OnError : uint8_t { kStop = 1, kSkip };
-constexpr auto Names(OnError) { return std::to_array<std::string_view>({"stop", "skip"}); }
-
 struct EncodeOptions {
   Corpus corpus;
-  bool as_words = false;
-  std::optional<OnError> on_error;
   fs::path out;
   SessionOptions session;
 };
@@ -69,7 +64,7 @@ absl::StatusOr<std::vector<ViewTask>> MakeTasks(const EncodeOptions& options,
   for (const RemoteView& view : session.views()) {
     ViewTask task{.label = plan.size() > 1 ? plan[tasks.size()].label : "",
                   .view = view,
-                  .takes_words = options.as_words || TakesWords(view.info)};
+                  .takes_words = options.corpus.dataset.has_words || TakesWords(view.info)};
     if (options.session.is_dry_run) {
       task.cost.emplace(view.info);
     } else if (!options.out.empty()) {
@@ -162,10 +157,24 @@ void ReportCost(std::span<const ViewTask> tasks, const SessionOptions& session) 
   std::cout << '\n' << std::flush;
 }
 
+absl::Status DefineDataset(DatasetSpool& spool, Session& session) {
+  return session.Administer([&spool](const AdminClient& admin) {
+    EMBANK_ASSIGN_OR_RETURN(
+        const v1::DefineDatasetResponse defined,
+        admin.DefineDataset([&spool](AdminClient::Write<v1::DefineDatasetRequest> write) {
+          return spool.Send(write);
+        }));
+    std::cout << DescribeDataset(defined.dataset()) << '\n' << std::flush;
+    return absl::OkStatus();
+  });
+}
+
 absl::Status Encode(const EncodeOptions& options, const ConfigFile& config) {
   EMBANK_ASSIGN_OR_RETURN(const std::vector<PlannedView> plan,
                           PlanViews(options.session.views, config));
   EMBANK_RETURN_IF_ERROR(options.session.CheckHasTarget());
+  const DatasetPlan& dataset = options.corpus.dataset;
+  if (!dataset.name.empty()) EMBANK_RETURN_IF_ERROR(options.session.CheckHasStore("--dataset"));
   // A wrong name should not come to light after a download, or an hour's work.
   EMBANK_RETURN_IF_ERROR(options.corpus.Check());
   EMBANK_RETURN_IF_ERROR(CheckOut(options, plan));
@@ -175,9 +184,12 @@ absl::Status Encode(const EncodeOptions& options, const ConfigFile& config) {
     target.daemon.store.clear();
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Open(target, plan));
   EMBANK_ASSIGN_OR_RETURN(std::vector<ViewTask> tasks, MakeTasks(options, plan, *session));
+  std::unique_ptr<DatasetSpool> spool;
+  if (!dataset.name.empty() && !options.session.is_dry_run) {
+    EMBANK_ASSIGN_OR_RETURN(spool, DatasetSpool::Create(dataset, target.daemon.store));
+  }
   const absl::Time start = absl::Now();
-  RunOptions run{.skips_bad_records = options.on_error == OnError::kSkip,
-                 .is_dry = options.session.is_dry_run};
+  RunOptions run{.spool = spool.get(), .is_dry = options.session.is_dry_run};
   for (const std::vector<ViewTask*>& pass : PlanPasses(tasks, options, session->max_loaded())) {
     EMBANK_RETURN_IF_ERROR(RunEncode(options.corpus, *session, pass, run));
     run.is_repeat = true;
@@ -187,48 +199,8 @@ absl::Status Encode(const EncodeOptions& options, const ConfigFile& config) {
     return absl::OkStatus();
   }
   EMBANK_RETURN_IF_ERROR(session->Sync());
-  return CommitAndReport(tasks, absl::Now() - start);
-}
-
-void AddReadingFlags(CLI::App& app, EncodeOptions& options) {
-  ReadOptions& reading = options.corpus.reading;
-  app.option_defaults()->group("Reading");
-  AddChoice(app, "--format", reading.format,
-            "text, conll, conllu, csv, tsv, json, jsonl or parquet (default: by each name)")
-      ->type_name("NAME");
-  app.add_option(
-         "--column", reading.columns,
-         "The field to encode, by name or number; twice for pairs (default: the obvious one)")
-      ->allow_extra_args(false)
-      ->type_name("NAME");
-  app.add_option("--encoding", reading.encoding,
-                 "Such as gb18030 or windows-1252 (default: UTF-8 or UTF-16)")
-      ->type_name("NAME");
-  app.add_flag_function(
-      "--no-header", [&reading](int64_t count) { reading.header = count <= 0; },
-      "CSV and TSV: the first row is data");
-  app.add_flag_function(
-      "--quotes",
-      [&reading](int64_t count) {
-        if (count > 0) reading.quotes = true;
-      },
-      "TSV: quotes enclose fields, as they do in CSV");
-  app.add_flag_function(
-         "--no-quotes",
-         [&reading](int64_t count) {
-           if (count > 0) reading.quotes = false;
-         },
-         "CSV and TSV: a quote is plain text")
-      ->excludes("--quotes");
-  app.add_flag("--words", options.as_words,
-               "Encode lists of words at any level, as a trainer that has words would ask");
-  AddChoice(app, "--on-error", options.on_error,
-            "skip lists each bad record, and keeps its place in --out (default: stop)");
-  app.add_option_function<std::string>(
-         "--shard",
-         [&options](const std::string& text) { options.corpus.shard = ParseShard(text); },
-         "Only part I, from 0, of N parts of the corpus")
-      ->type_name("I/N");
+  EMBANK_RETURN_IF_ERROR(CommitAndReport(tasks, absl::Now() - start));
+  return spool == nullptr ? absl::OkStatus() : DefineDataset(*spool, *session);
 }
 
 }  // namespace
@@ -250,10 +222,15 @@ Command DefineEncode(CLI::App& app) {
   app.add_flag("--dry-run", options->session.is_dry_run,
                "Only tell how much is stored, and the disk that the rest needs");
   AddSessionFlags(app, options->session);
-  AddReadingFlags(app, *options);
+  AddCorpusFlags(app, options->corpus);
+  app.add_option_function<std::string>(
+         "--shard",
+         [options](const std::string& text) { options->corpus.shard = ParseShard(text); },
+         "Only part I, from 0, of N parts of the corpus")
+      ->type_name("I/N")
+      ->group("Reading");
   return [options](const ConfigFile& config) {
-    if (options->corpus.reading.columns.size() > 2)
-      return UsageError("--column takes one field, or two for pairs");
+    EMBANK_RETURN_IF_ERROR(CheckCorpusFlags(options->corpus));
     return Encode(*options, config);
   };
 }

@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "base/options.h"
 #include "base/view.h"
+#include "cli/job/chunks.h"
 #include "cli/job/session.h"
 #include "server/daemon.h"
 
@@ -33,6 +34,10 @@ void AddTargetFlags(CLI::App& app, SessionOptions& options);
 
 // Those, --model, and the view's options.
 void AddSessionFlags(CLI::App& app, SessionOptions& options);
+
+// How files are read, and --dataset. Call the second once the flags are parsed.
+void AddCorpusFlags(CLI::App& app, Corpus& corpus);
+absl::Status CheckCorpusFlags(Corpus& corpus);
 
 // Takes seconds, or a number with a unit, such as "5m".
 CLI::Option* AddDuration(CLI::App& app, const std::string& name, absl::Duration& target,

@@ -31,6 +31,28 @@ std::string Plainly(const std::string& text) {
   return quoted.size() == text.size() + 2 && text.find(' ') == std::string::npos ? text : quoted;
 }
 
+Json ToJson(const v1::StoredDataset& stored) {
+  Json columns = Json::array();
+  for (const v1::DatasetColumn& column : stored.dataset().columns()) {
+    columns.push_back({{"name", column.name()},
+                       {"type", Name(static_cast<ColumnType>(column.type()))},
+                       {"is_list", column.is_list()},
+                       {"has_nulls", column.has_nulls()}});
+  }
+  Json views = Json::array();
+  for (const v1::DatasetCoverage& view : stored.views())
+    views.push_back({{"id", view.view()}, {"stored", view.rows()}, {"bytes", view.bytes()}});
+  return {{"name", stored.dataset().name()},
+          {"id", stored.dataset().id()},
+          {"inputs", stored.dataset().rows()},
+          {"bytes", stored.bytes()},
+          {"columns", columns},
+          {"views", views},
+          {"replaced", stored.replaced()},
+          {"in_base", stored.in_base()},
+          {"error", stored.error().empty() ? Json() : Json(stored.error())}};
+}
+
 Json ToJson(const v1::ListResponse& store) {
   Json models = Json::array();
   for (const v1::StoredModel& model : store.models()) {
@@ -52,7 +74,9 @@ Json ToJson(const v1::ListResponse& store) {
          {"architecture", model.architecture()},
          {"views", views}});
   }
-  return {{"models", models}};
+  Json datasets = Json::array();
+  for (const v1::StoredDataset& stored : store.datasets()) datasets.push_back(ToJson(stored));
+  return {{"models", models}, {"datasets", datasets}};
 }
 
 std::string Describe(const v1::StoredView& view) {
@@ -62,6 +86,20 @@ std::string Describe(const v1::StoredView& view) {
     absl::StrAppend(&text, " ", name, "=", Plainly(value));
   return absl::StrCat(text, view.superseded() ? " (superseded)" : "",
                       view.in_base() ? " (in the base)" : "", "\n");
+}
+
+std::string Describe(const v1::StoredDataset& stored) {
+  if (!stored.error().empty()) return Printable(stored.error()) + "\n";
+  const int64_t rows = stored.dataset().rows();
+  std::string text = absl::StrCat(
+      DescribeDataset(stored.dataset()), "; ", FormatBytes(stored.bytes()),
+      stored.replaced() ? " (replaced)" : "", stored.in_base() ? " (in the base)" : "", "\n");
+  for (const v1::DatasetCoverage& view : stored.views()) {
+    absl::StrAppendFormat(&text, "  %s %10d stored  %10s  %d%%\n",
+                          view.view().substr(0, kShownDigits), view.rows(),
+                          FormatBytes(view.bytes()), 100 * view.rows() / rows);
+  }
+  return text;
 }
 
 std::string Describe(const v1::ListResponse& store) {
@@ -80,6 +118,7 @@ std::string Describe(const v1::ListResponse& store) {
       bytes += view.bytes();
     }
   }
+  for (const v1::StoredDataset& stored : store.datasets()) text += Describe(stored);
   return absl::StrCat(text, entries, entries == 1 ? " entry, " : " entries, ", FormatBytes(bytes),
                       "\n");
 }
@@ -88,7 +127,7 @@ std::string Describe(const v1::ListResponse& store) {
 
 Command DefineLs(CLI::App& app) {
   const auto options = std::make_shared<DaemonOptions>();
-  app.description("List a store's models and views, with their entries and bytes");
+  app.description("List a store's models, views and data sets, with their entries and bytes");
   app.footer("Example: embank ls --store bank");
   AddStoreFlag(app, options->store);
   const CLI::Option* as_json = app.add_flag("--json", "Print JSON");

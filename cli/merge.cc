@@ -18,30 +18,31 @@ struct MergeOptions {
   bool as_json = false;
 };
 
-absl::StatusOr<v1::MergeResponse> MergeOne(const std::string& source, const AdminClient& admin) {
-  absl::StatusOr<v1::MergeResponse> counts = admin.Merge(source);
-  if (!absl::IsAborted(counts.status())) return counts;
-  // Its holder makes a backup. Within the store, that takes only links.
-  EMBANK_ASSIGN_OR_RETURN(const TemporaryFolder scratch,
-                          TemporaryFolder::Create(AbsolutePath(source) / "merging"));
-  const std::string backup = scratch.path() / "store";
-  EMBANK_RETURN_IF_ERROR(
-      Administer({.store = source}, StoreUse::kChange,
-                 [&](const AdminClient& holder) { return holder.Backup(backup); }));
-  return admin.Merge(backup);
-}
-
 std::string Describe(const std::string& source, const v1::MergeResponse& counts, bool as_json) {
+  const auto list = [](const auto& names) { return std::vector(names.begin(), names.end()); };
   if (as_json) {
     return nlohmann::ordered_json{{"source", source},
                                   {"added", counts.added()},
                                   {"equal", counts.equal()},
                                   {"conflicts", counts.conflicts()},
-                                  {"damaged", counts.damaged()}}
+                                  {"damaged", counts.damaged()},
+                                  {"datasets", list(counts.datasets())},
+                                  {"conflicting_datasets", list(counts.conflicting_datasets())},
+                                  {"damaged_datasets", list(counts.damaged_datasets())}}
         .dump();
   }
-  return absl::StrFormat("%s: %d added, %d equal, %d conflicts, %d damaged", Printable(source),
-                         counts.added(), counts.equal(), counts.conflicts(), counts.damaged());
+  std::string text =
+      absl::StrFormat("%s: %d added, %d equal, %d conflicts, %d damaged", Printable(source),
+                      counts.added(), counts.equal(), counts.conflicts(), counts.damaged());
+  for (const std::string& name : counts.datasets()) absl::StrAppend(&text, "\n  data set ", name);
+  for (const std::string& name : counts.conflicting_datasets()) {
+    absl::StrAppend(&text, "\n  data set ", name,
+                    " is left out, since the store has another of that name. `embank export` "
+                    "replaces that.");
+  }
+  for (const std::string& name : counts.damaged_datasets())
+    absl::StrAppend(&text, "\n  data set ", name, " is left out, since it is damaged.");
+  return text;
 }
 
 absl::Status Merge(const MergeOptions& options) {
@@ -53,7 +54,7 @@ absl::Status Merge(const MergeOptions& options) {
   auto next = options.sources.begin();
   return Administer(options.daemon, StoreUse::kCreate, [&](const AdminClient& admin) {
     for (; next != options.sources.end(); ++next) {
-      EMBANK_ASSIGN_OR_RETURN(const v1::MergeResponse counts, MergeOne(*next, admin));
+      EMBANK_ASSIGN_OR_RETURN(const v1::MergeResponse counts, MergeStore(admin, *next));
       std::cout << Describe(*next, counts, options.as_json) << '\n' << std::flush;
     }
     return absl::OkStatus();
@@ -64,7 +65,7 @@ absl::Status Merge(const MergeOptions& options) {
 
 Command DefineMerge(CLI::App& app) {
   const auto options = std::make_shared<MergeOptions>();
-  app.description("Add other stores' entries to a store, which keeps what it has");
+  app.description("Add other stores' entries and data sets to a store, which keeps what it has");
   app.footer("Example: embank merge --store bank shard-*");
   app.add_option("sources", options->sources, "The stores to read, which stay as they are")
       ->required()

@@ -49,6 +49,8 @@ std::string ToJson(const RepairReport& report) {
       {"may_have_lost_more", report.may_have_lost_more},
       {"views", views},
       {"names", PlainNames(report)},
+      {"datasets", report.datasets},
+      {"lost_datasets", report.lost_datasets},
       {"damaged_files", report.damaged_files},
       {"missing_files", report.missing_files},
       {"replaced_files", report.replaced_files},
@@ -66,6 +68,10 @@ std::string Describe(const RepairReport& report, bool is_dry_run) {
     absl::StrAppend(&text, "replaced ", name, "\n");
   for (const std::string& name : PlainNames(report))
     absl::StrAppend(&text, "model    ", Quote(name), "\n");
+  for (const std::string& name : report.datasets) absl::StrAppend(&text, "data set ", name, "\n");
+  for (const std::string& name : report.lost_datasets)
+    absl::StrAppend(&text, "data set ", name,
+                    " is lost, so define it again; its vectors are kept\n");
   for (const RepairedView& view : report.views) {
     absl::StrAppendFormat(
         &text, "view     %.12s: %d entries kept, %d lost%s\n", view.id.Hex(), view.kept, view.lost,

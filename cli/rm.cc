@@ -16,12 +16,9 @@ struct RmOptions {
   DaemonOptions daemon;
   std::vector<std::string> views;
   std::vector<std::string> models;
+  std::vector<std::string> datasets;
   bool superseded = false;
 };
-
-bool StartsId(const std::string& start, const std::string& id) {
-  return start.size() >= 4 && id.starts_with(start);
-}
 
 absl::StatusOr<std::string> TheOne(const std::set<std::string>& found, std::string_view kind,
                                    const std::string& asked) {
@@ -54,6 +51,15 @@ absl::StatusOr<std::string> FindModel(const v1::ListResponse& store, const std::
   return TheOne(found, "model", asked);
 }
 
+absl::StatusOr<std::string> FindDataset(const v1::ListResponse& store, const std::string& asked) {
+  EMBANK_RETURN_IF_ERROR(CheckDatasetName(asked));
+  std::set<std::string> found;
+  for (const v1::StoredDataset& stored : store.datasets()) {
+    if (!stored.in_base() && stored.dataset().name() == asked) found.insert(asked);
+  }
+  return TheOne(found, "data set", asked);
+}
+
 absl::Status Remove(const RmOptions& options, const AdminClient& admin) {
   EMBANK_ASSIGN_OR_RETURN(const v1::ListResponse store, admin.List(/*count_entries=*/false));
   std::set<std::string> asked_views;
@@ -65,6 +71,10 @@ absl::Status Remove(const RmOptions& options, const AdminClient& admin) {
   for (const std::string& asked : options.models) {
     EMBANK_ASSIGN_OR_RETURN(*request.add_models(), FindModel(store, asked));
   }
+  for (const std::string& asked : std::set(options.datasets.begin(), options.datasets.end())) {
+    EMBANK_ASSIGN_OR_RETURN(*request.add_datasets(), FindDataset(store, asked));
+  }
+  request.set_replaced_datasets(options.superseded);
   uint64_t bytes = 0;
   for (const v1::StoredModel& model : store.models()) {
     const bool goes_whole = std::ranges::count(request.models(), model.fingerprint()) > 0;
@@ -76,9 +86,14 @@ absl::Status Remove(const RmOptions& options, const AdminClient& admin) {
       bytes += view.bytes();
     }
   }
-  EMBANK_RETURN_IF_ERROR(admin.Remove(request));
-  std::cout << "removed " << request.views_size()
-            << (request.views_size() == 1 ? " view, " : " views, ") << FormatBytes(bytes) << '\n';
+  EMBANK_ASSIGN_OR_RETURN(const v1::RemoveResponse freed, admin.Remove(request));
+  std::cout << "removed ";
+  if (const int count = request.datasets_size(); count > 0)
+    std::cout << count << (count == 1 ? " data set, " : " data sets, ") << freed.entries()
+              << " entries, ";
+  if (const int count = request.views_size(); count > 0 || request.datasets().empty())
+    std::cout << count << (count == 1 ? " view, " : " views, ");
+  std::cout << FormatBytes(bytes + freed.bytes()) << '\n';
   return absl::OkStatus();
 }
 
@@ -86,7 +101,7 @@ absl::Status Remove(const RmOptions& options, const AdminClient& admin) {
 
 Command DefineRm(CLI::App& app) {
   const auto options = std::make_shared<RmOptions>();
-  app.description("Remove views or models from a store, and free their space");
+  app.description("Remove views, models or data sets from a store, and free their space");
   app.footer("Example: embank rm --store bank --view 3f2a9c");
   AddStoreFlag(app, options->daemon.store);
   // A config file's models and views are those to keep.
@@ -97,10 +112,15 @@ Command DefineRm(CLI::App& app) {
   app.add_option("--model", options->models,
                  "All views of a model: its name, or the start of its fingerprint")
       ->type_name("MODEL");
-  app.add_flag("--superseded", options->superseded, "The views that this version never reads");
+  app.add_option("--dataset", options->datasets,
+                 "A data set, with those of its entries that no other data set uses")
+      ->type_name("NAME");
+  app.add_flag("--superseded", options->superseded,
+               "The views that this version never reads, and the replaced versions of data sets");
   return [options](const ConfigFile& /*config*/) {
-    if (options->views.empty() && options->models.empty() && !options->superseded)
-      return UsageError("--view, --model or --superseded is required");
+    if (options->views.empty() && options->models.empty() && options->datasets.empty() &&
+        !options->superseded)
+      return UsageError("--view, --model, --dataset or --superseded is required");
     return Administer(options->daemon, StoreUse::kChange,
                       [&](const AdminClient& admin) { return Remove(*options, admin); });
   };

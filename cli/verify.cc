@@ -29,8 +29,18 @@ absl::Status Verify(bool drop, const AdminClient& admin) {
   std::cout << entries << " entries in " << result.views_size() << " views, " << damaged
             << " damaged" << (drop && !is_whole ? "; what was damaged is dropped\n" : "\n");
   if (recovered > 0) std::cout << recovered << " entries were whole in their files, and are kept\n";
+  for (const std::string& name : result.datasets())
+    std::cout << "data set " << name << " is whole\n";
+  for (const std::string& name : result.damaged_datasets())
+    std::cout << "data set " << name << " is damaged" << (drop ? ", and is set aside\n" : "\n");
   std::cout << std::flush;
-  if (is_whole || drop) return absl::OkStatus();
+  if (drop || (is_whole && result.damaged_datasets().empty())) return absl::OkStatus();
+  if (is_whole) {
+    return absl::DataLossError(
+        "a data set is damaged. What is damaged is never served. Define it again, or export it "
+        "from "
+        "a backup.");
+  }
   return absl::DataLossError(
       "the store is damaged. What is damaged is never served. `embank repair` brings back every "
       "entry whose bytes are whole, and so does `embank verify --drop` while a daemon runs.");
@@ -40,7 +50,7 @@ absl::Status Verify(bool drop, const AdminClient& admin) {
 
 Command DefineVerify(CLI::App& app) {
   const auto options = std::make_shared<DaemonOptions>();
-  app.description("Read every entry of a store, and report the damaged ones");
+  app.description("Read every entry and data set of a store, and report the damaged ones");
   app.footer("Example: embank verify --store bank --drop");
   AddStoreFlag(app, options->store);
   const CLI::Option* flag =

@@ -43,7 +43,7 @@ class ArrayWriter : public EntryWriter {
     constexpr size_t kBufferBytes = 1 << 20;
     const int64_t rows = entry != nullptr ? entry->rows : has_lengths() ? 0 : 1;
     if (entry != nullptr) {
-      AppendValues(*entry, type_, values_.unwritten);
+      entry->AppendValues(type_, values_.unwritten);
     } else {
       values_.unwritten.append(rows * RowBytes(), '\0');
     }

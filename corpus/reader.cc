@@ -69,11 +69,17 @@ OpenedReader OpenCorpus(const fs::path& path, const ReadOptions& options) {
     EMBANK_RETURN_IF_ERROR(RefuseForeignFormat(text, Extension(path), Name(format)));
   if (format == kConllu || (format == kText && !options.format))
     EMBANK_RETURN_IF_ERROR(CheckLoneLine(text));
+  if (format == kText && (options.pattern || !options.kept.empty())) {
+    return Invalid(name, " would be read as plain text, which has no columns for --keep or ",
+                   "--template. Say what it is with --format.");
+  }
+  if (options.pattern && (format == kConll || format == kConllu))
+    return Invalid(name, " has words, and --template joins the columns of a table or of JSON.");
   switch (format) {
     case kConll:
       return OpenConll(std::move(text), options);
     case kConllu:
-      return OpenConllu(std::move(text));
+      return OpenConllu(std::move(text), options);
     case kCsv:
     case kTsv:
       return OpenCsv(std::move(text), options, format == kCsv ? ',' : '\t');

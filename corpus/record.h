@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "base/input.h"
 #include "base/options.h"
+#include "corpus/fields.h"
 
 namespace embank {
 
@@ -34,8 +35,10 @@ struct ReadOptions {
   std::optional<CorpusFormat> format;  // Without it, the file's name decides.
   std::string encoding;                // Of a file that does not state its own. Empty: UTF-8.
   std::vector<std::string> columns;    // One, or two for pairs. None: the obvious ones.
-  bool header = true;                  // This and the next: CSV and TSV.
-  std::optional<bool> quotes;          // Without it they count, unless a TSV file belies that.
+  std::optional<Template> pattern;  // Then `columns` are its names, and it makes one text of them.
+  std::vector<std::string> kept;    // The fields that each record is to have besides.
+  bool header = true;               // This and the next: CSV and TSV.
+  std::optional<bool> quotes;       // Without it they count, unless a TSV file belies that.
 };
 
 // The most that a line, a row or a JSON record may take, with all its columns.
@@ -45,6 +48,7 @@ struct Record {
   // Or why this record is bad. The next may be fine.
   absl::StatusOr<Input> input = Input();
   std::optional<Input> words;  // The same input as words, if the file has both.
+  std::vector<Field> kept;     // Unless it is bad.
   int64_t line = 0;            // Where it starts, or goes wrong.
   bool starts_document = false;
 };

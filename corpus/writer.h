@@ -34,16 +34,4 @@ CreatedWriter CreateNpy(const fs::path& path, const RowFormat& format);
 CreatedWriter CreateSafetensors(const fs::path& path, const RowFormat& format);
 CreatedWriter CreateParquet(const fs::path& path, const RowFormat& format);
 
-// Appends the entry's values as `type`, which is its own or float32.
-inline void AppendValues(const Entry& entry, DType type, std::string& bytes) {
-  if (type == entry.format.dtype) {
-    bytes.append(entry.columns[kValues]);
-    return;
-  }
-  for (size_t i = 0; i < size_t{entry.rows} * entry.format.width; ++i) {
-    const float value = entry.ValueAt(i);
-    bytes.append(reinterpret_cast<const char*>(&value), sizeof(value));
-  }
-}
-
 }  // namespace embank

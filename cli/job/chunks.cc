@@ -60,6 +60,12 @@ bool Shard::Has(const Record& record) const {
   return std::bit_cast<std::array<uint64_t, 2>>(InputKey(*record.input))[0] % count == index;
 }
 
+absl::Status Corpus::CheckMaySkip(const absl::Status& fault) const {
+  if (!absl::IsInvalidArgument(fault) && !absl::IsOutOfRange(fault)) return fault;
+  return skips_bad_records ? absl::OkStatus()
+                           : Invalid(fault.message(), " (--on-error skip goes on past it.)");
+}
+
 absl::Status Corpus::Check() const {
   CaptionCheck captions;
   for (const fs::path& file : files) {
@@ -93,9 +99,20 @@ std::optional<uint64_t> Corpus::TotalBytes() const {
 
 absl::Status ChunkReader::OpenNextFile() {
   EMBANK_ASSIGN_OR_RETURN(file_, OpenCorpus(corpus_.files[next_file_++], corpus_.reading));
-  neighbours_.emplace([this] { return file_->Next(); }, wanted_.context);
+  neighbours_.emplace([this] { return ReadRecord(); }, wanted_.context);
   file_has_records_ = false;
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<Record>> ChunkReader::ReadRecord() {
+  EMBANK_ASSIGN_OR_RETURN(std::optional<Record> record, file_->Next());
+  if (!record) return record;
+  const bool starts_file = !std::exchange(file_has_records_, true);
+  if (!corpus_.dataset.name.empty()) ScreenForDataset(*record);
+  if (spool_ == nullptr) return record;
+  const absl::Status status = spool_->Add(*record, starts_file);
+  if (!status.ok()) return Within(file_->Location(record->line), status);
+  return record;
 }
 
 void ChunkReader::Warn(std::string warning) {
@@ -117,9 +134,8 @@ absl::StatusOr<bool> ChunkReader::Fill(Chunk& chunk, size_t scale) {
   for (size_t bytes = 0;
        chunk.records.size() < scale * kChunkRecords && bytes < scale * kChunkBytes;) {
     EMBANK_ASSIGN_OR_RETURN(std::optional<Record> record,
-                            wanted_.words ? neighbours_->Next() : file_->Next());
+                            wanted_.words ? neighbours_->Next() : ReadRecord());
     if (!record) return false;
-    file_has_records_ = true;
     if (!corpus_.shard.Has(*record)) continue;
     chunk.records.push_back({.line = record->line, .fault = record->input.status()});
     if (!record->input.ok()) continue;

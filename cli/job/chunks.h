@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/system/file.h"
+#include "cli/job/dataset_spool.h"
 #include "corpus/neighbours.h"
 #include "corpus/record.h"
 
@@ -27,7 +28,11 @@ struct Corpus {
   std::vector<fs::path> files;
   ReadOptions reading;
   Shard shard;
+  DatasetPlan dataset;
+  bool skips_bad_records = false;
 
+  // Returns OK if a run may go on without a record that has failed so.
+  absl::Status CheckMaySkip(const absl::Status& fault) const;
   // Reads the start of each file that can be read again. Refuses text files of which most have one
   // line and some do not.
   absl::Status Check() const;
@@ -60,7 +65,9 @@ class ChunkReader {
     size_t context = 0;
   };
 
-  ChunkReader(const Corpus& corpus, const Wanted& wanted) : corpus_(corpus), wanted_(wanted) {}
+  // `spool`, which may be null, gets the records of every shard.
+  ChunkReader(const Corpus& corpus, const Wanted& wanted, DatasetSpool* spool)
+      : corpus_(corpus), wanted_(wanted), spool_(spool) {}
 
   // Nothing after the last. What was read before an error comes before that error.
   // A chunk of `scale` 1 is a fraction of a second's work for a small model.
@@ -72,12 +79,14 @@ class ChunkReader {
 
  private:
   absl::Status OpenNextFile();
+  absl::StatusOr<std::optional<Record>> ReadRecord();
   void Warn(std::string warning);
   // Returns whether the file has more.
   absl::StatusOr<bool> Fill(Chunk& chunk, size_t scale);
 
   const Corpus& corpus_;
   const Wanted wanted_;
+  DatasetSpool* const spool_;
   size_t next_file_ = 0;
   std::shared_ptr<RecordReader> file_;
   bool file_has_records_ = false;

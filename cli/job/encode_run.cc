@@ -5,7 +5,6 @@
 #include <future>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "cli/job/progress.h"
 
@@ -19,10 +18,6 @@ constexpr double kMostChunksInFlight = 32;
 constexpr size_t kScaleOfChecks = 4;
 constexpr size_t kChecksInFlight = 6;
 
-bool IsFaultOfInput(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) || absl::IsOutOfRange(status);
-}
-
 class Run {
  public:
   Run(const Corpus& corpus, Session& session, std::span<ViewTask* const> tasks,
@@ -34,7 +29,7 @@ class Run {
         progress_(options.is_dry ? "checking" : "encoding") {}
 
   absl::Status Complete() {
-    ChunkReader reader(corpus_, wanted_);
+    ChunkReader reader(corpus_, wanted_, options_.is_repeat ? nullptr : options_.spool);
     while (true) {
       absl::StatusOr<std::optional<Chunk>> chunk =
           reader.Next(IsOnlyChecking() ? kScaleOfChecks : 1);
@@ -159,9 +154,7 @@ class Run {
 
   // Returns OK if the run may go on without this record.
   absl::Status CheckMaySkip(const absl::Status& fault) {
-    if (!IsFaultOfInput(fault)) return fault;
-    if (!options_.skips_bad_records)
-      return Invalid(fault.message(), " (--on-error skip goes on past it.)");
+    EMBANK_RETURN_IF_ERROR(corpus_.CheckMaySkip(fault));
     progress_.Tell(absl::StrCat("skipped ", fault.message()));
     return absl::OkStatus();
   }
@@ -176,9 +169,7 @@ class Run {
     std::optional<double> fraction;
     if (total_bytes_ > 0)
       fraction = static_cast<double>(bytes_read) / static_cast<double>(*total_bytes_);
-    progress_.Update(fraction, tasks_.front()->inputs, [](uint64_t inputs, double rate) {
-      return absl::StrFormat("%d inputs, %.0f/s", inputs, rate);
-    });
+    progress_.Update(fraction, tasks_.front()->inputs, DescribeInputs);
   }
 
   const Corpus& corpus_;

@@ -33,7 +33,7 @@ struct ViewTask {
 };
 
 struct RunOptions {
-  bool skips_bad_records = false;
+  DatasetSpool* spool = nullptr;  // If set, it gets the records.
   bool is_dry = false;
   bool is_repeat = false;  // What is wrong with the files has been told already.
 };

@@ -73,6 +73,10 @@ void Progress::Update(std::optional<double> fraction, uint64_t count,
   bar_->set_progress(percent);
 }
 
+std::string DescribeInputs(uint64_t count, double rate) {
+  return absl::StrFormat("%d inputs, %.0f/s", count, rate);
+}
+
 DownloadObserver ShowDownloads() {
   struct State {
     absl::Mutex mutex;

@@ -48,6 +48,9 @@ class Progress {
   std::unique_ptr<indicators::ProgressBar> bar_;
 };
 
+// For Progress::Update.
+std::string DescribeInputs(uint64_t count, double rate);
+
 DownloadObserver ShowDownloads();
 
 }  // namespace embank

@@ -25,6 +25,11 @@ absl::Status SessionOptions::CheckHasTarget() const {
                                                  : absl::OkStatus();
 }
 
+absl::Status SessionOptions::CheckHasStore(std::string_view what) const {
+  if (!daemon.store.empty() && servers.empty()) return absl::OkStatus();
+  return UsageError(absl::StrCat(what, " is for a store's owner, and needs --store"));
+}
+
 absl::StatusOr<std::unique_ptr<Session>> Session::Open(SessionOptions options,
                                                        std::span<const PlannedView> plan) {
   options.daemon.models = ModelsOf(plan);
@@ -112,15 +117,32 @@ absl::StatusOr<std::vector<Batch>> Session::Get(std::span<const RemoteView> view
                                                 const GetOptions& options) {
   std::shared_ptr<const Link> failed;
   while (true) {
-    absl::ReleasableMutexLock lock(mutex_);
-    if (link_ == failed) EMBANK_RETURN_IF_ERROR(Connect());
-    std::shared_ptr<const Link> link = link_;
-    lock.Release();
+    EMBANK_ASSIGN_OR_RETURN(std::shared_ptr<const Link> link, LinkAfter(failed));
     absl::StatusOr<std::vector<Batch>> batches = link->store.client.GetEach(views, inputs, options);
     if (!options_.servers.empty() || link->store.daemon != nullptr ||
         !link->HasLostItsDaemon(batches))
       return batches;
     failed = std::move(link);
+  }
+}
+
+absl::StatusOr<std::shared_ptr<const Session::Link>> Session::LinkAfter(
+    const std::shared_ptr<const Link>& failed) {
+  const absl::MutexLock lock(mutex_);
+  if (link_ == failed) EMBANK_RETURN_IF_ERROR(Connect());
+  return link_;
+}
+
+absl::StatusOr<RemoteView> Session::MakeView(ViewOptions options) {
+  EMBANK_ASSIGN_OR_RETURN(const std::shared_ptr<const Link> link, LinkAfter(nullptr));
+  return link->store.client.MakeView(std::move(options));
+}
+
+absl::Status Session::Administer(absl::FunctionRef<absl::Status(const AdminClient&)> work) {
+  for (std::shared_ptr<const Link> link;;) {
+    EMBANK_ASSIGN_OR_RETURN(link, LinkAfter(link));
+    const absl::Status status = work(AdminClient(link->store.address));
+    if (!absl::IsUnavailable(status) || link->store.daemon != nullptr) return status;
   }
 }
 

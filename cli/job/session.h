@@ -21,6 +21,8 @@ struct SessionOptions {
   bool is_dry_run = false;  // Only what is stored will be asked for.
 
   absl::Status CheckHasTarget() const;
+  // For `what` only the owner of a store may do.
+  absl::Status CheckHasStore(std::string_view what) const;
 };
 
 // Whether a view is asked for lists of words, and not for texts. Context is counted in words.
@@ -43,6 +45,10 @@ class Session {
   absl::StatusOr<std::vector<Batch>> Get(std::span<const RemoteView> views,
                                          std::span<const Input> inputs, const GetOptions& options);
 
+  absl::StatusOr<RemoteView> MakeView(ViewOptions options);
+  // Only with a store. It runs `work` again if the process that it went through has left meanwhile.
+  absl::Status Administer(absl::FunctionRef<absl::Status(const AdminClient&)> work);
+
   // If the store is this process's, waits until every entry is on disk.
   absl::Status Sync();
 
@@ -58,6 +64,8 @@ class Session {
       : options_(std::move(options)), models_(options_.daemon, options_.is_dry_run) {}
 
   absl::Status Connect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // A new one, if the present one is `failed`.
+  absl::StatusOr<std::shared_ptr<const Link>> LinkAfter(const std::shared_ptr<const Link>& failed);
   absl::StatusOr<StoreLink> ConnectToServer() const;
   absl::StatusOr<StoreLink> ConnectToStore() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Resolve(std::span<const PlannedView> plan, const StoreLink& link);

@@ -87,4 +87,18 @@ absl::Status Administer(DaemonOptions options, StoreUse use,
   }
 }
 
+absl::StatusOr<v1::MergeResponse> MergeStore(const AdminClient& admin, const fs::path& source,
+                                             const v1::MergeRequest& request) {
+  absl::StatusOr<v1::MergeResponse> counts = admin.Merge(source, request);
+  if (!absl::IsAborted(counts.status())) return counts;
+  // Its holder makes a backup. Within the store, that takes only links.
+  EMBANK_ASSIGN_OR_RETURN(const TemporaryFolder scratch,
+                          TemporaryFolder::Create(AbsolutePath(source) / "merging"));
+  const std::string backup = scratch.path() / "store";
+  EMBANK_RETURN_IF_ERROR(
+      Administer({.store = source}, StoreUse::kChange,
+                 [&](const AdminClient& holder) { return holder.Backup(backup); }));
+  return admin.Merge(backup, request);
+}
+
 }  // namespace embank

@@ -34,4 +34,13 @@ enum class StoreUse {
 absl::Status Administer(DaemonOptions options, StoreUse use,
                         absl::FunctionRef<absl::Status(const AdminClient&)> work);
 
+// Has `admin` merge the store at `source`, even if another process has that open.
+absl::StatusOr<v1::MergeResponse> MergeStore(const AdminClient& admin, const fs::path& source,
+                                             const v1::MergeRequest& request = {});
+
+// Whether a user means a view or a model by `start`.
+inline bool StartsId(const std::string& start, const std::string& id) {
+  return start.size() >= 4 && id.starts_with(start);
+}
+
 }  // namespace embank

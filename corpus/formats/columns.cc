@@ -34,7 +34,8 @@ std::vector<size_t> Matches(std::span<const std::string> names, std::string_view
   return exact.empty() ? loose : exact;
 }
 
-absl::Status NoColumn(std::span<const std::string> names, std::string_view wanted) {
+absl::Status NoColumn(std::span<const std::string> names, std::string_view wanted,
+                      std::string_view flag) {
   constexpr size_t kMostListed = 20;
   const auto append = [](std::string* out, const std::string& name) {
     const std::string quoted = Quote(name);
@@ -43,7 +44,7 @@ absl::Status NoColumn(std::span<const std::string> names, std::string_view wante
   return absl::NotFoundError(absl::StrCat(
       "has no column ", Quote(wanted),
       " (it has: ", absl::StrJoin(names.first(std::min(names.size(), kMostListed)), ", ", append),
-      names.size() > kMostListed ? ", ..." : "", "). Pick one with --column."));
+      names.size() > kMostListed ? ", ..." : "", "). Pick one with ", flag, "."));
 }
 
 absl::StatusOr<std::vector<size_t>> FindObvious(std::span<const std::string> names) {
@@ -55,7 +56,7 @@ absl::StatusOr<std::vector<size_t>> FindObvious(std::span<const std::string> nam
   std::vector<size_t> found;
   for (const std::string_view name : kObvious)
     std::ranges::copy(Matches(names, name), std::back_inserter(found));
-  if (found.empty()) return NoColumn(names, "text");
+  if (found.empty()) return NoColumn(names, "text", "--column");
   if (found.size() == 1) return found;
   return Invalid("has both ", Quote(names[found[0]]), " and ", Quote(names[found[1]]),
                  ". Pick one with --column.");
@@ -64,16 +65,27 @@ absl::StatusOr<std::vector<size_t>> FindObvious(std::span<const std::string> nam
 }  // namespace
 
 absl::StatusOr<std::vector<size_t>> FindColumns(std::span<const std::string> names,
-                                                std::span<const std::string> wanted) {
+                                                std::span<const std::string> wanted,
+                                                std::string_view flag) {
   if (wanted.empty()) return FindObvious(names);
   std::vector<size_t> found;
   for (const std::string& name : wanted) {
     const std::vector<size_t> matches = Matches(names, name);
-    if (matches.empty()) return NoColumn(names, name);
+    if (matches.empty()) return NoColumn(names, name, flag);
     if (matches.size() > 1) return Invalid("has two columns named ", Quote(name), ". Rename one.");
     found.push_back(matches[0]);
   }
   return found;
+}
+
+absl::StatusOr<std::vector<size_t>> FindInputColumns(std::span<const std::string> names,
+                                                     const ReadOptions& options) {
+  return FindColumns(names, options.columns, options.pattern ? "--template" : "--column");
+}
+
+absl::StatusOr<std::vector<size_t>> FindKeptColumns(std::span<const std::string> names,
+                                                    const ReadOptions& options) {
+  return options.kept.empty() ? std::vector<size_t>() : FindColumns(names, options.kept, "--keep");
 }
 
 absl::StatusOr<Input> JoinFields(std::vector<Input> fields) {
@@ -87,6 +99,11 @@ absl::StatusOr<Input> JoinFields(std::vector<Input> fields) {
 absl::Status NotText(std::string_view column, std::string_view what) {
   return Invalid(column.empty() ? "the record" : Quote(column), " is ", what,
                  ", and must be a text or a list of words.");
+}
+
+absl::Status NotAValue(std::string_view column, std::string_view what) {
+  return Invalid(Quote(column), " is ", what,
+                 ", and must be a text, a number, true, false, or a list of those.");
 }
 
 }  // namespace embank

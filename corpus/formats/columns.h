@@ -10,19 +10,29 @@
 
 #include "absl/status/statusor.h"
 #include "base/input.h"
+#include "corpus/record.h"
 
 namespace embank {
 
 // Returns the positions in `names` of those `wanted`, or else of the obvious ones. Case and
 // surrounding spaces count only to break a tie. NOT_FOUND if there are none. An error reads on from
-// the file's name.
+// the file's name, and advises `flag`.
 absl::StatusOr<std::vector<size_t>> FindColumns(std::span<const std::string> names,
-                                                std::span<const std::string> wanted);
+                                                std::span<const std::string> wanted,
+                                                std::string_view flag = "--column");
+// The same for `options.columns` and for `options.kept`.
+absl::StatusOr<std::vector<size_t>> FindInputColumns(std::span<const std::string> names,
+                                                     const ReadOptions& options);
+absl::StatusOr<std::vector<size_t>> FindKeptColumns(std::span<const std::string> names,
+                                                    const ReadOptions& options);
 
 // One field as it is, or two texts as a pair.
 absl::StatusOr<Input> JoinFields(std::vector<Input> fields);
 
 // The error for a field that holds `what`, such as "null".
 absl::Status NotText(std::string_view column, std::string_view what);
+
+// Likewise, for one that is kept or is in a template.
+absl::Status NotAValue(std::string_view column, std::string_view what);
 
 }  // namespace embank

@@ -19,6 +19,7 @@ struct Columns {
   bool has_tabs = false;
   size_t count = 1;  // What most lines have.
   size_t word = 0;
+  std::vector<size_t> kept;
   bool is_word_stated = false;
   bool is_numbered = false;  // Some files number each sentence's words in their first column.
 
@@ -74,8 +75,8 @@ bool MayBeSeveralLines(std::string_view line) {
 
 class ConllReader final : public TextRecordReader {
  public:
-  ConllReader(TextStream text, const Columns& columns)
-      : TextRecordReader(std::move(text)), columns_(columns) {}
+  ConllReader(TextStream text, Columns columns)
+      : TextRecordReader(std::move(text)), columns_(std::move(columns)) {}
 
   absl::StatusOr<std::optional<Record>> Next() override {
     Record record;
@@ -102,7 +103,7 @@ class ConllReader final : public TextRecordReader {
       } else if (status.ok()) {
         if (record.line == 0)
           record = {.line = number, .starts_document = std::exchange(follows_border_, false)};
-        status = AddWord(line, words);
+        status = AddWord(line, words, record.kept);
         if (status.ok()) bytes += words.back().size() + 1;
         if (bytes > kMaxInputBytes) {
           status = Invalid("the sentence is longer than the limit of ", FormatBytes(kMaxInputBytes),
@@ -116,7 +117,7 @@ class ConllReader final : public TextRecordReader {
   }
 
  private:
-  absl::Status AddWord(std::string_view line, Words& words) const {
+  absl::Status AddWord(std::string_view line, Words& words, std::vector<Field>& kept) const {
     EMBANK_RETURN_IF_ERROR(text_.CheckText(line));
     LineFields fields = columns_.Split(line);
     // Corpora of Chinese characters have spaces as words.
@@ -129,6 +130,13 @@ class ConllReader final : public TextRecordReader {
       return Invalid("the line has ", fields.size(), " columns and most have ", columns_.count,
                      ". If its word has a space, separate columns by tabs; if not, pass --column ",
                      columns_.word + 1, ".");
+    }
+    kept.resize(columns_.kept.size(), {.is_list = true});
+    for (size_t index = 0; const size_t column : columns_.kept) {
+      if (fields.size() <= column) return Invalid("the line has no column ", column + 1, ".");
+      const std::string_view item = absl::StripAsciiWhitespace(fields[column]);
+      kept[index++].Add(item.empty() ? Field::Kind::kText : Field::Kind::kUntyped,
+                        std::string(item));
     }
     const std::string_view word = fields[columns_.word];
     words.emplace_back(IsBlank(word) ? word : absl::StripAsciiWhitespace(word));
@@ -146,7 +154,8 @@ OpenedReader OpenConll(TextStream text, const ReadOptions& options) {
                           text.SampleLines(kSampleBytes));
   Columns columns = LearnColumns(sample);
   if (options.columns.empty()) {
-    if (std::ranges::any_of(sample, StartsConlluSentence)) return OpenConllu(std::move(text));
+    if (std::ranges::any_of(sample, StartsConlluSentence))
+      return OpenConllu(std::move(text), options);
   } else {
     size_t number = 0;
     if (options.columns.size() > 1 || !absl::SimpleAtoi(options.columns[0], &number) || number == 0)
@@ -155,7 +164,15 @@ OpenedReader OpenConll(TextStream text, const ReadOptions& options) {
     columns.word = number - 1;
     columns.is_word_stated = true;
   }
-  return std::make_unique<ConllReader>(std::move(text), columns);
+  for (const std::string& name : options.kept) {
+    size_t number = 0;
+    if (!absl::SimpleAtoi(name, &number) || number == 0) {
+      return Invalid(text.name(), ": CoNLL columns have no names. Give --keep a number, from 1, ",
+                     "as in --keep tags=2.");
+    }
+    columns.kept.push_back(number - 1);
+  }
+  return std::make_unique<ConllReader>(std::move(text), std::move(columns));
 }
 
 }  // namespace embank

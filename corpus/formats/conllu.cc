@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "corpus/formats/columns.h"
 #include "corpus/formats/formats.h"
 
 namespace embank {
@@ -16,14 +17,29 @@ namespace {
 
 constexpr size_t kColumnCount = 10;
 
+// What can be kept: the columns of each word, and then the sentence's id.
+std::vector<std::string> FieldNames() {
+  return {"id",   "form",   "lemma", "upos", "xpos",   "feats",
+          "head", "deprel", "deps",  "misc", "sent_id"};
+}
+
 class Sentence {
  public:
+  // `kept` are positions in FieldNames.
+  explicit Sentence(std::span<const size_t> kept) : kept_(kept) {
+    for (const size_t column : kept) fields_.push_back({.is_list = column < kColumnCount});
+  }
+
   void AddComment(std::string_view comment) {
     const std::pair<std::string_view, std::string_view> parts =
         absl::StrSplit(comment.substr(1), absl::MaxSplits('=', 1));
     const std::string_view key = absl::StripAsciiWhitespace(parts.first);
     is_announced_ |= key == "text" || key == "sent_id";
     if (key == "text") stated_text_ = absl::StripAsciiWhitespace(parts.second);
+    for (size_t index = 0; key == "sent_id" && index < kept_.size(); ++index) {
+      if (kept_[index] == kColumnCount)
+        fields_[index].items = {std::string(absl::StripAsciiWhitespace(parts.second))};
+    }
     if (key == "newdoc" || key == "newdoc id" || key == "newdoc_id") starts_document_ = true;
   }
 
@@ -53,7 +69,7 @@ class Sentence {
       space_is_due_ = !absl::StrContains(columns.back(), "SpaceAfter=No");
       spelled_through_ = std::max(first, last);
     }
-    if (is_word) words_.emplace_back(form);
+    if (is_word) AddWord(columns);
     bytes_ += form.size() + 1;
     if (bytes_ > kMaxInputBytes)
       return Invalid("the sentence is longer than the limit of ", FormatBytes(kMaxInputBytes), ".");
@@ -67,9 +83,23 @@ class Sentence {
   void MoveTo(Record& record) && {
     record.input = std::move(stated_text_.empty() ? spelled_text_ : stated_text_);
     record.words = std::move(words_);
+    record.kept = std::move(fields_);
   }
 
  private:
+  void AddWord(std::span<const std::string_view> columns) {
+    words_.emplace_back(columns[1]);
+    for (size_t index = 0; index < kept_.size(); ++index) {
+      const size_t column = kept_[index];
+      if (column == kColumnCount) continue;
+      const bool may_be_number = (column == 0 || column == 6) && !columns[column].empty();
+      fields_[index].Add(may_be_number ? Field::Kind::kUntyped : Field::Kind::kText,
+                         std::string(columns[column]));
+    }
+  }
+
+  std::span<const size_t> kept_;
+  std::vector<Field> fields_;
   Words words_;
   std::string stated_text_;
   std::string spelled_text_;
@@ -106,11 +136,12 @@ class BorderCheck {
 // A sentence's words are the syntactic ones: no multiword ranges and no empty nodes.
 class ConlluReader final : public TextRecordReader {
  public:
-  using TextRecordReader::TextRecordReader;
+  ConlluReader(TextStream text, std::vector<size_t> kept)
+      : TextRecordReader(std::move(text)), kept_(std::move(kept)) {}
 
   absl::StatusOr<std::optional<Record>> Next() override {
     Record record;
-    Sentence sentence;
+    Sentence sentence(kept_);
     absl::Status status;
     int64_t last_comment = 0;
     for (BorderCheck borders;;) {
@@ -146,6 +177,9 @@ class ConlluReader final : public TextRecordReader {
     }
     return record;
   }
+
+ private:
+  const std::vector<size_t> kept_;
 };
 
 }  // namespace
@@ -154,6 +188,10 @@ bool StartsConlluSentence(std::string_view line) {
   return line.starts_with("1\t") && std::ranges::count(line, '\t') == kColumnCount - 1;
 }
 
-OpenedReader OpenConllu(TextStream text) { return std::make_unique<ConlluReader>(std::move(text)); }
+OpenedReader OpenConllu(TextStream text, const ReadOptions& options) {
+  absl::StatusOr<std::vector<size_t>> kept = FindKeptColumns(FieldNames(), options);
+  if (!kept.ok()) return Invalid(text.name(), " ", kept.status().message());
+  return std::make_unique<ConlluReader>(std::move(text), *std::move(kept));
+}
 
 }  // namespace embank

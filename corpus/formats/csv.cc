@@ -19,6 +19,7 @@ struct Table {
   size_t title_rows = 0;            // Above the header, without empty ones.
   std::vector<std::string> header;  // Numbers, if the file has none.
   std::vector<size_t> columns;
+  std::vector<size_t> kept;
   bool is_header_assumed = false;  // No column was found by its name.
   bool header_may_be_data = false;
 };
@@ -138,8 +139,9 @@ absl::StatusOr<Table> LearnTable(std::string_view text, char line_end, std::stri
   if (!options.header) {
     table.header = Numbers(sample.rows.front().fields().size());
     const bool is_obvious = options.columns.empty() && table.header.size() == 1;
-    EMBANK_ASSIGN_OR_RETURN(table.columns,
-                            FindColumns(table.header, is_obvious ? table.header : options.columns));
+    EMBANK_ASSIGN_OR_RETURN(table.columns, is_obvious ? std::vector<size_t>{0}
+                                                      : FindInputColumns(table.header, options));
+    EMBANK_ASSIGN_OR_RETURN(table.kept, FindKeptColumns(table.header, options));
     return table;
   }
   // pandas names columns by numbers.
@@ -150,13 +152,26 @@ absl::StatusOr<Table> LearnTable(std::string_view text, char line_end, std::stri
   table.title_rows = named.value_or(sample.FirstFullRow());
   table.header = sample.rows[table.title_rows].fields();
   absl::StatusOr<std::vector<size_t>> columns =
-      FindColumns(by_number ? Numbers(table.header.size()) : table.header, options.columns);
+      FindInputColumns(by_number ? Numbers(table.header.size()) : table.header, options);
   if (absl::IsNotFound(columns.status()))
     return Invalid(columns.status().message(), " If its first row is data, pass --no-header.");
   EMBANK_ASSIGN_OR_RETURN(table.columns, std::move(columns));
+  absl::StatusOr<std::vector<size_t>> kept = FindKeptColumns(table.header, options);
+  if (!kept.ok() && AreNumbers(options.kept))
+    kept = FindKeptColumns(Numbers(table.header.size()), options);
+  EMBANK_ASSIGN_OR_RETURN(table.kept, std::move(kept));
   table.is_header_assumed = by_number;
   table.header_may_be_data = by_number && LooksLikeData(sample, table.title_rows);
   return table;
+}
+
+// A row may end early where the header has no names.
+std::vector<Field> PickFields(const CsvRow& row, std::span<const size_t> columns) {
+  std::vector<Field> picked;
+  picked.reserve(columns.size());
+  for (const size_t column : columns)
+    picked.push_back({.items = {column < row.fields().size() ? row.fields()[column] : ""}});
+  return picked;
 }
 
 class CsvReader final : public TextRecordReader {
@@ -164,6 +179,7 @@ class CsvReader final : public TextRecordReader {
   CsvReader(TextStream text, Table table, const ReadOptions& options, bool is_tsv)
       : TextRecordReader(std::move(text)),
         table_(std::move(table)),
+        pattern_(options.pattern),
         has_header_(options.header),
         cr_is_text_(options.quotes == false && text_.line_end() == '\n'),
         quotes_may_be_text_(is_tsv && !options.quotes),
@@ -190,6 +206,7 @@ class CsvReader final : public TextRecordReader {
           continue;
         }
         record.input = TakeInput(*row);
+        record.kept = PickFields(*row, table_.kept);
         // It may be many rows after a quote that is not closed, so skipping it would shift the
         // rest.
         if (row->lines() > 1)
@@ -298,6 +315,7 @@ class CsvReader final : public TextRecordReader {
                      ", and should have ", header.size(),
                      ". A field with a line break or a separator in it needs quotes.");
     }
+    if (pattern_) return pattern_->Fill(PickFields(row, table_.columns));
     std::vector<Input> chosen;
     chosen.reserve(table_.columns.size());
     for (const size_t column : table_.columns) chosen.emplace_back(fields[column]);
@@ -308,6 +326,7 @@ class CsvReader final : public TextRecordReader {
       "Double each quote within a quoted field, or pass --no-quotes if quotes are plain text.";
 
   const Table table_;
+  const std::optional<Template> pattern_;
   const bool has_header_;
   const bool cr_is_text_;
   const bool quotes_may_be_text_;

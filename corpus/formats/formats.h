@@ -16,7 +16,7 @@ using OpenedReader = absl::StatusOr<std::unique_ptr<RecordReader>>;
 // Each takes `options.format` as what the user has stated, if anything.
 OpenedReader OpenPlainText(TextStream text, const ReadOptions& options);
 OpenedReader OpenConll(TextStream text, const ReadOptions& options);
-OpenedReader OpenConllu(TextStream text);
+OpenedReader OpenConllu(TextStream text, const ReadOptions& options);
 OpenedReader OpenCsv(TextStream text, const ReadOptions& options, char usual_separator);
 OpenedReader OpenJson(TextStream text, const ReadOptions& options, bool usually_lines);
 OpenedReader OpenParquet(const fs::path& path, const ReadOptions& options);

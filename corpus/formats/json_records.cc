@@ -68,6 +68,22 @@ absl::StatusOr<Input> ReadField(json& value, std::string_view column) {
   return words;
 }
 
+absl::StatusOr<Field> ReadValues(const json& value, std::string_view column) {
+  Field field{.is_list = value.is_array()};
+  if (value.is_null()) return field;
+  if (value.is_object()) return NotAValue(column, "an object, whose fields have names like a.b");
+  for (const json& item : value) {  // A single value is its own only item.
+    if (item.is_null() || item.is_structured())
+      return NotAValue(column, absl::StrCat("a list with a JSON ", item.type_name()));
+    if (item.is_string()) {
+      field.Add(Field::Kind::kText, item.get<std::string>());
+    } else {
+      field.Add(item.is_boolean() ? Field::Kind::kBool : Field::Kind::kNumber, item.dump());
+    }
+  }
+  return field;
+}
+
 // A table that was saved by columns has whole texts where a record would have words.
 bool HoldsTexts(const Input& input) {
   const Words* words = OwnWords(input);
@@ -87,6 +103,19 @@ struct Fields {
     }
   }
 
+  // One that the object lacks is null.
+  absl::StatusOr<std::vector<Field>> Pick(std::span<const std::string> wanted) const {
+    std::vector<Field> picked;
+    for (const std::string& name : wanted) {
+      const absl::StatusOr<std::vector<size_t>> found = FindColumns(names, {&name, 1});
+      if (!found.ok() && !absl::IsNotFound(found.status()))
+        return Invalid("the record ", found.status().message());
+      EMBANK_ASSIGN_OR_RETURN(picked.emplace_back(),
+                              found.ok() ? ReadValues(*values[found->front()], name) : Field());
+    }
+    return picked;
+  }
+
   static constexpr size_t kLongestPrefix = 128;
 
   std::vector<std::string> names;
@@ -97,11 +126,11 @@ class JsonReader final : public TextRecordReader {
  public:
   enum class Layout { kLines, kArray, kValues };
 
-  JsonReader(TextStream text, Layout layout, bool usually_lines, std::vector<std::string> columns)
+  JsonReader(TextStream text, Layout layout, bool usually_lines, ReadOptions options)
       : TextRecordReader(std::move(text)),
         layout_(layout),
         usually_lines_(usually_lines),
-        columns_(std::move(columns)) {}
+        options_(std::move(options)) {}
 
   absl::StatusOr<std::optional<Record>> Next() override {
     const int64_t next_line = text_.line();
@@ -129,10 +158,11 @@ class JsonReader final : public TextRecordReader {
         if (const absl::Status status = ChooseColumns(fields); !status.ok())
           return Invalid(Location(record.line), ": the record ", status.message());
       }
-      record.input = ReadObject(fields);
+      record.input = ReadObject(fields, record.kept);
     } else {
-      record.input =
-          columns_.empty() ? ReadField(*value, "") : Invalid("the record is not an object.");
+      record.input = options_.columns.empty() && options_.kept.empty()
+                         ? ReadField(*value, "")
+                         : Invalid("the record is not an object.");
     }
     if (is_first_of_values && record.input.ok() && HoldsTexts(*record.input)) {
       EMBANK_ASSIGN_OR_RETURN(const bool is_alone, text_.HasOnlyBlankLinesLeft());
@@ -219,17 +249,23 @@ class JsonReader final : public TextRecordReader {
   }
 
   absl::Status ChooseColumns(const Fields& fields) {
-    if (!columns_.empty()) return FindColumns(fields.names, columns_).status();
+    EMBANK_RETURN_IF_ERROR(FindKeptColumns(fields.names, options_).status());
+    if (!options_.columns.empty()) return FindInputColumns(fields.names, options_).status();
     absl::StatusOr<std::vector<size_t>> found = FindColumns(fields.names, {});
     if (fields.names.size() == 1) found = std::vector<size_t>{0};
     EMBANK_RETURN_IF_ERROR(found.status());
-    for (const size_t index : *found) columns_.push_back(fields.names[index]);
+    for (const size_t index : *found) options_.columns.push_back(fields.names[index]);
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Input> ReadObject(const Fields& fields) const {
-    const absl::StatusOr<std::vector<size_t>> found = FindColumns(fields.names, columns_);
+  absl::StatusOr<Input> ReadObject(const Fields& fields, std::vector<Field>& kept) const {
+    const absl::StatusOr<std::vector<size_t>> found = FindInputColumns(fields.names, options_);
     if (!found.ok()) return Invalid("the record ", found.status().message());
+    EMBANK_ASSIGN_OR_RETURN(kept, fields.Pick(options_.kept));
+    if (options_.pattern) {
+      EMBANK_ASSIGN_OR_RETURN(const std::vector<Field> parts, fields.Pick(options_.columns));
+      return options_.pattern->Fill(parts);
+    }
     std::vector<Input> chosen;
     for (const size_t index : *found) {
       EMBANK_ASSIGN_OR_RETURN(chosen.emplace_back(),
@@ -240,7 +276,7 @@ class JsonReader final : public TextRecordReader {
 
   Layout layout_;
   const bool usually_lines_;
-  std::vector<std::string> columns_;
+  ReadOptions options_;
   bool has_seen_object_ = false;
   int64_t records_ = 0;
   Tally blank_lines_;  // Those at the end don't count.
@@ -271,7 +307,7 @@ OpenedReader OpenJson(TextStream text, const ReadOptions& options, bool usually_
   EMBANK_ASSIGN_OR_RETURN(const std::string_view sample,
                           text.Peek(is_known ? 1 : first.size() + kSampleBytes));
   const JsonReader::Layout layout = LearnLayout(sample, text.line_end(), usually_lines);
-  return std::make_unique<JsonReader>(std::move(text), layout, usually_lines, options.columns);
+  return std::make_unique<JsonReader>(std::move(text), layout, usually_lines, options);
 }
 
 }  // namespace embank

@@ -29,6 +29,39 @@ absl::StatusOr<Input> TakeField(std::string_view& cells, std::string_view column
   return words;
 }
 
+absl::StatusOr<Field> TakeValues(std::string_view& cells, std::string_view column) {
+  std::string_view whole = cells;
+  const auto [tag, content] = TakeCell(cells);
+  Field field{.is_list = tag == 'L'};
+  if (tag == '0') return field;
+  whole.remove_suffix(cells.size());
+  for (std::string_view items = field.is_list ? content : whole; !items.empty();) {
+    const auto [kind, item] = TakeCell(items);
+    if (kind == '0') return NotAValue(column, "a list with null or NaN");
+    if (kind == 'X') return NotAValue(column, absl::StrCat(field.is_list ? "a list " : "", item));
+    using enum Field::Kind;
+    field.Add(kind == 'T' ? kText : kind == 'N' ? kNumber : kBool, std::string(item));
+  }
+  return field;
+}
+
+// It takes them all, even past one that is bad.
+template <typename Value>
+absl::StatusOr<std::vector<Value>> TakeEach(absl::StatusOr<Value> (*take)(std::string_view&,
+                                                                          std::string_view),
+                                            std::string_view& cells,
+                                            std::span<const std::string> columns) {
+  std::vector<Value> values;
+  absl::Status fault;
+  for (const std::string& column : columns) {
+    absl::StatusOr<Value> value = take(cells, column);
+    fault.Update(value.status());
+    if (value.ok()) values.push_back(*std::move(value));
+  }
+  EMBANK_RETURN_IF_ERROR(fault);
+  return values;
+}
+
 // Starting a script takes longer than reading a small file, so the last one waits for the next
 // file.
 std::unique_ptr<Script> SwapIdleScript(std::unique_ptr<Script> script) {
@@ -52,11 +85,14 @@ class ParquetReader final : public RecordReader {
     std::tie(rows_, names) = nlohmann::json::parse(std::exchange(cells_, {}))
                                  .get<std::pair<int64_t, std::vector<std::string>>>();
     const bool is_obvious = names.size() == 1 && options.columns.empty();
-    const auto found = FindColumns(names, is_obvious ? names : options.columns);
-    if (!found.ok()) return Invalid(path_.string(), " ", found.status().message());
-    for (const size_t index : *found) columns_.push_back(names[index]);
+    const auto found = is_obvious ? std::vector<size_t>{0} : FindInputColumns(names, options);
+    const auto kept = found.ok() ? FindKeptColumns(names, options) : found;
+    if (!kept.ok()) return Invalid(path_.string(), " ", kept.status().message());
+    pattern_ = options.pattern;
+    for (const size_t index : *kept) fields_.push_back(names[index]);
+    for (const size_t index : *found) (pattern_ ? fields_ : columns_).push_back(names[index]);
     is_in_step_ = true;
-    return Explained(script_->Send(nlohmann::json(columns_).dump()));
+    return Explained(script_->Send(nlohmann::json::array({columns_, fields_}).dump()));
   }
 
   absl::StatusOr<std::optional<Record>> Next() override {
@@ -65,14 +101,9 @@ class ParquetReader final : public RecordReader {
       Close();  // Now, since a reader is kept for as long as its records are.
       return std::nullopt;
     }
-    std::vector<Input> fields;
-    absl::Status fault;
-    for (const std::string& column : columns_) {
-      absl::StatusOr<Input> field = TakeField(cells_, column);
-      fault.Update(field.status());
-      if (field.ok()) fields.push_back(*std::move(field));
-    }
-    return Record{.input = fault.ok() ? JoinFields(std::move(fields)) : fault, .line = ++row_};
+    Record record{.line = ++row_};
+    record.input = TakeRow(record.kept);
+    return record;
   }
 
   std::string Location(int64_t line) const override {
@@ -85,6 +116,17 @@ class ParquetReader final : public RecordReader {
   }
 
  private:
+  absl::StatusOr<Input> TakeRow(std::vector<Field>& kept) {
+    absl::StatusOr<std::vector<Input>> inputs = TakeEach(TakeField, cells_, columns_);
+    EMBANK_ASSIGN_OR_RETURN(kept, TakeEach(TakeValues, cells_, fields_));
+    EMBANK_RETURN_IF_ERROR(inputs.status());
+    if (!pattern_) return JoinFields(*std::move(inputs));
+    const size_t count = kept.size() - pattern_->names().size();
+    absl::StatusOr<Input> text = pattern_->Fill(std::span(kept).subspan(count));
+    kept.resize(count);
+    return text;
+  }
+
   void Close() {
     if (std::exchange(is_in_step_, false) && script_->Send("close").ok())
       SwapIdleScript(std::move(script_));
@@ -108,7 +150,9 @@ class ParquetReader final : public RecordReader {
   const fs::path path_;
   std::unique_ptr<Script> script_;
   bool is_in_step_ = false;  // Whether the script waits for "next" or "close".
+  std::optional<Template> pattern_;
   std::vector<std::string> columns_;
+  std::vector<std::string> fields_;  // Those that are kept, and then those of the pattern.
   std::string answer_;
   std::string_view cells_;  // What is left of it.
   int64_t row_ = 0;

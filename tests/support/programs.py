@@ -107,6 +107,10 @@ def list_views(store):
     return [view for model in listed["models"] for view in model["views"]]
 
 
+def list_datasets(store):
+    return json.loads(succeed("ls", "--json", f"--store={store}"))["datasets"]
+
+
 def count_entries(store):
     return sum(view["entries"] for view in list_views(store))
 

@@ -1,0 +1,101 @@
+// The flags that tell how a corpus is read, and what is kept of it.
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "cli/command.h"
+#include "cli/flags.h"
+
+namespace embank {
+namespace {
+
+Template ParseTemplate(const std::string& text) {
+  absl::StatusOr<Template> parsed = Template::Parse(text);
+  if (!parsed.ok())
+    throw CLI::ValidationError("--template", std::string(parsed.status().message()));
+  return *std::move(parsed);
+}
+
+void ParseKept(const std::string& text, Corpus& corpus) {
+  for (const std::string_view each : absl::StrSplit(text, ',')) {
+    const size_t mark = each.find('=');
+    corpus.dataset.columns.emplace_back(absl::StripAsciiWhitespace(each.substr(0, mark)));
+    corpus.reading.kept.emplace_back(
+        absl::StripAsciiWhitespace(mark == std::string_view::npos ? each : each.substr(mark + 1)));
+  }
+}
+
+}  // namespace
+
+void AddCorpusFlags(CLI::App& app, Corpus& corpus) {
+  ReadOptions& reading = corpus.reading;
+  app.option_defaults()->group("Reading");
+  AddChoice(app, "--format", reading.format,
+            "text, conll, conllu, csv, tsv, json, jsonl or parquet (default: by each name)")
+      ->type_name("NAME");
+  app.add_option(
+         "--column", reading.columns,
+         "The field to encode, by name or number; twice for pairs (default: the obvious one)")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+  app.add_option_function<std::string>(
+         "--template",
+         [&reading](const std::string& text) { reading.pattern = ParseTemplate(text); },
+         "Instead of --column: joins fields into one text, as in '{title} {text}'")
+      ->type_name("TEXT");
+  app.add_option("--encoding", reading.encoding,
+                 "Such as gb18030 or windows-1252 (default: UTF-8 or UTF-16)")
+      ->type_name("NAME");
+  app.add_flag_function(
+      "--no-header", [&reading](int64_t count) { reading.header = count <= 0; },
+      "CSV and TSV: the first row is data");
+  app.add_flag_function(
+      "--quotes",
+      [&reading](int64_t count) {
+        if (count > 0) reading.quotes = true;
+      },
+      "TSV: quotes enclose fields, as they do in CSV");
+  app.add_flag_function(
+         "--no-quotes",
+         [&reading](int64_t count) {
+           if (count > 0) reading.quotes = false;
+         },
+         "CSV and TSV: a quote is plain text")
+      ->excludes("--quotes");
+  app.add_flag("--words", corpus.dataset.has_words,
+               "Encode lists of words at any level, as a trainer that has words would ask");
+  app.add_option_function<std::string>(
+         "--on-error",
+         [&corpus](const std::string& how) { corpus.skips_bad_records = how == "skip"; },
+         "skip goes on past bad records, which keep their place among the vectors of a file "
+         "(default: stop)")
+      ->check(CLI::IsMember({"stop", "skip"}).description(""))
+      ->type_name("stop|skip");
+
+  app.option_defaults()->group("Data set");
+  app.add_option("--dataset", corpus.dataset.name,
+                 "Also keep the inputs, in order, under this name, in place of any that had it")
+      ->check([](const std::string& name) { return std::string(CheckDatasetName(name).message()); })
+      ->type_name("NAME");
+  app.add_option_function<std::string>(
+         "--keep", [&corpus](const std::string& text) { ParseKept(text, corpus); },
+         "Fields to keep as its columns, such as id,label. NAME=FIELD renames one")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Join)
+      ->delimiter(',')
+      ->type_name("LIST");
+}
+
+absl::Status CheckCorpusFlags(Corpus& corpus) {
+  ReadOptions& reading = corpus.reading;
+  if (reading.columns.size() > 2) return UsageError("--column takes one field, or two for pairs");
+  if (reading.pattern && !reading.columns.empty())
+    return UsageError("--template names its own fields, so leave out --column");
+  if (reading.pattern) reading.columns = reading.pattern->names();
+  if (corpus.dataset.name.empty() && !reading.kept.empty())
+    return UsageError("--keep needs --dataset");
+  DatasetHeader header;
+  for (const std::string& name : corpus.dataset.columns) header.columns.push_back({.name = name});
+  return Within("--keep", CheckHeader(header));
+}
+
+}  // namespace embank
