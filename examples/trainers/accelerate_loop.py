@@ -5,7 +5,7 @@ torchrun --standalone --nproc-per-node 2 accelerate_loop.py
 
 import torch
 from accelerate import Accelerator
-from common import parse_flags, read
+from common import count_classes, define, parse_flags
 from torch import nn
 
 import embank
@@ -14,12 +14,12 @@ import embank
 def main() -> None:
     flags = parse_flags(__doc__)
     accelerator = Accelerator(cpu=not torch.cuda.is_available())
-    view = embank.launch([flags.model], flags.store).view(flags.model)
-    texts, labels = read(flags.data / "train.json")
-    batches = view.batches(texts, 4, shuffle=True, rank="auto")
+    bank = embank.launch([flags.model], flags.store)
+    view, train = bank.view(flags.model), define(bank, flags.data / "train.json")
+    batches = view.batches(train, 4, shuffle=True, rank="auto")
 
     torch.manual_seed(0)
-    head = nn.Linear(view.width, max(labels) + 1)
+    head = nn.Linear(view.width, count_classes(train))
     # The batches need no preparing: they are this rank's share already.
     model, optimizer = accelerator.prepare(head, torch.optim.Adam(head.parameters(), lr=0.01))
     accelerator.register_for_checkpointing(batches)
@@ -30,7 +30,7 @@ def main() -> None:
     for epoch in range(batches.epoch, flags.epochs):
         for batch in batches:
             x = torch.as_tensor(batch.values, device=accelerator.device)
-            y = torch.tensor([labels[index] for index in batch.indices], device=x.device)
+            y = torch.as_tensor(batch.columns["label"], device=x.device)
             loss = nn.functional.cross_entropy(model(x), y)
             optimizer.zero_grad()
             accelerator.backward(loss)

@@ -4,6 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
+import embank
+
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -18,8 +20,14 @@ def parse_flags(description: str) -> argparse.Namespace:
     return parser.parse_args()
 
 
-def read(path: Path) -> tuple[list[str], list[int]]:
-    """The sentences of a file of JSON Lines, and their labels' numbers in alphabetical order."""
+def define(bank: embank.Client, path: Path) -> embank.Dataset:
+    """The sentences of a file of JSON Lines, with their labels' numbers in alphabetical order."""
     rows = [json.loads(line) for line in path.read_text("utf-8").splitlines() if line.strip()]
     classes = sorted({row["label"] for row in rows})
-    return [row["sentence"] for row in rows], [classes.index(row["label"]) for row in rows]
+    labels = [classes.index(row["label"]) for row in rows]
+    # Every process may do this, and every run: the same contents are written only once.
+    return bank.dataset(path.stem, [row["sentence"] for row in rows], columns={"label": labels})
+
+
+def count_classes(dataset: embank.Dataset) -> int:
+    return int(dataset.columns["label"].max()) + 1

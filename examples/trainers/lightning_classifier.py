@@ -5,7 +5,7 @@ python lightning_classifier.py
 
 import lightning
 import torch
-from common import parse_flags, read
+from common import count_classes, define, parse_flags
 from lightning.pytorch.callbacks import ModelCheckpoint
 from torch import nn
 
@@ -13,14 +13,13 @@ import embank
 
 
 class Classifier(lightning.LightningModule):  # type: ignore[misc]
-    def __init__(self, width: int, labels: list[int]) -> None:
+    def __init__(self, width: int, classes: int) -> None:
         super().__init__()
-        self.labels = labels
-        self.head = nn.Linear(width, max(labels) + 1)
+        self.head = nn.Linear(width, classes)
 
     def training_step(self, batch: embank.Batch) -> torch.Tensor:
         x = torch.as_tensor(batch.values, device=self.device)
-        y = torch.tensor([self.labels[index] for index in batch.indices], device=self.device)
+        y = torch.as_tensor(batch.columns["label"], device=self.device)
         loss = nn.functional.cross_entropy(self.head(x), y)
         self.log("loss", loss, prog_bar=True, batch_size=len(batch))
         return loss
@@ -31,9 +30,9 @@ class Classifier(lightning.LightningModule):  # type: ignore[misc]
 
 def main() -> None:
     flags = parse_flags(__doc__)
-    view = embank.launch([flags.model], flags.store).view(flags.model)
-    texts, labels = read(flags.data / "train.json")
-    batches = view.batches(texts, 4, shuffle=True, rank="auto")
+    bank = embank.launch([flags.model], flags.store)
+    view, train = bank.view(flags.model), define(bank, flags.data / "train.json")
+    batches = view.batches(train, 4, shuffle=True, rank="auto")
 
     torch.manual_seed(0)
     trainer = lightning.Trainer(
@@ -45,7 +44,7 @@ def main() -> None:
         logger=False,
     )
     # Lightning puts the batches' state into its checkpoints, and sets their epoch.
-    trainer.fit(Classifier(view.width, labels), batches, ckpt_path="last")
+    trainer.fit(Classifier(view.width, count_classes(train)), batches, ckpt_path="last")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ torchrun --standalone --nproc-per-node 2 stateful_loader.py
 """
 
 import torch
-from common import parse_flags, read
+from common import count_classes, define, parse_flags
 from torch import distributed, nn
 from torchdata.stateful_dataloader import StatefulDataLoader
 
@@ -12,22 +12,24 @@ import embank
 from embank.torch import IterableBatches
 
 
+def collate(batch: embank.Batch) -> tuple[torch.Tensor, torch.Tensor]:
+    return torch.as_tensor(batch.values), torch.as_tensor(batch.columns["label"])
+
+
 def main() -> None:
     flags = parse_flags(__doc__)
     gpus = torch.cuda.device_count()
     distributed.init_process_group("nccl" if gpus else "gloo")
     device = torch.device(f"cuda:{distributed.get_node_local_rank()}" if gpus else "cpu")
-    view = embank.launch([flags.model], flags.store).view(flags.model)
-    texts, labels = read(flags.data / "train.json")
-
-    def collate(batch: embank.Batch) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.as_tensor(batch.values), torch.tensor([labels[i] for i in batch.indices])
-
-    batches = view.batches(texts, 4, shuffle=True, rank="auto")
+    bank = embank.launch([flags.model], flags.store)
+    view, train = bank.view(flags.model), define(bank, flags.data / "train.json")
+    batches = view.batches(train, 4, shuffle=True, rank="auto")
     loader = StatefulDataLoader(IterableBatches(batches), batch_size=None, collate_fn=collate)
 
     torch.manual_seed(0)
-    model = nn.parallel.DistributedDataParallel(nn.Linear(view.width, max(labels) + 1).to(device))
+    model = nn.parallel.DistributedDataParallel(
+        nn.Linear(view.width, count_classes(train)).to(device)
+    )
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     parts = {"model": model, "optimizer": optimizer, "loader": loader}
     flags.out.mkdir(exist_ok=True)

@@ -3,10 +3,8 @@
 torchrun --standalone --nproc-per-node 2 transformers_trainer.py
 """
 
-import functools
-
 import torch
-from common import parse_flags, read
+from common import count_classes, define, parse_flags
 from torch import nn
 from transformers import EvalPrediction, TrainingArguments
 from transformers.trainer_utils import get_last_checkpoint
@@ -25,9 +23,8 @@ class Head(nn.Module):
         return {"loss": nn.functional.cross_entropy(logits, labels), "logits": logits}
 
 
-def collate(labels: list[int], batch: embank.Batch) -> dict[str, torch.Tensor]:
-    y = torch.tensor([labels[index] for index in batch.indices])
-    return {"x": torch.as_tensor(batch.values), "labels": y}
+def collate(batch: embank.Batch) -> dict[str, torch.Tensor]:
+    return {"x": torch.as_tensor(batch.values), "labels": torch.as_tensor(batch.columns["label"])}
 
 
 def score(result: EvalPrediction) -> dict[str, float]:
@@ -36,12 +33,12 @@ def score(result: EvalPrediction) -> dict[str, float]:
 
 def main() -> None:
     flags = parse_flags(__doc__)
-    view = embank.launch([flags.model], flags.store).view(flags.model)
-    texts, labels = read(flags.data / "train.json")
+    bank = embank.launch([flags.model], flags.store)
+    view, train = bank.view(flags.model), define(bank, flags.data / "train.json")
 
     torch.manual_seed(0)
     trainer = Trainer(
-        Head(view.width, max(labels) + 1),
+        Head(view.width, count_classes(train)),
         TrainingArguments(
             str(flags.out),
             num_train_epochs=flags.epochs,
@@ -49,16 +46,15 @@ def main() -> None:
             save_steps=flags.save_every,
             use_cpu=not torch.cuda.is_available(),
         ),
-        train_dataset=view.batches(texts, 4, shuffle=True, rank="auto"),
-        data_collator=functools.partial(collate, labels),
+        train_dataset=view.batches(train, 4, shuffle=True, rank="auto"),
+        data_collator=collate,
         compute_metrics=score,
     )
     flags.out.mkdir(exist_ok=True)
     trainer.train(resume_from_checkpoint=get_last_checkpoint(flags.out))
 
-    texts, labels = read(flags.data / "dev.json")
-    trainer.data_collator = functools.partial(collate, labels)
-    metrics = trainer.evaluate(view.batches(texts, 4, rank=0, world_size=1))
+    dev = define(bank, flags.data / "dev.json")
+    metrics = trainer.evaluate(view.batches(dev, 4, rank=0, world_size=1))
     if trainer.is_world_process_zero():
         print(f"Dev accuracy: {metrics['eval_accuracy']:.3f}")
     trainer.accelerator.end_training()

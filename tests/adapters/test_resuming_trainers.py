@@ -92,6 +92,14 @@ def test_a_run_goes_on_with_another_number_of_processes(name, daemon, tiny, tmp_
 
 
 @pytest.mark.extended
+def test_trainer_refuses_another_number_of_processes(daemon, tiny, tmp_path):
+    example = Example("transformers_trainer", daemon, tiny, tmp_path)
+    example.run("out", kill_at=8)
+    with pytest.raises(AssertionError, match="Trainer would skip or repeat inputs"):
+        example.run("out", ranks=1)
+
+
+@pytest.mark.extended
 def test_lightning_and_torchdata_resume_from_every_checkpoint(daemon):
     script = SCRIPTS / "resume_everywhere.py"
     printed = run_without_weights(os.environ["EMBANK_TRAINERS_PYTHON"], script, daemon.address)

@@ -117,3 +117,11 @@ def test_mistakes_are_named(folder):
         model.encode("Rain", output_value=None)
     with pytest.raises(embank.InputError, match="input 300: it is a NoneType"):
         model.encode(["Rain"] * 300 + [None])
+
+
+def test_each_process_of_a_job_encodes_all_its_texts(monkeypatch):
+    ours, texts = SentenceTransformer(models.MINILM), [f"text {index}" for index in range(600)]
+    alone = ours.encode(texts)
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    np.testing.assert_array_equal(ours.encode(texts), alone)

@@ -110,4 +110,11 @@ for path in resume_lightning({}, validates=False):
     for size, steps in ((6, 2), (2, 6)):
         assert len(fit(ModelOfOtherBatches(size=size), path=path)) == steps * (EPOCHS - first)
     assert len(fit(Model(world_size=2), path=path)) == 2 * (EPOCHS - first)
+for path in resume_lightning({"every_n_train_steps": 1}, validates=False):
+    if torch.load(path)["global_step"] == 1:
+        try:
+            outcome = fit(Model(world_size=2), path=path)
+        except ValueError as error:
+            outcome = str(error)
+        assert "would skip inputs on another" in outcome
 print(f"Lightning resumed {len(resumed)} times, and torchdata {resume_torchdata()}")

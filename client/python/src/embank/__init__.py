@@ -10,7 +10,17 @@ from embank._adapters._default_bank import use
 from embank._arrays._batch import Batch
 from embank._arrays._stacked_batch import StackedBatch
 from embank._client import Client, Status, launch
-from embank._errors import Error, InputError, Timeout, Unauthenticated, Unavailable, ViewError
+from embank._datasets._dataset import Dataset
+from embank._errors import (
+    DatasetError,
+    Error,
+    InputError,
+    NotOwner,
+    Timeout,
+    Unauthenticated,
+    Unavailable,
+    ViewError,
+)
 from embank._fetching._batches import Batches
 from embank._fetching._source import Warmed
 from embank._inputs import InContext, Tokens, in_documents
@@ -24,9 +34,12 @@ __all__ = [
     "Batch",
     "Batches",
     "Client",
+    "Dataset",
+    "DatasetError",
     "Error",
     "InContext",
     "InputError",
+    "NotOwner",
     "Stack",
     "StackedBatch",
     "Status",

@@ -1,11 +1,14 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
 from embank._connection._launcher import Launcher, find_program
 from embank._connection._link import AnyDialer, Link
+from embank._datasets import _definition
+from embank._datasets._dataset import Dataset
 from embank._fetching import _requests
+from embank._inputs import Input
 from embank._transports._credentials import Credentials
 from embank._transports._credentials import Path as Path
 from embank._view import View
@@ -127,6 +130,39 @@ class Client:
         options = _requests.make_view(**arguments)
         request = local_pb2.LocalRequest(resolve_view=embank_pb2.ResolveViewRequest(view=options))
         return View(self._link, options, self._link.call(request).last.resolve_view)
+
+    def dataset(
+        self,
+        name: str,
+        inputs: Iterable[Input] | None = None,
+        columns: Mapping[str, Iterable[Any]] | None = None,
+    ) -> Dataset:
+        """Opens a data set of the store or, with `inputs`, defines it. It computes no vectors.
+
+        Defining it again with the same contents writes nothing. Other contents replace it in one
+        step. The store then has the texts, which only its owner can define or read back.
+
+        Args:
+            name: Such as "reviews/train".
+            inputs: As for `View.get`, or a column of `datasets`, pandas or Arrow.
+            columns: By name, a value for each input: a text, number or bool, a list of those, or
+                None. Every client of the daemon can read them.
+        """
+        if not isinstance(name, str):
+            raise TypeError(
+                f'a data set\'s name is a str such as "reviews/train", not {name!r:.60}.'
+            )
+        name = name.encode(errors="backslashreplace").decode()
+        if inputs is not None:
+            return _definition.define(self._link, name, inputs, {} if columns is None else columns)
+        if columns is not None:
+            raise TypeError("columns go with inputs, to define a data set.")
+        return Dataset._open(self._link, name)
+
+    def datasets(self) -> list[str]:
+        """The names of the store's data sets."""
+        request = local_pb2.LocalRequest(list_datasets=embank_pb2.ListDatasetsRequest())
+        return list(self._link.call(request).last.list_datasets.names)
 
     def status(self) -> Status:
         status = self._status(None)

@@ -1,10 +1,14 @@
 from __future__ import annotations
 
+import contextlib
+from typing import Iterator
+
 _CANCELLED = 1
 _UNKNOWN = 2
 _INVALID_ARGUMENT = 3
 _DEADLINE_EXCEEDED = 4
 _NOT_FOUND = 5
+_PERMISSION_DENIED = 7
 _RESOURCE_EXHAUSTED = 8
 _ABORTED = 10
 _OUT_OF_RANGE = 11
@@ -38,6 +42,14 @@ class Timeout(Error, TimeoutError):
 
 class ViewError(Error, ValueError):
     """The daemon has no such model, or the options don't fit it."""
+
+
+class DatasetError(Error, ValueError):
+    """The store has no such data set, or a definition is not valid."""
+
+
+class NotOwner(Error, PermissionError):
+    """Only the store's owner may define a data set, or learn its texts."""
 
 
 class InputError(Error, ValueError):
@@ -74,6 +86,8 @@ def from_status(code: int, message: str, is_busy: bool) -> Error:
         return ViewError(message)
     if code == _UNAUTHENTICATED:
         return Unauthenticated(message)
+    if code == _PERMISSION_DENIED:
+        return not_owner()
     if code == _ABORTED:
         return NotAllHits(message)
     if is_busy:
@@ -88,10 +102,27 @@ def to_status(error: Error) -> int:
         Timeout: _DEADLINE_EXCEEDED,
         ViewError: _INVALID_ARGUMENT,
         Unauthenticated: _UNAUTHENTICATED,
+        NotOwner: _PERMISSION_DENIED,
         NotAllHits: _ABORTED,
         Busy: _RESOURCE_EXHAUSTED,
     }
     return codes.get(type(error), _UNKNOWN)
+
+
+@contextlib.contextmanager
+def about_datasets() -> Iterator[None]:
+    """For a call that has no view to blame."""
+    try:
+        yield
+    except ViewError as error:
+        raise DatasetError(str(error)) from None
+
+
+def not_owner() -> NotOwner:
+    return NotOwner(
+        "only the store's owner can define a data set, or read its texts or tokens. On the "
+        "daemon's host, connect with embank.launch([], store)."
+    )
 
 
 def timeout() -> Timeout:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence, Tuple, Union
+from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence, Tuple, Union, cast
 
 if TYPE_CHECKING:
     import numpy as np
@@ -96,6 +96,10 @@ class Tokens:
 Input = Union[str, Sequence[str], Tuple[str, str], Sequence[int], InContext, Tokens]
 
 
+class Rows:
+    """Inputs that stay in the store. It is the base of Dataset, which this module can't import."""
+
+
 def is_pair(value: object) -> bool:
     return isinstance(value, tuple) and len(value) == 2 and all(isinstance(t, str) for t in value)
 
@@ -120,8 +124,17 @@ def count_words(value: Any) -> int:
     return len(value.split()) if isinstance(value, str) else operator.length_hint(value)
 
 
+def materialize(values: Any) -> list[Any]:
+    """A list of the values of a column of pandas, Arrow, `datasets` or any other kind."""
+    if type(values) is list:
+        return values
+    return list(values.to_pylist() if hasattr(values, "to_pylist") else as_list(values))
+
+
 def as_sequence(inputs: Any) -> Sequence[Input]:
     """`inputs` as something whose indices are positions."""
+    if isinstance(inputs, Rows):
+        return cast("Sequence[Input]", inputs)
     if isinstance(inputs, (str, bytes)):
         raise TypeError("inputs must be a list of inputs. For one text, pass [text].")
     if isinstance(inputs, Mapping) or hasattr(inputs, "columns") or hasattr(inputs, "column_names"):
@@ -130,6 +143,7 @@ def as_sequence(inputs: Any) -> Sequence[Input]:
         hasattr(inputs, "__getitem__")
         and hasattr(inputs, "__len__")
         and not hasattr(inputs, "keys")
+        and not hasattr(inputs, "to_pylist")  # Arrow's items are scalars of its own.
     )
-    sequence: Sequence[Input] = inputs if by_position else list(inputs)
+    sequence: Sequence[Input] = inputs if by_position else materialize(inputs)
     return sequence

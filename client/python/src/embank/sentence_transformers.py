@@ -211,6 +211,7 @@ def _fetch(view: View, texts: list[Any], width: int | None, progress: bool | Non
     from tqdm.auto import tqdm
 
     vectors = np.empty((len(texts), min(view.width, width or view.width)), np.float32)
-    for batch in tqdm(view.batches(texts, _INPUTS_IN_A_REQUEST), "Batches", disable=not progress):
+    batches = view.batches(texts, _INPUTS_IN_A_REQUEST, rank=0, world_size=1)
+    for batch in tqdm(batches, "Batches", disable=not progress):
         vectors[batch.indices] = batch.values[:, :width]
     return vectors

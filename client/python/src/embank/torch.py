@@ -12,6 +12,7 @@ import numpy as np
 import torch
 import torch.utils.data
 
+from embank._datasets._dataset import Dataset as StoredDataset
 from embank._fetching._batches import Batches, BatchT
 from embank._inputs import Input, as_sequence
 from embank._view import Stack, View
@@ -31,8 +32,11 @@ class Dataset(torch.utils.data.Dataset[Tuple[Input, Any]]):
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, index: int) -> tuple[Input, Any]:
-        return self.inputs[index], None if self.labels is None else self.labels[index]
+    def __getitem__(self, index: int) -> tuple[Any, Any]:
+        # A row of a stored data set stays there, with its context.
+        inputs = self.inputs
+        item = inputs[[index]] if isinstance(inputs, StoredDataset) else inputs[index]
+        return item, None if self.labels is None else self.labels[index]
 
 
 class Collate:
@@ -66,7 +70,8 @@ class Collate:
             raise TypeError(
                 "labels must be numbers. Give each tag its index in a list of all tags."
             )
-        batch = self.view.get(inputs, padded=True, pad_to=self.pad_to)
+        rows = StoredDataset._join(inputs) if isinstance(inputs[0], StoredDataset) else inputs
+        batch = self.view.get(rows, padded=True, pad_to=self.pad_to)
         x, mask = batch.to_torch(dtype=self.dtype)
         if labels[0] is None:
             return x, mask

@@ -6,6 +6,7 @@ Trainer(head, arguments, data_collator=to_model_inputs, train_dataset=train).tra
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable
 
 import transformers
@@ -87,5 +88,18 @@ class _FirstEpoch(transformers.TrainerCallback):  # type: ignore[misc]
     """To resume within an epoch, Trainer wraps the loader in one that has no `set_epoch`."""
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        if isinstance(given["train_dataloader"], _Loader):
-            given["train_dataloader"].set_epoch(int(state.epoch or 0))
+        loader = given["train_dataloader"]
+        if not isinstance(loader, _Loader):
+            return
+        loader.set_epoch(int(state.epoch or 0))
+        if not state.global_step or args.ignore_data_skip:
+            return
+        # Trainer works out where to go on from its count of steps alone.
+        batches, per_step = len(loader.batches), args.gradient_accumulation_steps
+        epochs, steps = divmod(state.global_step, -(-batches // per_step))
+        if not math.isclose(epochs + steps * per_step / batches, state.epoch, rel_tol=1e-12):
+            raise ValueError(
+                "the checkpoint's epochs had another number of steps, so Trainer would skip or "
+                "repeat inputs. Resume with the data, the batch size and the number of processes "
+                "that it was saved with."
+            )

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     import torch
     from numpy.typing import NDArray
 
+    from embank._datasets._column import Column
+
 
 def _widen(stored: NDArray[Any], scales: NDArray[np.float32] | None) -> NDArray[Any]:
     """int8 and bfloat16 become float32."""
@@ -30,7 +32,7 @@ class Batch:
         indices: int64 [inputs], each input's position in the list that it came from.
         hits: How many inputs were in the store already.
         truncated: bool [inputs], whether each was cut to the view's `max_tokens`.
-        ids: At token level, int64 [rows].
+        ids: At token level, int64 [rows]. Of a data set, only for the store's owner.
         type_ids: At token level, int64 [rows].
         offsets: At token level, int64 [rows, 2]: a slice of the input's text, or of its word.
         word_ids: At token level, int64 [rows]; -1 for a special token.
@@ -42,6 +44,9 @@ class Batch:
     offsets: NDArray[np.int64] | None = None
     word_ids: NDArray[np.int64] | None = None
     empty_words: NDArray[np.bool_] | None = None
+    _columns: dict[str, Any] | None = None
+    # Those of all batches that came in one request, and this one's first row in them.
+    _unread_columns: tuple[list[Column], int] | None = None
 
     def __init__(
         self,
@@ -87,6 +92,18 @@ class Batch:
                 stored if stored.ndim == 2 else stored[self._mask(stored.shape[1])], self._scales
             )
         return self._values
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The rows' columns, if they are of a data set: arrays of numbers, and otherwise lists."""
+        if self._columns is None:
+            columns, start = self._unread_columns or ([], 0)
+            end = start + len(self)
+            self._columns = {each.spec.name: each.to_python(start, end) for each in columns}
+        return self._columns
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_columns": self.columns, "_unread_columns": None}
 
     def padded(self, pad_to: int | None = None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Values [inputs, rows, width] with zeros after each input, and a mask [inputs, rows].
@@ -151,6 +168,10 @@ class Batch:
 
     def _stored_bytes(self) -> int:
         return self._stored.nbytes
+
+    def _column_bytes(self) -> int:
+        """Of all batches that came with it."""
+        return sum(each.nbytes for each in self._unread_columns[0]) if self._unread_columns else 0
 
     def _pad_ahead(self) -> None:
         """Done where a batch is fetched, so that a prefetching thread spares the trainer it."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import threading
 import time
 import weakref
-from typing import Any, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 from embank import _errors, _forks
 from embank._connection._retries import Retries
@@ -170,17 +171,37 @@ class Link:
         cancellation: Cancellation | None = None,
     ) -> Reply:
         """Tries again while the daemon is busy, and for `patience` seconds while none answers."""
+        covering = cancellation or Cancellation()
+
+        def attempt(transport: Transport, deadline: float) -> Reply:
+            return covering.cover(transport.start(request, layout, deadline)).result(deadline)
+
+        return self._repeat(attempt, patience, covering)
+
+    def call_as_owner(self, requests: Iterable[local_pb2.LocalRequest]) -> Reply:
+        """The last of their replies. They share a connection, and are all repeated if it breaks."""
+
+        def attempt(transport: Transport, deadline: float) -> Reply:
+            with contextlib.closing(transport.open_alone()) as alone:
+                return [alone.call(request, PACKED, deadline) for request in requests][-1]
+
+        return self._repeat(attempt, None, Cancellation())
+
+    def _repeat(
+        self,
+        attempt: Callable[[Transport, float], Reply],
+        patience: float | None,
+        cancellation: Cancellation,
+    ) -> Reply:
         deadline = self.deadline()
         retries = Retries(deadline, self._reconnect_timeout if patience is None else patience)
-        cancellation = cancellation or Cancellation()
         while True:
             cancellation.check()
             transport = None
             try:
                 transport = self.transport(deadline)
                 started = time.monotonic()
-                call = transport.start(request, layout, deadline)
-                return cancellation.cover(call).result(deadline)
+                return attempt(transport, deadline)
             except _errors.Busy as error:
                 self._shed_prefetches()
                 retries.after_busy(error)

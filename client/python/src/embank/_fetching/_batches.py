@@ -146,6 +146,12 @@ class Batches(Generic[BatchT]):
         epoch, done = _state.read(state, self._describe())
         self._move_to(epoch, 0, done)
         self._loop = None
+        if _loaders.is_restored_by_lightning() and self._plan().earlier and len(self._plan().plan):
+            raise ValueError(
+                f"the checkpoint is from within an epoch on {done[-1][0]} processes. Lightning "
+                "counts that epoch's steps itself, and would skip inputs on another number. Resume "
+                "on as many, or from the end of an epoch."
+            )
 
     def __len__(self) -> int:
         """This rank's batches in the loop that is under way, or else in the next.

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from embank._arrays._batch import Batch
     from embank._fetching._fetcher import Fetcher
     from embank._fetching._schedule import Plan
+    from embank._inputs import Input
 
 # The most in a group. A request costs as much Python as copying megabytes does, but a batch that is
 # kept holds its whole group's shared memory. Messages must fit the window of gRPC.
@@ -47,12 +48,14 @@ class Epoch:
     def __init__(
         self,
         fetcher: Fetcher,
+        inputs: Sequence[Input],
         table: KeyTable,
         layout: Layout,
         prefetch: int,
         cancellation: Cancellation,
     ) -> None:
         self._fetcher = fetcher
+        self._inputs = inputs
         self._table = table
         self._layout = layout
         self._prefetch = prefetch
@@ -89,7 +92,9 @@ class Epoch:
                     yield from self._fetch(group.one_by_one())
                     continue
                 positions = group.draw.positions
-                batches = self._fetcher.batches(replies, positions, group.sizes, self._layout)
+                batches = self._fetcher.batches(
+                    self._inputs, replies, positions, group.sizes, self._layout
+                )
                 views = self._fetcher.by_view(replies)
                 keys = [b"".join([reply.keys() for reply in view]) for view in views]
                 if keys[0]:
@@ -115,7 +120,7 @@ class Epoch:
     def _adapt(self, batches: Sequence[Batch], is_shared: bool) -> None:
         inputs = sum(map(len, batches))
         self._expects_hits = batches[0].hits == len(batches[0])
-        size = sum([batch._stored_bytes() for batch in batches])
+        size = sum([batch._stored_bytes() for batch in batches]) + batches[0]._column_bytes()
         self._fetched_bytes += size
         self._most_bytes = _GROUP_BYTES_IN_SHARED_MEMORY if is_shared else _GROUP_BYTES_IN_MESSAGES
         share = _FIRST_GROUP_BYTES + self._fetched_bytes // _SHARE_OF_FETCHED

@@ -12,6 +12,7 @@ from embank import _background, _errors
 from embank._arrays._batch import Batch
 from embank._arrays._stacked_batch import StackedBatch
 from embank._connection._link import PACKED, Link
+from embank._datasets._dataset import Dataset
 from embank._fetching import _replies, _requests
 from embank._fetching._epoch import Epoch
 from embank._fetching._keys import KeyStore
@@ -69,7 +70,7 @@ class Fetcher:
         requests = self.requests.make(_take(inputs, range(len(inputs))), positions)
         asked = layout if len(requests) == 1 else PACKED
         replies = [self.link.call(request, asked) for request in requests]
-        return self.batches(replies, positions, [len(positions)], layout)[0]
+        return self.batches(inputs, replies, positions, [len(positions)], layout)[0]
 
     def keys_for(self, inputs: Sequence[Input]) -> KeyStore:
         """Those of a recent loop over the same object, since some programs make one each epoch."""
@@ -91,7 +92,7 @@ class Fetcher:
 
         def groups() -> Generator[list[Batch], None, None]:
             with keys.lend(inputs, may_copy=prefetch > 0) as table:
-                yield from Epoch(self, table, layout, prefetch, cancellation).fetch(plan)
+                yield from Epoch(self, inputs, table, layout, prefetch, cancellation).fetch(plan)
 
         return _background.iterate(groups(), cancellation.cancel) if prefetch else groups()
 
@@ -120,9 +121,22 @@ class Fetcher:
         return [[reply.views[view] for reply in replies] for view in range(len(self._parts))]
 
     def batches(
-        self, replies: list[Reply], positions: Indices, sizes: Sequence[int], layout: Layout
+        self,
+        inputs: Sequence[Input],
+        replies: list[Reply],
+        positions: Indices,
+        sizes: Sequence[int],
+        layout: Layout,
     ) -> list[Batch]:
         """A batch of each of `sizes`, from the replies for the inputs at `positions`."""
+        batches = self._vectors(replies, positions, sizes, layout)
+        if isinstance(inputs, Dataset) and inputs._specs:
+            _replies.add_columns(batches, inputs._specs, replies)
+        return batches
+
+    def _vectors(
+        self, replies: list[Reply], positions: Indices, sizes: Sequence[int], layout: Layout
+    ) -> list[Batch]:
         by_view = []
         computed: set[int] = set()
         for part, view in zip(self._parts, self.by_view(replies)):
@@ -154,6 +168,6 @@ class Fetcher:
 
 
 def _take(inputs: Sequence[Input], positions: range) -> Sequence[Input]:
-    if type(inputs) in (list, tuple):
+    if type(inputs) in (list, tuple, Dataset):
         return inputs[positions.start : positions.stop]
     return [settle(inputs[position]) for position in positions]

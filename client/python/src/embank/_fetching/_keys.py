@@ -10,10 +10,11 @@ import abc
 import contextlib
 import marshal
 import operator
-from typing import TYPE_CHECKING, Any, Iterator, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Any, Iterator, NamedTuple, Sequence, cast
 
 import numpy as np
 
+from embank._datasets._dataset import Dataset
 from embank._inputs import InContext, Input, Tokens, settle
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class Draw(NamedTuple):
 
     def unknown(self) -> Indices:
         """Indices into `positions`."""
+        if not len(self.keys):
+            return np.arange(len(self.positions))
         return np.flatnonzero((self.keys[0, :, 0] | self.keys[0, :, 1]) == 0)
 
 
@@ -169,6 +172,24 @@ class _DigestTable(KeyTable):
             return 0
 
 
+class _RowTable(KeyTable):
+    """For a data set in the store, whose keys the daemon has. It holds nothing for each input."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(0, 0)
+        self._dataset = dataset
+
+    def follow(self, inputs: object) -> bool:
+        self.has_keys = True
+        return inputs is self._dataset
+
+    def draw(self, positions: Indices) -> Draw:
+        return Draw(positions, np.empty((0, len(positions), 2), np.uint64))
+
+    def values(self, draw: Draw, indices: Indices) -> Sequence[Input]:
+        return cast("Sequence[Input]", self._dataset._take(draw.positions[indices]))
+
+
 def _pick(values: Sequence[Input], indices: Indices) -> Sequence[Input]:
     if len(indices) < 2:
         return [values[index] for index in indices]
@@ -191,16 +212,21 @@ class KeyStore:
         table = None
         with contextlib.suppress(IndexError):
             table = self._idle.pop()
-        is_allowed = may_copy or isinstance(table, _DigestTable)
+        is_allowed = may_copy or not isinstance(table, _CopyTable)
+        if isinstance(table, _RowTable) != isinstance(inputs, Dataset):
+            table = None  # The inputs have the address of others that are gone.
         if table is None or not is_allowed or not table.follow(inputs):
-            copy = _CopyTable.copy_of(inputs) if may_copy else None
-            table = (
-                _DigestTable(self._views, inputs, self._context)
-                if copy is None
-                else _CopyTable(self._views, copy)
-            )
+            table = self._make_table(inputs, may_copy)
         try:
             yield table
         finally:
             table.rest()
             self._idle[:] = [table]
+
+    def _make_table(self, inputs: Sequence[Input], may_copy: bool) -> KeyTable:
+        if isinstance(inputs, Dataset):
+            return _RowTable(inputs)
+        copy = _CopyTable.copy_of(inputs) if may_copy else None
+        if copy is None:
+            return _DigestTable(self._views, inputs, self._context)
+        return _CopyTable(self._views, copy)

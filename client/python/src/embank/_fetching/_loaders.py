@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import sys
-from typing import Any
+from types import FrameType
+from typing import Any, Iterator
 
 # They share out what they read among the processes, and read ahead of the loop.
 _PREPARED_BY_ACCELERATE = {"DataLoaderDispatcher", "DataLoaderShard", "IterableDatasetShard"}
@@ -35,14 +36,22 @@ def check_worker(was_made_in_one: bool, has_own_rank: bool) -> None:
         )
 
 
+def _callers(package: str) -> Iterator[FrameType]:
+    frame = inspect.currentframe() if package.partition(".")[0] in sys.modules else None
+    while frame is not None:
+        if str(frame.f_globals.get("__name__")).startswith(package):
+            yield frame
+        frame = frame.f_back
+
+
 def is_called_by_accelerate() -> bool:
     """Whether the caller runs within a prepared DataLoader, which tells its data set nothing."""
-    frame = inspect.currentframe() if "accelerate" in sys.modules else None
-    while frame is not None:
-        if (
-            frame.f_globals.get("__name__") == "accelerate.data_loader"
-            and type(frame.f_locals.get("self")).__name__ in _PREPARED_BY_ACCELERATE
-        ):
-            return True
-        frame = frame.f_back
-    return False
+    frames = _callers("accelerate.data_loader")
+    return any(
+        type(each.f_locals.get("self")).__name__ in _PREPARED_BY_ACCELERATE for each in frames
+    )
+
+
+def is_restored_by_lightning() -> bool:
+    packages = ("lightning.pytorch", "pytorch_lightning")
+    return any(any(_callers(f"{each}.utilities.combined_loader")) for each in packages)

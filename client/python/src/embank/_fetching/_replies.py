@@ -9,7 +9,8 @@ import numpy as np
 
 from embank import _errors
 from embank._arrays._batch import Batch
-from embank._transports._transport import STORED_TYPES, ViewReply
+from embank._datasets._column import Column, ColumnSpec
+from embank._transports._transport import STORED_TYPES, Reply, ViewReply
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -119,7 +120,23 @@ def make_batches(
     columns = {**_COLUMNS[row_format.level], **(_SCALES if row_format.dtype == "int8" else {})}
     for attribute, (field, sent_type, own_type) in columns.items():
         sent = b"".join([getattr(part, field) for reply in replies for part in reply.parts])
+        if not sent and row_starts[-1]:  # A data set's token ids are for its owner alone.
+            continue
         column = np.frombuffer(sent, sent_type)
         for batch, start, end in zip(batches, row_starts, row_starts[1:]):
             setattr(batch, attribute, column[start:end].astype(own_type))
     return batches
+
+
+def add_columns(
+    batches: Sequence[Batch], specs: Sequence[ColumnSpec], replies: Sequence[Reply]
+) -> None:
+    parts: list[list[Any]] = [[] for _ in specs]
+    for reply in replies:
+        for part in reply.columns:
+            parts[part.column].append(part)
+    columns = list(map(Column.join, specs, parts))
+    start = 0
+    for batch in batches:
+        batch._unread_columns = (columns, start)
+        start += len(batch)

@@ -10,8 +10,9 @@ import numpy as np
 
 from embank import _errors
 from embank._choices import CHOICES, choice_number
+from embank._datasets._dataset import Dataset
 from embank._inputs import InContext, Input, Tokens, as_list, is_pair
-from embank.v1 import embank_pb2, local_pb2
+from embank.v1 import admin_pb2, embank_pb2, local_pb2
 
 if TYPE_CHECKING:
     from embank._fetching._schedule import Indices
@@ -69,6 +70,59 @@ def _explain(value: object, error: Exception) -> str:
     return f"it is a {type(value).__name__}, and must be a str or a list of str."
 
 
+def _fill(message: embank_pb2.Input, value: Any, context: int, lists: tuple[type, ...]) -> None:
+    is_list = isinstance(value, lists)
+    if isinstance(value, InContext):
+        left, right = value.neighbours(context)
+        message.words.SetInParent()
+        message.words.words.extend(value.words)
+        message.words.left.extend(left)
+        message.words.right.extend(right)
+    elif isinstance(value, Tokens):
+        message.token_ids.SetInParent()
+        message.token_ids.ids.extend(as_list(value.ids))
+        message.token_ids.type_ids.extend(() if value.type_ids is None else as_list(value.type_ids))
+    elif is_list and value and isinstance(value[0], numbers.Integral):
+        message.token_ids.ids.extend(value)
+    elif is_list:
+        message.words.SetInParent()
+        message.words.words.extend(value)
+    elif is_pair(value):
+        message.pair.SetInParent()
+        message.pair.first, message.pair.second = value
+    else:
+        raise TypeError
+
+
+def add_inputs(
+    message: embank_pb2.GetRequest | admin_pb2.DefineDatasetRequest,
+    values: Sequence[Input],
+    positions: Sequence[int] | Indices,
+    context: int,
+    lists: tuple[type, ...],
+) -> int | None:
+    """If all are texts, returns the most bytes that they take. Words come in `lists`."""
+    texts = cast("Sequence[str]", values)
+    try:
+        most_bytes = 4 * sum(map(str.__len__, texts)) + 8 * len(texts)
+        message.texts.extend(texts)
+        return most_bytes
+    except (TypeError, ValueError):  # The loop below takes them one by one.
+        message.ClearField("texts")
+    add = message.inputs.add
+    for index, value in enumerate(values):
+        try:
+            if isinstance(value, str):
+                add().text = value
+            elif type(value) is list and value and type(value[0]) is str:
+                add().words.words.extend(value)
+            else:
+                _fill(add(), as_list(value), context, lists)
+        except (TypeError, ValueError) as error:
+            raise _errors.from_failures({int(positions[index]): _explain(value, error)}) from None
+    return None
+
+
 class ReplyBound(NamedTuple):
     """The most that a reply can take: no input has more rows than it has bytes in the request."""
 
@@ -95,7 +149,7 @@ class GetRequests:
 
         Errors name them by `positions`. `flags` are fields of GetRequest.
         """
-        if len(values) <= self._most_inputs or len(values) == 1:
+        if len(values) <= self._most(values) or len(values) == 1:
             request, size = self._make_one(values, positions, **flags)
             if self._fits(request, len(values), size) or self._fits(
                 request, len(values), request.ByteSize()
@@ -111,6 +165,9 @@ class GetRequests:
             *self.make(values[half:], positions[half:], **flags),
         ]
 
+    def _most(self, values: Sequence[Input]) -> int:
+        return _REQUEST_INPUTS if isinstance(values, Dataset) else self._most_inputs
+
     def _fits(self, request: local_pb2.LocalRequest, inputs: int, size: int) -> bool:
         reply = self._bound.per_input * inputs + self._bound.per_request_byte * size
         return size <= _REQUEST_BYTES and (
@@ -120,8 +177,9 @@ class GetRequests:
     def make_for_hits(
         self, keys: Sequence[bytes], unknown: Sequence[Input], max_bytes: int
     ) -> local_pb2.LocalRequest | None:
-        """`unknown` are the inputs whose keys are zeros. None if they need `make`."""
-        if len(keys[0]) > 16 * _REQUEST_INPUTS or len(unknown) > self._most_inputs:
+        """`unknown` are the inputs that have no keys. None if they need `make`."""
+        key_bytes = sum(map(len, keys))
+        if key_bytes > 16 * _REQUEST_INPUTS * len(keys) or len(unknown) > self._most(unknown):
             return None
         try:
             request, size = self._make_one(
@@ -131,7 +189,7 @@ class GetRequests:
             return None
         request.get.keys.extend(keys)
         request.get.max_bytes = max_bytes
-        return request if size + len(keys) * len(keys[0]) <= _REQUEST_BYTES else None
+        return request if size + key_bytes <= _REQUEST_BYTES else None
 
     def _make_one(
         self, values: Sequence[Input], positions: Sequence[int] | Indices, **flags: bool
@@ -141,48 +199,12 @@ class GetRequests:
         request.get.views.extend(self._views)
         for flag, is_set in flags.items():
             setattr(request.get, flag, is_set)
-        texts = cast("Sequence[str]", values)
-        try:
-            # Measuring a message takes as long as writing it.
-            most_bytes = request.ByteSize() + 4 * sum(map(str.__len__, texts)) + 8 * len(texts)
-            request.get.texts.extend(texts)
-            return request, most_bytes if most_bytes < _SMALL_BYTES else request.ByteSize()
-        except (TypeError, ValueError):  # The loop below takes them one by one.
-            request.get.ClearField("texts")
-        add = request.get.inputs.add
-        for index, value in enumerate(values):
-            try:
-                if isinstance(value, str):
-                    add().text = value
-                elif type(value) is list and value and type(value[0]) is str:
-                    add().words.words.extend(value)
-                else:
-                    self._fill(add(), as_list(value))
-            except (TypeError, ValueError) as error:
-                cause = _explain(value, error)
-                raise _errors.from_failures({int(positions[index]): cause}) from None
-        return request, request.ByteSize()
-
-    def _fill(self, message: embank_pb2.Input, value: Any) -> None:
-        if isinstance(value, InContext):
-            left, right = value.neighbours(self._context)
-            message.words.SetInParent()
-            message.words.words.extend(value.words)
-            message.words.left.extend(left)
-            message.words.right.extend(right)
-        elif isinstance(value, Tokens):
-            message.token_ids.SetInParent()
-            message.token_ids.ids.extend(as_list(value.ids))
-            message.token_ids.type_ids.extend(
-                () if value.type_ids is None else as_list(value.type_ids)
-            )
-        elif isinstance(value, self._lists) and value and isinstance(value[0], numbers.Integral):
-            message.token_ids.ids.extend(value)
-        elif isinstance(value, self._lists):
-            message.words.SetInParent()
-            message.words.words.extend(value)
-        elif is_pair(value):
-            message.pair.SetInParent()
-            message.pair.first, message.pair.second = value
-        else:
-            raise TypeError
+        if isinstance(values, Dataset):
+            request.get.with_keys = False
+            values._select(request.get.rows, [] if request.get.omit_columns else values._specs)
+            return request, 0
+        # Measuring a message takes as long as writing it.
+        other_bytes = request.ByteSize()
+        text_bytes = add_inputs(request.get, values, positions, self._context, self._lists)
+        is_small = text_bytes is not None and text_bytes < _SMALL_BYTES
+        return request, other_bytes + (text_bytes or 0) if is_small else request.ByteSize()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Generic, Iterable, NamedTuple, Sequence, cast
 import numpy as np
 
 from embank import _errors
+from embank._datasets._dataset import Dataset
 from embank._fetching import _ranks
 from embank._fetching._batches import Batches, BatchT
 from embank._fetching._fetcher import Fetcher, make_layout
@@ -71,8 +72,8 @@ class Source(Generic[BatchT]):
         """Batches for training or evaluation, fetched in the background.
 
         Args:
-            inputs: The whole data set. `Batch.indices` are positions in it. A list is read at
-                the start of each epoch, and any other sequence as the batches need it.
+            inputs: All of them, or a Dataset. `Batch.indices` are positions in it. A list is read
+                at the start of each epoch, and any other sequence as the batches need it.
             batch_size: Inputs in a batch: 32 by default, or no limit with `token_budget`.
             shuffle: Whether each epoch has a new order, which follows from `seed` and the epoch.
             seed: The same on every rank.
@@ -155,4 +156,6 @@ class Source(Generic[BatchT]):
         if self.level == "token":
             groups = self._fetchers_by_model()[0].summaries(inputs, omit_truncated=True)
             return np.concatenate([summaries[0].lengths for _, summaries in groups])
+        if isinstance(inputs, Dataset):
+            return inputs._count_words()
         return np.fromiter(map(count_words, inputs), np.uint32, len(inputs))

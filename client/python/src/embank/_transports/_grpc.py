@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from embank import _background, _errors, _forks
 from embank._transports._credentials import Credentials
+from embank._transports._local import open_beside
 from embank._transports._transport import Call, Layout, Reply, Transport, seconds_until
 from embank.v1 import embank_pb2, local_pb2
 
@@ -23,6 +24,8 @@ import grpc
 _METHODS = {
     "resolve_view": "/embank.v1.BankService/ResolveView",
     "get_status": "/embank.v1.BankService/GetStatus",
+    "list_datasets": "/embank.v1.BankService/ListDatasets",
+    "read_dataset": "/embank.v1.BankService/ReadDataset",
 }
 
 _OPTIONS = (
@@ -116,6 +119,9 @@ class GrpcTransport(Transport):
                 else "wants a token. Pass token_file=, or set EMBANK_TOKEN_FILE or EMBANK_TOKEN."
             )
         return _errors.from_status(code.value[0], details, _is_busy(error))
+
+    def open_alone(self) -> Transport:
+        return open_beside(self._address)
 
     def close(self) -> None:
         """The channels close when the last call on them has let go."""

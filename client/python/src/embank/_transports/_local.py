@@ -226,6 +226,9 @@ class LocalTransport(Transport):
             raise _translate(error) from None
         return _LocalCall(connection, request, self._idle)
 
+    def open_alone(self) -> Transport:
+        return LocalTransport(self._open_socket)
+
     def close(self) -> None:
         # Not left to the collector: the traceback of an error may still refer to a connection.
         if self._held is not None:
@@ -237,3 +240,11 @@ class LocalTransport(Transport):
 
 def open_path(path: str) -> LocalTransport:
     return LocalTransport(lambda: connect(path))
+
+
+def open_beside(address: str) -> LocalTransport:
+    """For an owner's calls, which a port never offers."""
+    path = socket_path(address)
+    if path is None:
+        raise _errors.not_owner()
+    return open_path(path)

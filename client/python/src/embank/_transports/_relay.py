@@ -21,8 +21,8 @@ from embank import _background, _errors, _forks
 from embank._transports import _frames
 from embank._transports._cancellation import Cancellation
 from embank._transports._credentials import Credentials
-from embank._transports._local import LocalTransport
-from embank._transports._transport import PAYLOAD_TAG, Layout
+from embank._transports._local import LocalTransport, open_beside
+from embank._transports._transport import PAYLOAD_TAG, Layout, Transport, encode_varint
 from embank.v1 import local_pb2
 
 if TYPE_CHECKING:
@@ -48,7 +48,11 @@ class RelayTransport(LocalTransport):
             )
         _background.start_thread(relay.wait)
         self._control = control
+        self._address = address
         super().__init__(lambda: _connect(control))
+
+    def open_alone(self) -> Transport:
+        return open_beside(self._address)
 
     def close(self) -> None:
         super().close()
@@ -66,19 +70,11 @@ def _connect(control: socket.socket) -> socket.socket:
     return ours
 
 
-def _payload_header(size: int) -> bytes:
-    header = bytearray([PAYLOAD_TAG])
-    while size >= 0x80:
-        header.append(size & 0x7F | 0x80)
-        size >>= 7
-    return bytes([*header, size])
-
-
 def _serve(
     client: socket.socket, transport: Callable[[], GrpcTransport], cancellation: Cancellation
 ) -> None:
     def forward(part: bytes) -> None:
-        _frames.send(client, _payload_header(len(part)), part)
+        _frames.send(client, bytes([PAYLOAD_TAG]) + encode_varint(len(part)), part)
 
     with client, contextlib.suppress(OSError):
         while True:

@@ -41,6 +41,7 @@ class Reply:
 
     def __init__(self, batch_sizes: Sequence[int]) -> None:
         self.views: dict[int, ViewReply] = collections.defaultdict(lambda: ViewReply(batch_sizes))
+        self.columns: list[embank_pb2.ColumnData] = []  # Parts of a data set's.
 
     def add_serialized(self, message: bytes | memoryview) -> None:
         head, values = split_payload(memoryview(message))
@@ -50,6 +51,9 @@ class Reply:
 
     def add(self, part: embank_pb2.GetResponse) -> ViewReply:
         view = self.views[part.view]
+        if part.HasField("column"):
+            self.columns.append(part.column)
+            return view
         view.parts.append(part)
         view.entries.append(part.entries)
         view.add_values(memoryview(part.values))
@@ -144,12 +148,24 @@ class Transport(abc.ABC):
         return status
 
     @abc.abstractmethod
+    def open_alone(self) -> Transport:
+        """The local protocol on the same socket, for calls in turn that must share a connection."""
+
+    @abc.abstractmethod
     def close(self) -> None: ...
 
 
 def seconds_until(deadline: float) -> float | None:
     """None stands for no limit, as it does for sockets and gRPC."""
     return None if deadline == float("inf") else max(deadline - time.monotonic(), 1e-3)
+
+
+def encode_varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number])
 
 
 def _read_varint(data: memoryview, at: int) -> tuple[int, int]:

@@ -1,0 +1,1 @@
+"""Named data sets: defining them, and reading their inputs and columns."""
