@@ -31,7 +31,9 @@ absl::StatusOr<std::shared_ptr<void>> Store::State::AwaitTurnToImport(const Shou
     if (stop && stop()) return absl::CancelledError("it was stopped while another import ran");
     absl::SleepFor(absl::Milliseconds(10));
   }
-  return std::shared_ptr<void>(nullptr, [this](void*) { import_mutex.unlock(); });
+  std::shared_ptr<void> turn(nullptr, [this](void*) { import_mutex.unlock(); });
+  EMBANK_RETURN_IF_ERROR(EntryImport::UndoUnfinished(*this));
+  return turn;
 }
 
 absl::StatusOr<RecordPtr> Store::State::PutIfAbsent(const ViewId& view, const Key& input,
@@ -117,7 +119,8 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& path,
   // These may have to wait for the state's threads.
   state->own->catalog().Save();
   RecoverLeftovers(*state->own);
-  EntryImport::UndoUnfinished(*state);
+  if (const absl::Status undone = EntryImport::UndoUnfinished(*state); !undone.ok())
+    LogWarning(undone.message());
   state->own_datasets.Tidy();
   if (state->base != nullptr) EMBANK_RETURN_IF_ERROR(state->ImportCatalog(*state->base));
   return std::unique_ptr<Store>(new Store(std::move(state)));

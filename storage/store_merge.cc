@@ -97,6 +97,11 @@ class Merger {
 
 absl::StatusOr<std::unique_ptr<Database>> OpenSource(const fs::path& source) {
   EMBANK_ASSIGN_OR_RETURN(StoreFolder folder, StoreFolder::LockForReading(source));
+  if (EntryImport::IsUnfinishedIn(DatasetFolder(folder.held()))) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the store ", source.string(),
+        " has an unfinished import. Run `embank verify` on it, which takes that out."));
+  }
   return Database::Open(std::move(folder), MakeRocksDbOptions(kSourceCacheBytes));
 }
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "cli/job/progress.h"
 #include "cli/job/sample_check.h"
 #include "proto/convert.h"
@@ -13,6 +14,7 @@ namespace {
 
 // The daemon waits for the disk once for each message.
 constexpr size_t kImportMessageBytes = 8 << 20;
+constexpr size_t kMostImportedBytes = kMaxRequestBytes - (2 * kImportMessageBytes);
 constexpr size_t kMostTokenBytes = 256 << 20;
 
 absl::Status CheckShape(const VectorFile& file, const RowFormat& format) {
@@ -71,16 +73,26 @@ absl::Status ImportRun::ForEachChunk(std::string label, DatasetSpool* spool, Vis
 
 absl::StatusOr<size_t> ImportRun::Check(DatasetSpool* spool) {
   EMBANK_RETURN_IF_ERROR(CheckShape(vectors_, view_.info.format));
-  SampleCheck sample(vectors_.shape().inputs);
-  const auto offer = [&](const Chunk& chunk, int64_t position) {
-    for (auto input = (takes_words_ ? chunk.words : chunk.texts).begin();
-         const Chunk::RecordInfo& record : chunk.records) {
-      if (record.fault.ok()) {
-        sample.Offer(position, *input++, [&] { return chunk.Location(record); });
-      } else {
-        EMBANK_RETURN_IF_ERROR(corpus_.CheckMaySkip(Within(chunk.Location(record), record.fault)));
+  SampleCheck sample;
+  const auto offer = [&](const Chunk& chunk, int64_t first) -> absl::Status {
+    EMBANK_ASSIGN_OR_RETURN(auto values, vectors_.Read(first, std::ssize(chunk.records)));
+    auto input = (takes_words_ ? chunk.words : chunk.texts).begin();
+    for (size_t index = 0; index < values.size(); ++index) {
+      const Chunk::RecordInfo& record = chunk.records[index];
+      const auto location = [&] { return chunk.Location(record); };
+      if (!record.fault.ok()) {
+        EMBANK_RETURN_IF_ERROR(corpus_.CheckMaySkip(Within(location(), record.fault)));
+        continue;
       }
-      ++position;
+      const Input& own = *input++;
+      if (IsLeftOut(values[index], view_.info.format, own)) continue;
+      std::string given = std::move(values[index]).value_or("");
+      if (given.size() > kMostImportedBytes) {
+        return Invalid(location(), ": its vectors take ", FormatBytes(given.size()),
+                       " in float32, and an import takes at most ", FormatBytes(kMostImportedBytes),
+                       " for one input. Compute them with `embank encode`.");
+      }
+      sample.Offer(own, std::move(given), location);
     }
     return absl::OkStatus();
   };

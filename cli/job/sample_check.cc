@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <random>
+#include <ranges>
 
 #include "absl/strings/str_format.h"
 #include "base/status.h"
@@ -11,7 +11,7 @@
 namespace embank {
 namespace {
 
-constexpr int64_t kDrawnSamples = 128;
+constexpr size_t kFewestStretches = 128;
 // Only these show another length limit.
 constexpr size_t kLongestSamples = 4;
 
@@ -60,10 +60,10 @@ double HalfTheUsualDistance(std::span<const Compared> samples) {
 double Tolerance(const ViewInfo& view, DType in_file, std::span<const Compared> samples) {
   const std::string precision = ValueOf(ParseCanonicalText(view.canonical_text), "precision");
   // "auto" stands for 16 bits on a GPU.
-  double arithmetic = precision == "int8" ? 0.2 : precision == "float32" ? 0.001 : 0.01;
-  if (view.format.level == Level::kSentence)
-    arithmetic = std::min(arithmetic, std::max(HalfTheUsualDistance(samples), 1e-4));
-  return arithmetic + RoundingOf(in_file) + RoundingOf(view.format.dtype);
+  const double arithmetic = precision == "int8" ? 0.2 : precision == "float32" ? 0.001 : 0.03;
+  const double all = arithmetic + RoundingOf(in_file) + RoundingOf(view.format.dtype);
+  if (view.format.level != Level::kSentence) return all;
+  return std::min(all, std::max(HalfTheUsualDistance(samples), 1e-4));
 }
 
 absl::Status Judge(std::span<const Compared> samples, double tolerance, const fs::path& file) {
@@ -78,8 +78,7 @@ absl::Status Judge(std::span<const Compared> samples, double tolerance, const fs
   if (wrong.empty()) return absl::OkStatus();
   return Invalid(absl::StrFormat(
       "%s does not hold this view's vectors: %d of %d that were computed again differ. That of %s "
-      "is "
-      "%g%% off, and rounding explains %.2g%%. %s Nothing was imported.",
+      "is %g%% off, and rounding explains %.2g%%. %s Nothing was imported.",
       file.string(), wrong.size(), samples.size(), wrong.front()->location,
       std::round(1e4 * Distance(wrong.front()->given, wrong.front()->computed)) / 1e2,
       100 * tolerance,
@@ -98,42 +97,43 @@ bool IsLeftOut(const std::optional<std::string>& values, const RowFormat& format
   return values->empty() && (format.level == Level::kToken || OwnBytes(input) > 0);
 }
 
-SampleCheck::SampleCheck(int64_t records) : drawn_{0, records - 1} {
-  // One from each stretch, so that no long run of rows goes unseen.
-  std::mt19937_64 random(records);
-  const int64_t stretches = std::min(records, kDrawnSamples);
-  for (int64_t stretch = 0; stretch < stretches; ++stretch) {
-    const int64_t start = stretch * records / stretches;
-    const int64_t end = (stretch + 1) * records / stretches;
-    drawn_.insert(start + static_cast<int64_t>(random() % (end - start)));
-  }
-}
-
-void SampleCheck::Offer(int64_t position, const Input& input,
+void SampleCheck::Offer(const Input& input, std::string values,
                         absl::FunctionRef<std::string()> location) {
-  const size_t bytes = OwnBytes(input);
-  const bool is_long = longest_.size() < kLongestSamples || bytes > longest_.begin()->first;
-  if (is_long || drawn_.contains(position)) samples_[position] = {input, location()};
-  if (is_long) longest_.emplace(bytes, position);
-  if (longest_.size() <= kLongestSamples) return;
-  const int64_t shortest = longest_.extract(longest_.begin()).value().second;
-  if (!drawn_.contains(shortest)) samples_.erase(shortest);
+  last_ = std::make_shared<Sample>(offered_, input, std::move(values), location());
+  if (first_ == nullptr) first_ = last_;
+  longest_.emplace(OwnBytes(input), last_);
+  if (longest_.size() > kLongestSamples) longest_.erase(longest_.begin());
+
+  if (offered_ % stretch_ == 0 && drawn_.size() == 2 * kFewestStretches) {
+    for (size_t at = 0; at < kFewestStretches; ++at)
+      drawn_[at] = drawn_[(2 * at) + (random_() % 2)];
+    drawn_.resize(kFewestStretches);
+    stretch_ *= 2;
+  }
+  const int64_t earlier_in_stretch = offered_++ % stretch_;
+  if (earlier_in_stretch == 0) drawn_.emplace_back();
+  if (random_() % (earlier_in_stretch + 1) == 0) drawn_.back() = last_;
 }
 
-absl::StatusOr<size_t> SampleCheck::Run(VectorFile& file, Session& session) const {
+absl::StatusOr<size_t> SampleCheck::Run(const VectorFile& file, Session& session) const {
+  if (offered_ == 0 && file.shape().inputs > 0)
+    return Invalid(file.path().string(), " has nothing but zeros or nulls. Nothing was imported.");
+  std::map<int64_t, SamplePtr> samples;
+  const auto take = [&samples](auto&& more) {
+    for (const SamplePtr& sample : more) {
+      if (sample != nullptr) samples[sample->number] = sample;
+    }
+  };
+  take(drawn_);
+  take(std::views::values(longest_));
+  take(std::vector{first_, last_});
+
   const ViewInfo& view = session.views().front().info;
   std::vector<Input> inputs;
   std::vector<Compared> compared;
-  for (const auto& [position, sample] : samples_) {
-    EMBANK_ASSIGN_OR_RETURN(const auto values, file.Read(position, 1));
-    if (IsLeftOut(values.front(), view.format, sample.input)) continue;
-    inputs.push_back(sample.input);
-    compared.push_back(
-        {.location = sample.location, .given = ToFloats(values.front().value_or(""))});
-  }
-  if (inputs.empty() && !samples_.empty()) {
-    return Invalid(file.path().string(), " has nothing but zeros or nulls for the ",
-                   samples_.size(), " inputs that were to be checked. Nothing was imported.");
+  for (const SamplePtr& sample : std::views::values(samples)) {
+    inputs.push_back(sample->input);
+    compared.push_back({.location = sample->location, .given = ToFloats(sample->values)});
   }
   EMBANK_ASSIGN_OR_RETURN(const std::vector<Batch> batches,
                           session.Get(session.views(), inputs, {}));

@@ -4,8 +4,10 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
+#include <memory>
+#include <random>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "cli/job/session.h"
@@ -19,24 +21,29 @@ bool IsLeftOut(const std::optional<std::string>& values, const RowFormat& format
 
 class SampleCheck {
  public:
-  // Of a corpus of so many records.
-  explicit SampleCheck(int64_t records);
-
-  // It keeps the first, the last, the longest, and some at random. Offer them in order.
-  void Offer(int64_t position, const Input& input, absl::FunctionRef<std::string()> location);
+  // Offer, in order, each input that has vectors. It keeps the first, the last, the longest, and
+  // one at random from each stretch.
+  void Offer(const Input& input, std::string values, absl::FunctionRef<std::string()> location);
 
   // Returns how many it has compared.
-  absl::StatusOr<size_t> Run(VectorFile& file, Session& session) const;
+  absl::StatusOr<size_t> Run(const VectorFile& file, Session& session) const;
 
  private:
   struct Sample {
+    int64_t number;
     Input input;
+    std::string values;
     std::string location;
   };
+  using SamplePtr = std::shared_ptr<const Sample>;
 
-  std::set<int64_t> drawn_;
-  std::map<int64_t, Sample> samples_;
-  std::set<std::pair<size_t, int64_t>> longest_;  // Bytes and position.
+  std::mt19937_64 random_;  // Unseeded, so that a file always gets the same verdict.
+  int64_t offered_ = 0;
+  int64_t stretch_ = 1;  // It doubles as more are offered.
+  std::vector<SamplePtr> drawn_;
+  std::multimap<size_t, SamplePtr> longest_;  // By their bytes.
+  SamplePtr first_;
+  SamplePtr last_;
 };
 
 }  // namespace embank

@@ -3,6 +3,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/json.h"
 #include "base/status.h"
@@ -50,6 +51,23 @@ std::string WithNullForNan(std::string_view text) {
       result += text.front();
       text.remove_prefix(1);
     }
+  }
+  return result;
+}
+
+// The parser would round an id that is too long for 64 bits.
+std::string WithLongIntegersQuoted(std::string_view text) {
+  std::string result;
+  for (Nesting nesting; !text.empty();) {
+    const std::string_view number =
+        text.substr(0, nesting.is_in_string() ? 0 : text.find_first_not_of("0123456789+-.eE"));
+    int64_t ignored = 0;
+    const bool is_long = number.size() > 18 && number.find_first_of(".eE") == number.npos &&
+                         !absl::SimpleAtoi(number, &ignored);
+    if (number.empty()) nesting.Add(text.front());
+    const std::string_view taken = number.empty() ? text.substr(0, 1) : number;
+    absl::StrAppend(&result, is_long ? "\"" : "", taken, is_long ? "\"" : "");
+    text.remove_prefix(taken.size());
   }
   return result;
 }
@@ -244,6 +262,10 @@ class JsonReader final : public TextRecordReader {
 
   absl::StatusOr<json> Parse(std::string_view text) const {
     EMBANK_RETURN_IF_ERROR(text_.CheckText(text));
+    std::string quoted;
+    const bool spells_numbers = !options_.kept.empty() || options_.pattern;
+    if (spells_numbers && !std::ranges::search_n(text, 19, true, {}, absl::ascii_isdigit).empty())
+      text = quoted = WithLongIntegersQuoted(text);
     absl::StatusOr<json> value = ParseJson(text);
     return value.ok() ? std::move(value) : ParseJson(WithNullForNan(text));
   }

@@ -127,33 +127,28 @@ class Column:
         self._name = choose(names, wanted, "column")
         depth, item = kinds[self._name]
         self._has_lengths = depth == 2
-        self._seek(0)
+        self._rewind()
         vectors = (self._vectors(batch).drop_null() for batch in self._batches)
         self._width = next((len(each[0]) for each in vectors if len(each)), 0)
-        self._seek(0)
+        self._rewind()
         dtype = "float16" if item == pa.float16() else "float32"
         self.shape = (self._file.metadata.num_rows, self._width, self._has_lengths, dtype)
 
     def _vectors(self, column: pa.Array) -> pa.Array:
         return column.flatten() if self._has_lengths else column
 
-    def _seek(self, row: int) -> None:
-        """To the start of that row's group."""
-        metadata = self._file.metadata
-        groups = range(metadata.num_row_groups)
-        starts = np.cumsum([0, *(metadata.row_group(group).num_rows for group in groups)])
-        first = int(starts.searchsorted(row, "right")) - 1
-        self._position = int(starts[first])  # Of `_batch`.
+    def _rewind(self) -> None:
+        self._position = 0  # Of `_batch`.
         self._batch: pa.Array = pa.array([])
         self._batches: Iterator[pa.Array] = (
             batch.column(self._name)
-            for group in groups[first:]
+            for group in range(self._file.metadata.num_row_groups)
             for batch in self._file.iter_batches(256, [group], [self._name], use_threads=False)
         )
 
     def read(self, first: int, count: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        if not 0 <= first - self._position < 1 << 16:
-            self._seek(first)
+        if first < self._position:
+            self._rewind()
         pieces = []
         while True:
             start = max(first - self._position, 0)

@@ -47,9 +47,16 @@ absl::Status TakeRows(Store& store, const v1::GetRequest& request, ResolvedReque
   EMBANK_ASSIGN_OR_RETURN(Selection rows, Selection::Resolve(store, request.rows()));
   std::map<InputRule, size_t> first_views;
   for (const BoundView& bound : resolved.views) {
-    if (resolved.hides_token_ids && bound.view.format.width == 0) {
+    if (resolved.hides_tokens && bound.view.format.width == 0) {
       return absl::PermissionDeniedError(
           "only the store's owner may have a data set's tokens, since they spell out its texts.");
+    }
+    // A row of that layer depends on little but its token, so a table would turn it back.
+    if (resolved.hides_tokens && bound.view.format.level != Level::kSentence &&
+        std::ranges::count(bound.view.layers, 0) > 0) {
+      return absl::PermissionDeniedError(
+          "only the store's owner may have layer 0 of a data set's words or tokens, since it "
+          "spells out its texts.");
     }
     const InputRule rule = InputRule::Of(bound.view);
     EMBANK_RETURN_IF_ERROR(CheckContext(*rows.dataset, rule));
@@ -143,7 +150,7 @@ absl::StatusOr<ResolvedRequest> Bank::Resolve(const v1::GetRequest& request, Acc
       .only_stored = request.only_stored(),
       .only_hits = request.only_hits(),
       .with_keys = request.with_keys(),
-      .hides_token_ids = request.has_rows() && access != Access::kOwner,
+      .hides_tokens = request.has_rows() && access != Access::kOwner,
       .max_bytes = request.only_hits() && request.max_bytes() > 0 ? request.max_bytes() : SIZE_MAX};
   EMBANK_RETURN_IF_ERROR(TakeKeys(request, resolved));
   for (const v1::View& view : request.views()) {

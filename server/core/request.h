@@ -36,7 +36,7 @@ struct ResolvedRequest {
   bool only_stored = false;      // Then a miss fails with NOT_FOUND.
   bool only_hits = false;        // Then Hits answers it, or nothing does.
   bool with_keys = false;
-  bool hides_token_ids = false;
+  bool hides_tokens = false;
   size_t max_bytes = SIZE_MAX;  // Of what Hits answers.
 
   size_t size() const { return keys.front().size(); }

@@ -74,7 +74,8 @@ class Chunker {
   // `storage` keeps the bytes of kValues alive.
   absl::Status Append(Column column, std::string_view bytes,
                       const std::shared_ptr<const void>& storage) {
-    if (column == kTokenIds && request_.hides_token_ids) return absl::OkStatus();
+    if ((column == kTokenIds || column == kOffsets) && request_.hides_tokens)
+      return absl::OkStatus();
     while (!bytes.empty()) {
       EMBANK_RETURN_IF_ERROR(MakeRoom());
       const std::string_view piece = bytes.substr(0, kMessageBytes - bytes_);

@@ -50,6 +50,23 @@ absl::StatusOr<std::vector<Key>> UnsharedKeys(std::span<const DatasetPtr> going,
   return keys;
 }
 
+absl::Status RemoveEntries(Store::State& state, const Key& view, std::span<const Key> keys,
+                           const Store::ShouldStop& stop, Freed& freed) {
+  const auto measure = [&]() -> uint64_t {
+    const FamilyPtr family = state.own->FindFamily(view);
+    return family == nullptr ? 0 : state.own->BytesOf(*family);
+  };
+  if (keys.empty()) return absl::OkStatus();
+  state.own->Flush().IgnoreError();
+  const uint64_t before = measure();
+  EMBANK_ASSIGN_OR_RETURN(const int64_t entries, DeleteEntries(state, view, keys, stop));
+  // Even if there were none, since an earlier removal may have ended here.
+  EMBANK_RETURN_IF_ERROR(ReclaimSpace(state, view, stop));
+  freed.entries += entries;
+  freed.bytes += before - std::min(before, measure());
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status NoSuchDataset(std::string_view name, std::span<const DatasetFile> files) {
@@ -158,6 +175,8 @@ absl::StatusOr<Freed> Datasets::Remove(std::span<const std::string> names,
     const bool goes = !is_in_base && std::ranges::count(names, file.name) > 0;
     if (goes) files.push_back(file);
     if (file.dataset.ok()) {
+      // Nobody can read a replaced version that is damaged, so it spares no entries.
+      if (file.is_replaced && absl::IsDataLoss((*file.dataset)->Verify(stop))) continue;
       (goes ? going : staying).push_back(*file.dataset);
     } else if (!goes && !file.is_replaced) {
       return Within("cannot tell which entries are still in use", file.dataset.status());

@@ -18,8 +18,19 @@
 namespace embank {
 namespace {
 
-// A journal whose name without this is that of a file belongs to an import that is complete.
 constexpr std::string_view kJournalEnding = ".undo";
+
+std::vector<fs::path> Journals(const fs::path& folder) {
+  std::vector<fs::path> journals;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    if (it->path().extension() == kJournalEnding) journals.push_back(it->path());
+  }
+  return journals;
+}
+
+// It is then named after a data set's file that is there.
+bool IsComplete(const fs::path& journal) { return IsFile(journal.parent_path() / journal.stem()); }
 
 absl::Status Undo(Store::State& state, const fs::path& journal) {
   std::map<Key, std::vector<Key>> by_view;
@@ -30,13 +41,13 @@ absl::Status Undo(Store::State& state, const fs::path& journal) {
       by_view[key.view].push_back(key.input);
     }
   }
-  absl::Status status;
-  for (Freed freed; auto& [view, keys] : by_view) {
+  for (auto& [view, keys] : by_view) {
     std::ranges::sort(keys, kKeyOrder);
     keys.erase(std::ranges::unique(keys).begin(), keys.end());
-    status.Update(RemoveEntries(state, view, keys, nullptr, freed));
+    EMBANK_RETURN_IF_ERROR(DeleteEntries(state, view, keys, nullptr).status());
+    ReclaimSpace(state, view, nullptr).IgnoreError();
   }
-  return status;
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -47,20 +58,26 @@ absl::StatusOr<std::unique_ptr<EntryImport>> EntryImport::Start(Store& store,
   return std::unique_ptr<EntryImport>(new EntryImport(store, std::move(turn)));
 }
 
-void EntryImport::UndoUnfinished(Store::State& state) {
-  const fs::path& folder = state.own_datasets.path();
-  if (!state.own->folder().HoldsItsFiles()) return;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
-    if (it->path().extension() != kJournalEnding) continue;
-    const bool is_complete = IsFile(folder / it->path().stem());
-    if (const absl::Status status = is_complete ? absl::OkStatus() : Undo(state, it->path());
-        !status.ok())
-      LogWarning("some entries of an unfinished import stay: ", WithRealPaths(status.message()));
-    // Even so. By a later attempt, another import might count on those entries.
-    unlink(it->path().c_str());
-    SyncFolder(folder).IgnoreError();
+absl::Status EntryImport::UndoUnfinished(Store::State& state) {
+  if (!state.own->folder().HoldsItsFiles()) return absl::OkStatus();
+  for (const fs::path& journal : Journals(state.own_datasets.path())) {
+    if (!IsComplete(journal)) {
+      EMBANK_RETURN_IF_ERROR(Within("cannot take out the entries of an unfinished import yet",
+                                    WithRealPaths(Undo(state, journal))));
+    }
+    unlink(journal.c_str());
+    SyncFolder(journal.parent_path()).IgnoreError();
   }
+  return absl::OkStatus();
+}
+
+bool EntryImport::IsUnfinishedIn(const DatasetFolder& folder) {
+  return !std::ranges::all_of(Journals(folder.path()), IsComplete);
+}
+
+EntryImport::~EntryImport() {
+  if (const absl::Status status = UndoUnfinished(state_); !status.ok())
+    LogWarning(status.message());
 }
 
 absl::StatusOr<EntryImport::Record> EntryImport::MakeRecord(const ViewId& view, const Key& input,
@@ -86,6 +103,15 @@ absl::Status EntryImport::Note(std::string_view keys) {
   return fdatasync(journal_.get()) == 0 ? absl::OkStatus() : ErrnoError("cannot write");
 }
 
+absl::Status EntryImport::CheckRoomToUndo(const ViewId& view, std::span<const Record> records) {
+  // Twice, for the keys that are not in tables yet.
+  int64_t bytes = BytesToDelete(*state_.own, view.hash, 2 * (counts_.added + std::ssize(records)));
+  for (const Record& record : records) bytes += std::ssize(record.bytes);
+  if (state_.own->space().FreeAfterFlush() < bytes) EMBANK_RETURN_IF_ERROR(state_.own->Flush());
+  if (state_.own->space().FreeAfterFlush() >= bytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError("the store's disk has no room for these entries.");
+}
+
 absl::Status EntryImport::Add(const ViewId& view, std::span<const Record> records) {
   std::string absent;
   for (const Record& record : records) {
@@ -95,6 +121,7 @@ absl::Status EntryImport::Add(const ViewId& view, std::span<const Record> record
     if (absl::IsNotFound(found)) absent += EntryKey{view.hash, record.input}.Bytes();
   }
   const std::string_view context = "cannot write to the store";
+  if (!absent.empty()) EMBANK_RETURN_IF_ERROR(Within(context, CheckRoomToUndo(view, records)));
   if (!absent.empty()) EMBANK_RETURN_IF_ERROR(Within(context, WithRealPaths(Note(absent))));
   for (const auto& [input, bytes] : records) {
     EMBANK_ASSIGN_OR_RETURN(const RecordPtr earlier,

@@ -10,6 +10,7 @@
 #include "base/entry.h"
 #include "base/hash.h"
 #include "base/system/file.h"
+#include "storage/datasets/dataset_folder.h"
 #include "storage/datasets/draft.h"
 #include "storage/store.h"
 
@@ -29,15 +30,16 @@ class EntryImport {
 
   static absl::StatusOr<std::unique_ptr<EntryImport>> Start(Store& store,
                                                             const Store::ShouldStop& stop);
-  // Takes out what the imports of an earlier process have left.
-  static void UndoUnfinished(Store::State& state);
+  // Takes out what earlier imports have left. If that fails, their journal stays for another try.
+  static absl::Status UndoUnfinished(Store::State& state);
+  static bool IsUnfinishedIn(const DatasetFolder& folder);
 
   static absl::StatusOr<Record> MakeRecord(const ViewId& view, const Key& input,
                                            const Entry& entry);
 
   EntryImport(const EntryImport&) = delete;
   EntryImport& operator=(const EntryImport&) = delete;
-  ~EntryImport() { UndoUnfinished(state_); }
+  ~EntryImport();
 
   // The store keeps the entries that it has. Each call waits for the disk, so pass megabytes.
   absl::Status Add(const ViewId& view, std::span<const Record> records);
@@ -49,6 +51,7 @@ class EntryImport {
  private:
   EntryImport(Store& store, std::shared_ptr<void> turn) : store_(store), turn_(std::move(turn)) {}
 
+  absl::Status CheckRoomToUndo(const ViewId& view, std::span<const Record> records);
   absl::Status Note(std::string_view keys);
 
   Store& store_;

@@ -3,9 +3,11 @@
 #include <rocksdb/metadata.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "storage/datasets/view_inputs.h"
 #include "storage/folder/store_format.h"
 #include "storage/mending.h"
@@ -52,8 +54,10 @@ absl::Status MoveSurvivors(const Database& database, const Family& family,
     return database.Write(family, found.key.input, record->ToStringView(), /*is_logged=*/false);
   };
   for (const DatabaseFile& file : FilesWithGarbage(database, family)) {
+    database.space().BorrowForRemoval(static_cast<int64_t>(file.bytes));
     EMBANK_RETURN_IF_ERROR(ForEachWholeRecord(database, {file}, stop, move));
-    if (moved < bytes_per_step) continue;
+    const bool is_short = std::cmp_less(database.space().FreeAfterFlush(), 2 * bytes_per_step);
+    if (moved < bytes_per_step && !is_short) continue;
     EMBANK_RETURN_IF_ERROR(CompactKeys(database, family));
     moved = 0;
   }
@@ -68,7 +72,7 @@ absl::Status DeleteKeys(const Database& database, const Family& family, std::spa
   EMBANK_RETURN_IF_ERROR(database.Flush());
   for (size_t at = 0; at < keys.size(); ++at) {
     if (!is_stored[at]) continue;
-    EMBANK_RETURN_IF_ERROR(database.AwaitRoom(sizeof(Key)));
+    EMBANK_RETURN_IF_ERROR(database.AwaitWriteBuffer());
     EMBANK_RETURN_IF_ERROR(database.FromWrite(
         database.rocks().Delete(unlogged, family.handle.get(), Bytes(keys[at]))));
   }
@@ -93,15 +97,22 @@ absl::StatusOr<int64_t> MarkStored(const Database& database, const Key& view,
   return others;
 }
 
-absl::Status RemoveEntries(Store::State& state, const Key& view, std::span<const Key> keys,
-                           const Store::ShouldStop& stop, Freed& freed) {
+int64_t BytesToDelete(const Database& database, const Key& view, int64_t entries) {
+  constexpr int64_t kBytesPerDeletion = 32;
+  rocksdb::ColumnFamilyMetaData tables;
+  if (const FamilyPtr family = database.FindFamily(view))
+    database.rocks().GetColumnFamilyMetaData(family->handle.get(), &tables);
+  return static_cast<int64_t>(tables.size) + (entries * kBytesPerDeletion);
+}
+
+absl::StatusOr<int64_t> DeleteEntries(Store::State& state, const Key& view,
+                                      std::span<const Key> keys, const Store::ShouldStop& stop) {
   Database& database = *state.own;
   const absl::Cleanup measure_again = [&state] { state.limit.Reset(); };
   const absl::MutexLock lock(state.families_mutex);
   FamilyPtr family = database.FindFamily(view);
-  if (family == nullptr || keys.empty()) return absl::OkStatus();
+  if (family == nullptr || keys.empty()) return 0;
   database.Flush().IgnoreError();  // A full disk must not keep a whole view from going.
-  const uint64_t bytes = database.BytesOf(*family);
   std::vector<bool> is_stored(keys.size());
   absl::StatusOr<int64_t> others = MarkStored(database, view, keys, stop, is_stored);
   if (const absl::Status tables = database.CheckTables(*family); !tables.ok()) others = tables;
@@ -113,14 +124,28 @@ absl::Status RemoveEntries(Store::State& state, const Key& view, std::span<const
   if (*others == 0) {
     family = nullptr;
     EMBANK_RETURN_IF_ERROR(database.DropFamily(view));
-  } else {
-    if (going > 0) EMBANK_RETURN_IF_ERROR(DeleteKeys(database, *family, keys, is_stored));
-    // Even if none are going, since an earlier removal may have ended here.
-    EMBANK_RETURN_IF_ERROR(MoveSurvivors(database, *family, stop));
+  } else if (going > 0) {
+    const int64_t lacking = database.space().BorrowForRemoval(BytesToDelete(database, view, going));
+    if (lacking > 0) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("removing some of a view's entries takes ", FormatBytes(lacking),
+                       " more than the store's disk has free. `embank rm --view` takes none."));
+    }
+    EMBANK_RETURN_IF_ERROR(DeleteKeys(database, *family, keys, is_stored));
   }
-  freed.entries += going;
-  freed.bytes += bytes - std::min(bytes, family == nullptr ? 0 : database.BytesOf(*family));
-  return absl::OkStatus();
+  return going;
+}
+
+absl::Status ReclaimSpace(Store::State& state, const Key& view, const Store::ShouldStop& stop) {
+  const absl::Cleanup measure_again = [&state] { state.limit.Reset(); };
+  const absl::MutexLock lock(state.families_mutex);
+  const FamilyPtr family = state.own->FindFamily(view);
+  const absl::Status status =
+      family == nullptr ? absl::OkStatus() : MoveSurvivors(*state.own, *family, stop);
+  if (!absl::IsResourceExhausted(status)) return status;
+  return absl::ResourceExhaustedError(
+      "the entries are removed, but the disk is too full to move others out of their files. Free "
+      "about 150 MB, and run this again to get their space back.");
 }
 
 }  // namespace embank

@@ -17,9 +17,14 @@ absl::StatusOr<int64_t> MarkStored(const Database& database, const Key& view,
                                    std::span<const Key> keys, const Store::ShouldStop& stop,
                                    std::vector<bool>& is_stored);
 
-// Their space comes back, for which the entries that share files with them are written anew. A view
-// that is left with none is removed. Hits go on meanwhile, and misses wait.
-absl::Status RemoveEntries(Store::State& state, const Key& view, std::span<const Key> keys,
-                           const Store::ShouldStop& stop, Freed& freed);
+// The free disk that DeleteEntries takes, for a while, to delete that many.
+int64_t BytesToDelete(const Database& database, const Key& view, int64_t entries);
+
+// Returns how many it has found. A view that is left with none is removed. Hits go on meanwhile,
+// and misses wait.
+absl::StatusOr<int64_t> DeleteEntries(Store::State& state, const Key& view,
+                                      std::span<const Key> keys, const Store::ShouldStop& stop);
+// Gets back the rest of their space, by writing anew the entries that share files with them.
+absl::Status ReclaimSpace(Store::State& state, const Key& view, const Store::ShouldStop& stop);
 
 }  // namespace embank

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -28,42 +29,107 @@ WordsInContext TakeSentence(DatasetRow& row) {
 }
 
 template <typename Iterator>
-void MoveUpTo(size_t most, Iterator first, Iterator last, Words& into) {
-  for (; first != last && into.size() < most; ++first) into.push_back(std::move(*first));
+void CopyUpTo(size_t most, Iterator first, Iterator last, Words& into) {
+  for (; first != last && into.size() < most; ++first) into.push_back(*first);
 }
 
-// A run of rows that continue each other has its further context in its first and its last.
-absl::StatusOr<Words> LeftContext(const Dataset& dataset, int64_t position, Words own,
-                                  bool continues, size_t context) {
-  Words nearest_first;
-  for (int64_t at = position - 1;
-       continues && at >= 0 && nearest_first.size() < context && position - at < kMostNeighbours;
-       --at) {
-    EMBANK_ASSIGN_OR_RETURN(DatasetRow row, dataset.ReadRow(at));
-    WordsInContext earlier = TakeSentence(row);
-    MoveUpTo(context, earlier.words.rbegin(), earlier.words.rend(), nearest_first);
-    own = std::move(earlier.left);
-    continues = row.continues_document;
-  }
-  MoveUpTo(context, own.rbegin(), own.rend(), nearest_first);
-  std::ranges::reverse(nearest_first);
-  return nearest_first;
-}
+// Gives rows their context. It keeps the rows that it has split, since neighbours share them.
+class ContextReader {
+ public:
+  ContextReader(const Dataset& dataset, const InputRule& rule)
+      : dataset_(dataset), rule_(rule), context_(rule.context) {}
 
-absl::StatusOr<Words> RightContext(const Dataset& dataset, int64_t position, Words own,
-                                   size_t context) {
-  Words right;
-  for (int64_t at = position + 1;
-       at < dataset.rows() && right.size() < context && at - position < kMostNeighbours; ++at) {
-    EMBANK_ASSIGN_OR_RETURN(DatasetRow row, dataset.ReadRow(at));
-    if (!row.continues_document) break;
-    WordsInContext later = TakeSentence(row);
-    MoveUpTo(context, later.words.begin(), later.words.end(), right);
-    own = std::move(later.right);
+  absl::StatusOr<Input> InputAt(int64_t position) {
+    EMBANK_ASSIGN_OR_RETURN(DatasetRow row, dataset_.ReadRow(position));
+    const bool is_text = std::holds_alternative<std::string>(row.input);
+    if (is_text ? !SplitsTexts(dataset_, rule_) : OwnWords(row.input) == nullptr)
+      return std::move(row.input);
+    if (kept_words_ > kMostKeptWords) {
+      rows_.clear();
+      kept_words_ = 0;
+    }
+    WordsInContext sentence = TakeSentence(row);
+    const bool is_blank = sentence == WordsInContext();
+    // Blank rows in a run have the same context, which would take quadratic time to find anew.
+    if (is_blank && row.continues_document && position == after_blank_) {
+      ++after_blank_;
+      return blank_;
+    }
+    is_walk_long_ = false;
+    EMBANK_ASSIGN_OR_RETURN(sentence.left, Left(position, sentence.left, row.continues_document));
+    EMBANK_ASSIGN_OR_RETURN(sentence.right, Right(position, sentence.right));
+    Input input = sentence.left.empty() && sentence.right.empty() ? Input(std::move(sentence.words))
+                                                                  : Input(std::move(sentence));
+    after_blank_ = is_blank && !is_walk_long_ && has_no_own_context_ ? position + 1 : -1;
+    if (after_blank_ >= 0) blank_ = input;
+    return input;
   }
-  MoveUpTo(context, own.begin(), own.end(), right);
-  return right;
-}
+
+ private:
+  static constexpr size_t kMostKeptWords = 1 << 18;
+
+  struct Row {
+    WordsInContext sentence;
+    bool continues_document = false;
+  };
+
+  absl::StatusOr<const Row*> RowAt(int64_t position) {
+    if (const auto found = rows_.find(position); found != rows_.end()) return &found->second;
+    EMBANK_ASSIGN_OR_RETURN(DatasetRow read, dataset_.ReadRow(position));
+    Row& row = rows_[position] = {TakeSentence(read), read.continues_document};
+    const size_t own_context = row.sentence.left.size() + row.sentence.right.size();
+    kept_words_ += 1 + row.sentence.words.size() + own_context;
+    has_no_own_context_ &= own_context == 0;
+    return &row;
+  }
+
+  bool MayWalk(int64_t distance) {
+    is_walk_long_ |= distance >= kMostNeighbours / 2;
+    return distance < kMostNeighbours;
+  }
+
+  // A run of rows that continue each other has its further context in its first and its last.
+  absl::StatusOr<Words> Left(int64_t position, const Words& own, bool continues) {
+    Words nearest_first;
+    const Words* further = &own;
+    for (int64_t at = position - 1; continues && at >= 0 && nearest_first.size() < context_; --at) {
+      if (!MayWalk(position - at)) break;
+      EMBANK_ASSIGN_OR_RETURN(const Row* earlier, RowAt(at));
+      const Words& words = earlier->sentence.words;
+      CopyUpTo(context_, words.rbegin(), words.rend(), nearest_first);
+      further = &earlier->sentence.left;
+      continues = earlier->continues_document;
+    }
+    CopyUpTo(context_, further->rbegin(), further->rend(), nearest_first);
+    std::ranges::reverse(nearest_first);
+    return nearest_first;
+  }
+
+  absl::StatusOr<Words> Right(int64_t position, const Words& own) {
+    Words right;
+    const Words* further = &own;
+    for (int64_t at = position + 1; at < dataset_.rows() && right.size() < context_; ++at) {
+      if (!MayWalk(at - position)) break;
+      EMBANK_ASSIGN_OR_RETURN(const Row* later, RowAt(at));
+      if (!later->continues_document) break;
+      CopyUpTo(context_, later->sentence.words.begin(), later->sentence.words.end(), right);
+      further = &later->sentence.right;
+    }
+    CopyUpTo(context_, further->begin(), further->end(), right);
+    return right;
+  }
+
+  const Dataset& dataset_;
+  const InputRule rule_;
+  const size_t context_;
+  absl::node_hash_map<int64_t, Row> rows_;
+  size_t kept_words_ = 0;
+  bool has_no_own_context_ = true;
+  // Whether a walk came so near to kMostNeighbours that another of its run might reach that.
+  bool is_walk_long_ = false;
+  Input blank_;
+  int64_t after_blank_ = -1;
+};
 
 }  // namespace
 
@@ -89,28 +155,19 @@ absl::Status CheckContext(const Dataset& dataset, const InputRule& rule) {
 }
 
 absl::StatusOr<Input> InputAt(const Dataset& dataset, int64_t position, const InputRule& rule) {
-  EMBANK_ASSIGN_OR_RETURN(DatasetRow row, dataset.ReadRow(position));
-  const bool is_text = std::holds_alternative<std::string>(row.input);
-  if (is_text ? !SplitsTexts(dataset, rule) : OwnWords(row.input) == nullptr)
-    return std::move(row.input);
-  WordsInContext sentence = TakeSentence(row);
-  EMBANK_ASSIGN_OR_RETURN(sentence.left, LeftContext(dataset, position, std::move(sentence.left),
-                                                     row.continues_document, rule.context));
-  EMBANK_ASSIGN_OR_RETURN(sentence.right,
-                          RightContext(dataset, position, std::move(sentence.right), rule.context));
-  if (sentence.left.empty() && sentence.right.empty()) return std::move(sentence.words);
-  return sentence;
+  return ContextReader(dataset, rule).InputAt(position);
 }
 
 absl::StatusOr<std::vector<Key>> KeysAt(const Dataset& dataset, std::span<const int64_t> positions,
                                         const InputRule& rule) {
   std::vector<Key> keys;
   keys.reserve(positions.size());
+  ContextReader reader(dataset, rule);
   const auto add = [&](int64_t position, const RowHead& head, std::string_view /*cells*/) {
     if (head.is_text != 0 ? !SplitsTexts(dataset, rule) : rule.context == 0) {
       keys.push_back(head.key);
     } else {
-      EMBANK_ASSIGN_OR_RETURN(const Input input, InputAt(dataset, position, rule));
+      EMBANK_ASSIGN_OR_RETURN(const Input input, reader.InputAt(position));
       keys.push_back(InputKey(input));
     }
     return absl::OkStatus();

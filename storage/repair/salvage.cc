@@ -102,7 +102,7 @@ class Salvager {
     if (!view) return absl::OkStatus();
     bool are_records_whole = true;
     const auto visit = [&](const rocksdb::ParsedEntryInfo& entry, std::string_view value) {
-      // Only keys of damaged records are ever deleted.
+      // Bringing back a removed entry does no harm, as long as its record is whole.
       if (entry.type == rocksdb::kEntryDelete) return absl::OkStatus();
       if (entry.user_key.size() != sizeof(Key)) return NeedsNewerVersion();
       const EntryKey key{*view, FixedAt<Key>(entry.user_key.ToStringView(), 0)};

@@ -80,6 +80,9 @@ class Database {
 
   // Fails unless a record of this size may be written, and waits while the write buffers are full.
   absl::Status AwaitRoom(size_t record_bytes) const;
+  // The same for a deletion, which a nearly full disk must not refuse.
+  absl::Status AwaitWriteBuffer() const;
+  DiskSpace& space() const { return space_; }
   // Unless it `is_logged`, a crash loses it until the next flush.
   absl::Status Write(const Family& family, const Key& input, std::string_view record,
                      bool is_logged) const;

@@ -119,13 +119,17 @@ absl::Status Database::CheckRoom() const {
 }
 
 absl::Status Database::AwaitRoom(size_t record_bytes) const {
+  EMBANK_RETURN_IF_ERROR(AwaitWriteBuffer());
+  return space_.Admit(record_bytes);
+}
+
+absl::Status Database::AwaitWriteBuffer() const {
   // RocksDB could stall a write like this itself, but after a failed flush it would never wake it.
   const rocksdb::WriteBufferManager& buffers = *options_.database.write_buffer_manager;
   while (true) {
     EMBANK_RETURN_IF_ERROR(faults_->CheckWritable());
     const bool is_flushing = buffers.mutable_memtable_memory_usage() < buffers.buffer_size() / 2;
-    if (buffers.memory_usage() < buffers.buffer_size() || !is_flushing)
-      return space_.Admit(record_bytes);
+    if (buffers.memory_usage() < buffers.buffer_size() || !is_flushing) return absl::OkStatus();
     absl::SleepFor(absl::Microseconds(500));
   }
 }

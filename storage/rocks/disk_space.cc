@@ -82,6 +82,11 @@ absl::Status DiskSpace::Check() const {
   return absl::OkStatus();
 }
 
+int64_t DiskSpace::BorrowForRemoval(int64_t bytes) {
+  if (FreeAfterFlush() - kMargin < bytes) ReleaseReserve();
+  return std::max<int64_t>(bytes + (64 * kKiB) - FreeAfterFlush(), 0);
+}
+
 bool DiskSpace::CanFlush() const { return FreeAfterFlush() > 0; }
 
 void DiskSpace::ReleaseReserve() {

@@ -26,6 +26,11 @@ class DiskSpace {
   // Fails from a refusal until there is room again.
   absl::Status Check() const;
 
+  // For work that gives space back. It takes the reserve if need be, and returns what still lacks.
+  int64_t BorrowForRemoval(int64_t bytes);
+  // What would be free once the write buffers are flushed.
+  int64_t FreeAfterFlush() const;
+
   // Whether the write buffers could be flushed now.
   bool CanFlush() const;
 
@@ -37,8 +42,6 @@ class DiskSpace {
 
  private:
   int64_t Free() const;
-  // What would be free once the write buffers are flushed.
-  int64_t FreeAfterFlush() const;
 
   const Database& database_;
   absl::Mutex mutex_;

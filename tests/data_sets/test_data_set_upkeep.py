@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import shutil
 import signal
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 import embank
-from support.disks import Disk
+from support.disks import Disk, simulate_small_disk
 from support.programs import (
     ROOT,
     count_entries,
@@ -116,6 +117,44 @@ def test_rm_takes_a_view_that_is_left_empty_and_spares_a_replaced_versions_entri
     assert (list_views("bank"), blob_bytes("bank"), list_datasets("bank")) == ([], 0, [])
 
 
+@pytest.fixture
+def disk(tmp_path):
+    with simulate_small_disk(tmp_path, 24 << 20) as small:
+        yield small
+
+
+def run_on(disk, *arguments):
+    command = [disk.options["program"], *map(str, arguments)]
+    environment = {**os.environ, **disk.options["env"]}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+
+
+def test_an_export_that_fills_the_disk_is_taken_out_again(tiny, disk):
+    store = disk.folder / "bank"
+    fill("source", tiny, big=sentences("big", 20_000, words=2))
+    fill(store, tiny, own=sentences("own", 1))
+    old = describe(store)
+    assert "disk" in run_on(disk, "export", "big", "--store=source", f"--to={store}").stderr
+    assert not list(store.glob("datasets/*.undo"))
+    assert describe(store) == old
+    assert blob_bytes(store) < 100_000
+
+
+def test_rm_works_on_a_disk_that_is_nearly_full(tiny, disk):
+    store = disk.folder / "bank"
+    fill(store, tiny, big=sentences("big", 8000, words=2), own=sentences("own", 1))
+    disk.take("other", disk.size - disk.used() - 200_000)
+    assert "8000 entries" in run_on(disk, "rm", "--dataset=big", f"--store={store}").stdout
+    assert (count_entries(store), blob_bytes(store) < 100_000) == (1, True)
+
+
+def test_a_damaged_version_that_was_replaced_does_not_hold_up_rm(tiny):
+    fill("bank", tiny, a=sentences("a", 10), b=sentences("b", 5))
+    flip(next(Path("bank/datasets").glob("a.*")), 0.1)
+    fill("bank", tiny, a=sentences("new", 3))
+    assert "5 entries" in succeed("rm", "--store=bank", "--dataset=b")
+
+
 def test_merge_adds_data_sets_and_keeps_its_own(tiny):
     fill("ours", tiny, same=sentences("same", 4), clash=sentences("ours", 4))
     fill("theirs", tiny, same=sentences("same", 4), clash=sentences("theirs", 5))
@@ -130,10 +169,10 @@ def test_merge_adds_data_sets_and_keeps_its_own(tiny):
 
 def test_a_base_and_a_replica_serve_its_data_sets(tiny, serve):
     inputs = sentences("a", 6)
-    fill("first", tiny, a=inputs)
+    fill("first", tiny, [LARGE, {}], a=inputs)
     succeed("backup", "--store=first", "base")
     with serve(has_store=False, flags=["--base=base"]).client() as replica:
-        assert replica.view(**LARGE).get(replica.dataset("a")).hits == 6
+        assert replica.view().get(replica.dataset("a")).hits == 6
     with serving("bank", "--base=base") as bank:
         shared = bank.dataset("a", inputs, {"n": range(6)})
         assert not Path("bank/datasets").exists()
@@ -236,6 +275,10 @@ def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(tiny, tmp_path, comm
         shutil.rmtree("bank", ignore_errors=True)
         copy_store("old", "bank")
         was_killed = disk.run_until_step(steps, *arguments)
+        if Path("bank/datasets/import.undo").exists():
+            assert "unfinished import" in fail("merge", "--store=other", "bank")
+            succeed("verify", "--store=bank")
+            succeed("merge", "--store=other", "bank")
         states.append(describe("bank"))
         assert not [path for path in Path("bank/datasets").iterdir() if path.suffix == ".undo"]
         if not was_killed:

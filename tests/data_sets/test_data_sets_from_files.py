@@ -84,6 +84,23 @@ def test_typed_formats_keep_their_types(encode, owner, name):
     assert json.dumps(read_columns(owner.dataset("typed"))) == json.dumps(expected)
 
 
+def test_a_json_id_that_is_too_long_keeps_its_digits(encode, owner):
+    ids = [10**23 + 4, 10**23 + 5, 7]
+    lines = [json.dumps({"text": f"a {each}", "id": each, "p": 1e-30}) for each in ids]
+    encode("x.jsonl", "\n".join(lines), "--dataset=long", "--keep=id,p")
+    assert read_columns(owner.dataset("long")) == {"id": list(map(str, ids)), "p": [1e-30] * 3}
+    assert list(owner.dataset("long")) == [f"a {each}" for each in ids]
+
+
+def test_blank_rows_get_the_context_that_encode_gives_them(encode, owner):
+    rows = ["the rain", "", "", "", "a city", "", "", "river north", "", ""]
+    text = "text,n\n" + "".join(f"{row},1\n" for row in rows)
+    encode("x.csv", text, "--dataset=blanks", "--level=token", "--context=3")
+    view, dataset = owner.view(level="token", context=3), owner.dataset("blanks")
+    assert view.stored(dataset).all()
+    assert view.stored(dataset[::-1]).all()
+
+
 def test_parquets_other_types(encode, owner):
     table = {
         "text": ["a", "b"],

@@ -230,6 +230,27 @@ def test_rows_past_the_sample_are_checked_too_and_undo_the_import(daemon, owner,
     assert (list_views("bank"), list_datasets("bank")) == ([], [])
 
 
+def test_the_sample_is_drawn_from_the_rows_that_have_vectors(owner, tiny):
+    texts = [f"river {n}" for n in range(20_000)]
+    Path("x.txt").write_text("\n".join(texts))
+    flags = ["x.npy", "--inputs=x.txt", f"--model={tiny}", "--store=bank"]
+    view = owner.view()
+    values = np.zeros((len(texts), view.width), np.float32)
+    values[[0, *range(7000, 7040)]] = view.get([texts[0], *texts[7001:7041]]).values
+    np.save("x.npy", values)
+    assert "does not hold this view's vectors" in fail("import", *flags)
+    values[0], values[7000:7040] = 0, view.get(texts[7000:7040]).values
+    np.save("x.npy", values)
+    assert "40 were computed again" in succeed("import", *flags)
+
+
+def test_vectors_that_were_computed_in_bfloat16_get_in():
+    model = sentence_transformers.SentenceTransformer(models.MINILM, device="cpu").bfloat16()
+    np.save("x.npy", model.encode(TEXTS))
+    flags = ["--inputs=reviews.csv", f"--model={models.MINILM}", "--store=bank"]
+    assert "48 imported" in succeed("import", "x.npy", *flags)
+
+
 def write_bad_files(width):
     np.save("wide.npy", np.ones((48, width + 1)))
     np.save("padded.npy", np.ones((48, 2, width)))
@@ -257,7 +278,7 @@ def write_bad_files(width):
         ("cut.npy", "greater than file size"),
         ("two.safetensors", "(it has: a, b). Pick one with --name"),
         ("text.safetensors", "not a safetensors file"),
-        ("ragged.parquet", "rows 48 to 48 lacks the first one's"),
+        ("ragged.parquet", "to 48 lacks the first one's"),
         ("none.parquet", "no column of vectors"),
         ("reviews.csv", "must end in .npy"),
         ("missing.npy", "No such file"),

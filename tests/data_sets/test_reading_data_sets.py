@@ -164,17 +164,19 @@ def test_other_clients_read_vectors_and_columns_but_no_texts(owner, daemon, way)
     inputs = make_inputs("words", seed=5)
     own = owner.dataset("shared", inputs, {"label": range(len(inputs)), "tags": inputs})
     with daemon.client(way) as bank:
-        dataset, view = bank.dataset("shared"), bank.view(level="token", layers=[0])
+        dataset, view = bank.dataset("shared"), bank.view(level="token", layers=[1])
         assert "shared" in bank.datasets()
         assert dataset.columns["tags"] == inputs
         for batch in [*view.batches(dataset, 4), *view.batches(dataset, 4, bucket=True)]:
             expected = view.get([inputs[index] for index in batch.indices])
             np.testing.assert_array_equal(batch.values, expected.values)
             assert batch.columns["label"].tolist() == batch.indices.tolist()
-            assert batch.ids is None
+            assert (batch.ids, batch.offsets) == (None, None)
         for forbidden in (
             lambda: dataset[0],
             lambda: view.tokenize(dataset),
+            lambda: bank.view(level="token", layers=[0]).get(dataset),
+            lambda: bank.view(level="word", layers="all").get(dataset),
             lambda: bank.dataset("shared", ["other"]),
         ):
             with pytest.raises(embank.NotOwner, match="only the store's owner"):
