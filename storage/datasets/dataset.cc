@@ -1,6 +1,8 @@
 #include "storage/datasets/dataset.h"
 
 #include <fcntl.h>
+#include <algorithm>
+#include <array>
 
 #include <algorithm>
 #include <system_error>
@@ -68,18 +70,22 @@ std::string_view Dataset::HeadAt(int64_t position) const {
 }
 
 absl::Status Dataset::ForEachHead(std::span<const int64_t> positions, VisitHead visit) const {
-  // Shuffled rows wait for memory twice, for the index and for the head. So those waits overlap.
-  constexpr size_t kAhead = 8;
+  // Shuffled rows wait for memory twice, for the index and for the head. A prefetch itself waits
+  // for the page tables, so only those that follow each other closely overlap.
+  constexpr size_t kBurst = 64;
   const char* const index = file_->bytes().data() + footer_.index_offset;
   std::string piece;
   for (size_t at = 0; at < positions.size(); ++at) {
     const bool is_read = SurviveBusError([&] {
-      if (at + (2 * kAhead) < positions.size())
-        __builtin_prefetch(index + (positions[at + (2 * kAhead)] * kOffsetBytes));
-      if (at + kAhead < positions.size()) {
-        const std::string_view later = HeadAt(positions[at + kAhead]);
-        __builtin_prefetch(later.data());
-        __builtin_prefetch(later.data() + later.size());
+      if (at % kBurst == 0) {
+        const std::span next = positions.subspan(at, std::min(kBurst, positions.size() - at));
+        for (const int64_t position : next) __builtin_prefetch(index + (position * kOffsetBytes));
+        std::array<std::string_view, kBurst> heads;
+        std::ranges::transform(next, heads.begin(), [this](int64_t each) { return HeadAt(each); });
+        for (const std::string_view head : std::span(heads).first(next.size())) {
+          __builtin_prefetch(head.data());
+          __builtin_prefetch(head.data() + head.size());
+        }
       }
       piece = HeadAt(positions[at]);
     });
