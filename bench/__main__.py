@@ -14,6 +14,7 @@ NAMES = (
     "corpus",
     "read",
     "sentences",
+    "dataset",
     "remote",
     "training",
     "large",
