@@ -38,6 +38,7 @@ struct ModelDescription {
   // Given ids that start or end with these are padded. A padding id that has another role too, such
   // as closing a text, is here twice.
   std::vector<int32_t> padding;
+  int32_t unknown_id = -1;  // What its tokenizer gives for text that it has no token for, if any.
 
   // Limits in tokens, with the special ones.
   int max_positions = 0;        // What the weights can take.

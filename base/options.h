@@ -28,7 +28,8 @@ enum class Pool : uint8_t {
 };
 enum class Overflow : uint8_t { kTruncate = 1, kWindow, kError };
 enum class DType : uint8_t { kFloat32 = 1, kFloat16, kBfloat16, kInt8 };
-enum class Precision : uint8_t { kAuto = 1, kFloat32, kInt8 };
+enum class Precision : uint8_t { kAuto = 1, kFloat32, kInt8, kBfloat16 };
+enum class Padding : uint8_t { kNone = 1, kUnmasked, kMasked };
 enum class RetrievalTask : uint8_t { kQuery = 1, kDocument };
 
 // Each returns the names of its argument's type, for the values 1, 2 and so on.
@@ -47,7 +48,10 @@ constexpr auto Names(DType) {
   return std::to_array<std::string_view>({"float32", "float16", "bfloat16", "int8"});
 }
 constexpr auto Names(Precision) {
-  return std::to_array<std::string_view>({"auto", "float32", "int8"});
+  return std::to_array<std::string_view>({"auto", "float32", "int8", "bfloat16"});
+}
+constexpr auto Names(Padding) {
+  return std::to_array<std::string_view>({"none", "unmasked", "masked"});
 }
 constexpr auto Names(RetrievalTask) {
   return std::to_array<std::string_view>({"query", "document"});

@@ -103,6 +103,10 @@ absl::StatusOr<std::string> ResolvePrompt(const ViewOptions& options, Level leve
 
 absl::StatusOr<Overflow> ResolveOverflow(const ViewOptions& options, Level level) {
   using enum Overflow;
+  if (options.padding.value_or(Padding::kNone) != Padding::kNone) {
+    if (options.overflow != kWindow) return options.overflow.value_or(kTruncate);
+    return Invalid("padding does not go with overflow \"window\".");
+  }
   const std::vector<Overflow> allowed = level == Level::kSentence ? std::vector{kTruncate, kError}
                                         : level == Level::kToken
                                             ? std::vector{kWindow, kTruncate, kError}
@@ -161,6 +165,36 @@ absl::Status ResolveContext(const ViewOptions& options, View& view) {
   return absl::OkStatus();
 }
 
+absl::Status CheckPadding(const View& view, const ModelDescription& model) {
+  if (view.padding == Padding::kNone) return absl::OkStatus();
+  if (view.format.level != Level::kToken) return Invalid("padding applies only at token level.");
+  if (view.context > 0) return Invalid("padding does not go with context.");
+  if (model.padding.empty()) {
+    return Invalid(
+        "padding needs a padding token, and this model's tokenizer has none. Name one as "
+        "\"pad_token\" in tokenizer_config.json.");
+  }
+  return absl::OkStatus();
+}
+
+// Unset if it asks for what is done anyway.
+std::optional<bool> ResolveFinalNorm(const ViewOptions& options, const View& view, int last) {
+  const bool is_usual = std::ranges::all_of(
+      view.layers, [&](int layer) { return options.final_norm == (layer == last); });
+  return is_usual ? std::nullopt : options.final_norm;
+}
+
+absl::Status CheckForPython(const View& view) {
+  const bool is_narrow =
+      view.precision == Precision::kInt8 || view.precision == Precision::kBfloat16;
+  const std::string what = is_narrow ? absl::StrCat("precision ", Quote(Name(view.precision)))
+                           : view.padding != Padding::kNone ? "padding"
+                           : view.final_norm                ? "final_norm"
+                                                            : "";
+  if (what.empty()) return absl::OkStatus();
+  return Invalid(what, " needs a built-in architecture, and this model runs in Python.");
+}
+
 // Refuses what a model of whole words or sentences can't give.
 absl::Status CheckWithoutTokens(const ViewOptions& options, Level level, Level unit) {
   const bool pools_words =
@@ -189,15 +223,16 @@ View TokensOf(const View& view) {
           .overflow = view.overflow,
           .stride = view.stride,
           .context = view.context,
-          .fill_context = view.fill_context};
+          .fill_context = view.fill_context,
+          .padding = view.padding};
 }
 
 // Sets the steps after pooling, and the width that they leave.
 absl::Status ResolveOutput(const ViewOptions& options, const ModelDescription& model, View& view) {
   const bool sentence = view.format.level == Level::kSentence;
   // The model's Dense modules and its cut were trained on its own pooling of its last layer.
-  const bool own =
-      sentence && view.pools == model.pools && view.layers == std::vector{model.layers};
+  const bool own = sentence && view.pools == model.pools &&
+                   view.layers == std::vector{model.layers} && !view.final_norm;
   view.head = own && model.head_width > 0;
 
   const int full = FullWidth(view, model);
@@ -237,6 +272,7 @@ int View::DefaultStride() const {
 
 std::optional<size_t> View::RowsOf(const Input& input) const {
   if (format.level == Level::kSentence) return 1;
+  if (padding != Padding::kNone) return max_tokens;
   if (format.level == Level::kToken) return std::nullopt;
   const Words* words = OwnWords(input);
   return words == nullptr ? 0 : words->size() + (special_tokens ? 2 : 0);
@@ -249,11 +285,6 @@ absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescript
   view.format.dtype = options.dtype.value_or(DType::kFloat32);
   view.precision = options.precision.value_or(Precision::kAuto);
 
-  if (view.precision == Precision::kInt8 && model.worker == kPythonWorker) {
-    return Invalid(
-        "precision \"int8\" needs a built-in architecture, and this model runs in Python.");
-  }
-
   if (options.task && level != Level::kSentence)
     return Invalid("a task applies only at sentence level.");
   if (model.takes_task) view.task = options.task;
@@ -264,6 +295,10 @@ absl::StatusOr<View> ResolveView(const ViewOptions& options, const ModelDescript
                              : CheckWithoutTokens(options, level, model.unit));
   EMBANK_RETURN_IF_ERROR(ResolveContext(options, view));
   EMBANK_ASSIGN_OR_RETURN(view.layers, ResolveLayers(options, model.layers));
+  view.final_norm = ResolveFinalNorm(options, view, model.layers);
+  view.padding = options.padding.value_or(Padding::kNone);
+  EMBANK_RETURN_IF_ERROR(model.worker == kPythonWorker ? CheckForPython(view)
+                                                       : CheckPadding(view, model));
   if (view.layers.size() > 1) view.combine = options.combine.value_or(Combine::kConcat);
   if (view.combine == Combine::kMean) std::ranges::sort(view.layers);
 
@@ -317,6 +352,8 @@ std::string CanonicalText(const View& view, const ModelDescription& model, int r
   if (view.context > 0) line("context", view.fill_context ? "fill" : absl::StrCat(view.context));
   if (view.special_tokens) line("special_tokens", "yes");
   if (view.task) line("task", Name(*view.task));
+  if (view.padding != Padding::kNone) line("padding", Name(view.padding));
+  if (view.final_norm) line("final_norm", *view.final_norm ? "yes" : "no");
   return text;
 }
 

@@ -36,6 +36,8 @@ struct ViewOptions {
   bool special_tokens = false;
   bool tokens_only = false;
   std::optional<RetrievalTask> task;
+  std::optional<Padding> padding;
+  std::optional<bool> final_norm;
 };
 
 enum class Normalize : uint8_t {
@@ -65,6 +67,9 @@ struct View {
   bool fill_context = false;          // Of those, only as much as fits in one window.
   bool special_tokens = false;        // At word level, a row before the words and one after.
   std::optional<RetrievalTask> task;  // Only if the model takes one.
+  Padding padding = Padding::kNone;
+  // Whether each layer goes through the model's last norm. Unset: the last layer does.
+  std::optional<bool> final_norm;
 
   int DefaultStride() const;
 
@@ -80,8 +85,13 @@ struct ViewInfo {
   std::string id;
   std::string canonical_text;
   RowFormat format;
-  int context = 0;  // The most words on each side of an input that it looks at.
+  int context = 0;          // The most words on each side of an input that it looks at.
+  int padded_rows = 0;      // The rows of every input, if it has padding.
+  int32_t unknown_id = -1;  // As in ModelDescription.
 };
+
+// The word id of a token of padding.
+inline constexpr int32_t kPaddingWord = -2;
 
 // The most tokens in an input that is longer than one window.
 inline constexpr int kMaxWindowedTokens = 32768;

@@ -66,6 +66,11 @@ void AddViewFlags(CLI::App& app, ViewOptions& view) {
       ->type_name("N|fill");
   app.add_flag("--special-tokens", view.special_tokens,
                "At word level, also a row for the opening and the closing token");
+  AddChoice(app, "--padding", view.padding,
+            "At token level, pad to --max-tokens and keep those rows too (default: none)");
+  app.add_flag_function(
+      "--final-norm,!--no-final-norm", [&view](int64_t count) { view.final_norm = count > 0; },
+      "Put the layers through the model's last norm (default: only the last layer)");
   AddChoice(app, "--dtype", view.dtype, "The stored type (default: float32)");
   AddChoice(app, "--precision", view.precision,
             "The arithmetic: int8 is faster on a CPU (default: auto, which is 16 bits on a GPU)");
@@ -110,8 +115,12 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
          "--threads", options.worker.threads,
          "Each worker's CPU threads (default: its share of the CPUs that this process may use)")
       ->check(CLI::Range(1, 4096).description(""));
-  app.add_option("--gpu-memory", options.worker.gpu_memory,
-                 "The most GPU memory for each worker's weights and batches (default: no limit)")
+  app.add_option("--memory", options.worker.memory,
+                 "The most that each worker takes of its device. A larger model runs layer by "
+                 "layer (default: what is free)")
+      ->transform(CLI::Validator(ExpandSize, ""))
+      ->type_name("SIZE");
+  app.add_option("--gpu-memory", options.worker.gpu_memory, "The same, but only for a GPU")
       ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
   app.add_option(

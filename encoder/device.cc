@@ -54,6 +54,16 @@ absl::StatusOr<Device> OpenWithTorch(std::optional<int> gpu, int threads) {
   return device;
 }
 
+absl::StatusOr<Device> OpenCpu(int threads, uint64_t memory) {
+  // Idle buffers, messages, and the parts of LibTorch that have yet to run.
+  constexpr int64_t kUncounted = 320 << 20;
+  EMBANK_ASSIGN_OR_RETURN(Device device, OpenWithTorch({}, threads));
+  if (memory > 0)
+    device.budget = std::make_shared<MemoryBudget>(static_cast<int64_t>(memory) - ResidentMemory() -
+                                                   kUncounted);
+  return device;
+}
+
 absl::StatusOr<Device> OpenGpu(int index, int threads, uint64_t memory) {
   EMBANK_ASSIGN_OR_RETURN(const GpuDriver driver, AskGpuDriver());
   if (index >= std::ssize(driver.gpus)) {
@@ -71,6 +81,7 @@ absl::StatusOr<Device> OpenGpu(int index, int threads, uint64_t memory) {
   }
   absl::StatusOr<Device> device = OpenWithTorch(index, threads);
   if (device.ok()) {
+    if (memory > 0) device->budget = std::make_shared<MemoryBudget>(memory);
     device->description = absl::StrCat(device->name, " (", gpu.name, ")", device->description);
     return device;
   }
@@ -86,12 +97,13 @@ absl::StatusOr<Device> OpenGpu(int index, int threads, uint64_t memory) {
 absl::StatusOr<Device> OpenDevice(const DeviceOptions& options) {
   const std::string& name = options.name;
   const int threads = options.threads > 0 ? options.threads : AvailableCpus();
-  if (name == "cpu" || (name == "auto" && !ExpectsGpu())) return OpenWithTorch({}, threads);
+  if (name == "cpu" || (name == "auto" && !ExpectsGpu())) return OpenCpu(threads, options.memory);
 
   const std::optional<int> index = name == "auto" ? 0 : GpuIndex(name);
   if (!index)
     return Invalid("there is no device ", Quote(name), ". Use auto, cpu, cuda or cuda:N.");
-  absl::StatusOr<Device> gpu = OpenGpu(*index, threads, options.gpu_memory);
+  const auto [least, most] = std::minmax(options.memory, options.gpu_memory);
+  absl::StatusOr<Device> gpu = OpenGpu(*index, threads, least == 0 ? most : least);
   if (gpu.ok()) return gpu;
   return absl::FailedPreconditionError(absl::StrCat(
       name == "auto" ? "cannot use this machine's NVIDIA card" : "cannot use the device " + name,

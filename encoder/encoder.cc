@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "base/system/resources.h"
 #include "encoder/cpu/threads.h"
 #include "encoder/rows.h"
 #include "encoder/runner.h"
@@ -14,6 +15,7 @@ namespace {
 
 DType ComputedIn(Precision precision, DType automatic) {
   if (precision == Precision::kAuto) return automatic;
+  if (precision == Precision::kBfloat16) return DType::kBfloat16;
   return precision == Precision::kInt8 ? DType::kInt8 : DType::kFloat32;
 }
 
@@ -21,19 +23,28 @@ DType ComputedIn(Precision precision, DType automatic) {
 
 absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Load(ModelSpec model, const Device& device,
                                                        Precision first) {
+  const DType automatic =
+      model.transformer.overflows_float16 ? device.wide_precision : device.auto_precision;
+  const int64_t resident = ResidentMemory();
   std::future tokenizer = std::async(std::launch::async, Tokenizer::Load, model.tokenizer);
-  EMBANK_ASSIGN_OR_RETURN(
-      std::unique_ptr<Runner> runner,
-      device.load(std::move(model), device, ComputedIn(first, device.auto_precision)));
+  MemoryBudget::Share tokenizer_memory;
+  if (device.budget != nullptr && device.name == "cpu") {
+    tokenizer.wait();  // A large vocabulary takes hundreds of megabytes.
+    tokenizer_memory = device.budget->Keep(std::max<int64_t>(ResidentMemory() - resident, 0));
+  }
+  EMBANK_ASSIGN_OR_RETURN(std::unique_ptr<Runner> runner,
+                          device.load(std::move(model), device, ComputedIn(first, automatic)));
   EMBANK_ASSIGN_OR_RETURN(Tokenizer ready, tokenizer.get());
   return std::unique_ptr<Encoder>(
-      new Encoder(std::move(ready), std::move(runner), device.auto_precision));
+      new Encoder(std::move(ready), std::move(runner), automatic, std::move(tokenizer_memory)));
 }
 
-Encoder::Encoder(Tokenizer tokenizer, std::unique_ptr<Runner> runner, DType auto_precision)
+Encoder::Encoder(Tokenizer tokenizer, std::unique_ptr<Runner> runner, DType auto_precision,
+                 MemoryBudget::Share tokenizer_memory)
     : tokenizer_(std::move(tokenizer)),
       runner_(std::move(runner)),
-      auto_precision_(auto_precision) {}
+      auto_precision_(auto_precision),
+      tokenizer_memory_(std::move(tokenizer_memory)) {}
 
 Encoder::~Encoder() = default;
 

@@ -34,16 +34,19 @@ class Encoder {
   std::vector<PreparedInput> Prepare(std::vector<Request> requests) const;
 
   // Runs `inputs` as one batch. A result does not depend on the rest of the batch, beyond rounding.
-  // The call itself fails only if the device no longer works, which nothing in this process can
-  // mend.
+  // The call itself fails as Runner::Run does.
   absl::StatusOr<Results> Encode(std::span<const PreparedInput> inputs) const;
 
+  Batching batching() const { return runner_->batching(); }
+
  private:
-  Encoder(Tokenizer tokenizer, std::unique_ptr<Runner> runner, DType auto_precision);
+  Encoder(Tokenizer tokenizer, std::unique_ptr<Runner> runner, DType auto_precision,
+          MemoryBudget::Share tokenizer_memory);
 
   const Tokenizer tokenizer_;
   const std::unique_ptr<Runner> runner_;
   const DType auto_precision_;
+  const MemoryBudget::Share tokenizer_memory_;
 };
 
 }  // namespace embank

@@ -9,7 +9,8 @@ std::vector<TokenRange> RowRanges(const Sequence& sequence, const View& view, in
   const Level level = view.format.level;
   const int64_t end = start + std::ssize(sequence.tokens);
   if (level == Level::kSentence) {
-    return {{std::min(end, start + static_cast<int64_t>(sequence.unpooled_tokens)), end, start}};
+    return {{std::min(end, start + static_cast<int64_t>(sequence.unpooled_tokens)), end, start,
+             static_cast<int64_t>(sequence.pooler_token)}};
   }
   std::vector<TokenRange> ranges(level == Level::kWord ? sequence.words : sequence.tokens.size());
   for (int64_t index = start; index < end; ++index) {

@@ -18,6 +18,7 @@ struct TokenRange {
   int64_t begin = 0;
   int64_t end = 0;
   int64_t sequence_start = 0;
+  int64_t pooler_token = 0;  // Counted from there.
 };
 
 // The rows of `sequence` under `view`, given where in the batch it starts.

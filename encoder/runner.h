@@ -15,16 +15,25 @@ struct Task {
   absl::StatusOr<Entry>* result;
 };
 
+// How a model is best fed.
+struct Batching {
+  size_t tokens = 0;  // In one batch.
+  int at_once = 1;
+  bool streams = false;  // It loads its layers anew for each batch.
+};
+
 // Runs one model's tasks on a device, and deals with what goes wrong there. Thread-safe.
 class Runner {
  public:
   virtual ~Runner() = default;
 
-  // Gives each task a result. It fails only if the device no longer works at all.
+  // Gives each task a result. It fails only if the device no longer works at all, or with ABORTED
+  // if the files of weights that it reads have changed. Then no result counts.
   virtual absl::Status Run(std::span<Task> tasks, DType precision) = 0;
 
   virtual const ModelSpec& model() const = 0;
   virtual TableSizes tables() const = 0;
+  virtual Batching batching() const = 0;
 };
 
 }  // namespace embank

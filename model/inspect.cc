@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "base/view.h"
 #include "model/fingerprint.h"
 #include "model/spec/adapter.h"
 #include "model/spec/architectures.h"
@@ -49,6 +50,8 @@ void SetLimits(const Pipeline& pipeline, std::optional<double> tokenizer_limit, 
     model.max_positions = std::max({model.max_positions, pipeline.max_tokens,
                                     pipeline.max_query_tokens, pipeline.max_document_tokens});
   }
+  if (transformer.runs_past_positions)
+    model.max_positions = std::max(model.max_positions, kMaxWindowedTokens);
   model.max_sentence_tokens = std::min(
       pipeline.max_tokens > 0 ? pipeline.max_tokens : model.max_tokens, model.max_positions);
   model.max_query_tokens = std::min(pipeline.max_query_tokens, model.max_positions);
@@ -78,11 +81,18 @@ absl::StatusOr<ModelSpec> ReadSettings(ModelFiles& root, const Pipeline& pipelin
       classes.front().ends_with("ForCausalLM") && config.Get("is_causal", true)) {
     spec.description.pools = {Pool::kLast};
   }
+  if (!pipeline.is_plain_transformer) spec.transformer.names.projection.clear();
+  if (pipeline.is_plain_transformer && transformer.pooled_id) {
+    spec.description.pools = {Pool::kPooler};
+    if (!transformer.names.projection.empty())
+      spec.description.head_width = transformer.projection_width;
+  }
 
   if (!pipeline.is_plain_transformer) EMBANK_RETURN_IF_ERROR(RefuseProcessors(places.tokenizer));
   EMBANK_ASSIGN_OR_RETURN(FoundTokenizer tokenizer, ReadTokenizer(places.tokenizer, context));
   spec.tokenizer = std::move(tokenizer.spec);
   spec.description.padding = spec.tokenizer.padding;
+  spec.description.unknown_id = spec.tokenizer.unknown_id;
   SetLimits(pipeline, tokenizer.max_tokens, spec);
   EMBANK_RETURN_IF_ERROR(ReadSentenceDefaults(root, pipeline, spec));
   // Revision 1 took the token after a prompt for special only if the tokenizer had added it.

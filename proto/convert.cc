@@ -125,6 +125,8 @@ v1::View ToProto(const ViewOptions& options) {
   view.set_special_tokens(options.special_tokens);
   view.set_tokens_only(options.tokens_only);
   view.set_task(OptionToProto<v1::Task>(options.task));
+  view.set_padding(OptionToProto<v1::Padding>(options.padding));
+  if (options.final_norm) view.set_final_norm(*options.final_norm);
   return view;
 }
 
@@ -144,6 +146,8 @@ absl::StatusOr<ViewOptions> FromProto(const v1::View& view) {
   EMBANK_RETURN_IF_ERROR(OptionFromProto("dtype", view.dtype(), options.dtype));
   EMBANK_RETURN_IF_ERROR(OptionFromProto("precision", view.precision(), options.precision));
   EMBANK_RETURN_IF_ERROR(OptionFromProto("task", view.task(), options.task));
+  EMBANK_RETURN_IF_ERROR(OptionFromProto("padding", view.padding(), options.padding));
+  if (view.has_final_norm()) options.final_norm = view.final_norm();
   if (view.has_normalize()) options.normalize = view.normalize();
   if (view.has_prompt()) options.prompt = view.prompt();
   if (view.has_prompt_name()) options.prompt_name = view.prompt_name();
@@ -174,6 +178,8 @@ v1::ResolveViewResponse ToProto(const ViewInfo& info) {
   response.set_canonical_text(info.canonical_text);
   *response.mutable_format() = ToProto(info.format);
   response.set_context(info.context);
+  response.set_padded_rows(info.padded_rows);
+  if (info.unknown_id >= 0) response.set_unknown_id(info.unknown_id);
   return response;
 }
 
@@ -183,7 +189,9 @@ absl::StatusOr<ViewInfo> FromProto(const v1::ResolveViewResponse& response) {
                   .id = response.id(),
                   .canonical_text = response.canonical_text(),
                   .format = format,
-                  .context = response.context()};
+                  .context = response.context(),
+                  .padded_rows = response.padded_rows(),
+                  .unknown_id = response.has_unknown_id() ? response.unknown_id() : -1};
 }
 
 }  // namespace embank

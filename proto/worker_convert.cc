@@ -30,6 +30,8 @@ worker::v1::ResolvedView ToProto(const View& view) {
   message.set_fill_context(view.fill_context);
   message.set_special_tokens(view.special_tokens);
   if (view.task) message.set_task(static_cast<v1::Task>(*view.task));
+  if (view.padding != Padding::kNone) message.set_padding(static_cast<v1::Padding>(view.padding));
+  if (view.final_norm) message.set_final_norm(*view.final_norm);
   return message;
 }
 
@@ -55,6 +57,10 @@ absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message) {
   if (message.task() != v1::TASK_UNSPECIFIED) {
     EMBANK_ASSIGN_OR_RETURN(view.task, EnumFromProto<RetrievalTask>("task", message.task()));
   }
+  if (message.padding() != v1::PADDING_UNSPECIFIED) {
+    EMBANK_ASSIGN_OR_RETURN(view.padding, EnumFromProto<Padding>("padding", message.padding()));
+  }
+  if (message.has_final_norm()) view.final_norm = message.final_norm();
   return view;
 }
 

@@ -43,7 +43,9 @@ extern "C" int EmbankWorkerMain(int argc, char** argv) {
   app.add_option("--model", models, "A folder or a Hub name. Repeat it for more");
   app.add_option("--device", options.name, "auto, cpu, cuda or cuda:N");
   app.add_option("--threads", options.threads, "CPU threads");
-  app.add_option("--gpu-memory", options.gpu_memory, "The most GPU memory for weights and batches")
+  app.add_option("--memory", options.memory, "The most that it takes of its device")
+      ->transform(CLI::Validator(embank::ExpandSize, ""));
+  app.add_option("--gpu-memory", options.gpu_memory, "The same, but only for a GPU")
       ->transform(CLI::Validator(embank::ExpandSize, ""));
   embank::SecurityOptions security;
   app.add_option("--token-file", security.token_file, "The token that daemons must send");

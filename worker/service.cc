@@ -50,8 +50,9 @@ absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream
   loaded.set_protocol_version(kWorkerProtocolVersion);
   loaded.set_fingerprint(spec.description.fingerprint);
   loaded.set_revision(spec.description.revision);
-  loaded.set_device(device.description);
-  loaded.set_credit_bytes(kCreditBytesPerToken * device.batch_tokens * device.batches);
+  const Batching batching = encoder->batching();
+  loaded.set_device(device.description + (batching.streams ? ", one layer at a time," : ""));
+  loaded.set_credit_bytes(kCreditBytesPerToken * batching.tokens * std::max(batching.at_once, 2));
   stream.Write(response);
   return encoder;
 }
@@ -110,18 +111,28 @@ grpc::Status WorkerService::Encode(grpc::ServerContext* context, Stream* stream)
 absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& stream) {
   EMBANK_RETURN_IF_ERROR(CheckToken(context, credentials_));
   EMBANK_RETURN_IF_ERROR(device_.status());
-  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder,
-                          Handshake(stream, *device_, allowed_));
-
-  BatchQueue queue(device_->batch_tokens);
   absl::Mutex write_mutex;
+  Device device = *device_;
+  device.report_progress = [&] {
+    const absl::MutexLock lock(write_mutex);
+    stream.Write({});
+  };
+  EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder,
+                          Handshake(stream, device, allowed_));
+
+  BatchQueue queue(encoder->batching().tokens);
   absl::Status device_status;
-  std::vector<std::jthread> threads(device_->batches);
+  std::vector<std::jthread> threads(encoder->batching().at_once);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (JobBatch batch = queue.Take(); !batch.ids.empty() && !context.IsCancelled();
            batch = queue.Take()) {
         const auto results = encoder->Encode(batch.inputs);
+        if (absl::IsAborted(results.status())) {
+          // The daemon then loads the model again, which tells whether it is still the same.
+          LogWarning(results.status().message());
+          return context.TryCancel();
+        }
         const absl::MutexLock lock(write_mutex);
         WriteResults(stream, batch, results);
         device_status.Update(results.status());

@@ -49,6 +49,15 @@ std::optional<int64_t> Tightest(std::optional<int64_t> (&limit_of)(const fs::pat
   return least;
 }
 
+std::optional<int64_t> KilobytesIn(const fs::path& file, std::string_view label) {
+  std::ifstream words(file);
+  int64_t kilobytes = 0;
+  for (std::string word; words >> word;) {
+    if (word == label && words >> kilobytes) return kilobytes;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<int64_t> CgroupCpus(const fs::path& membership, const fs::path& mount) {
@@ -70,5 +79,12 @@ uint64_t AvailableMemory() {
   const int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   return std::min(bytes, CgroupMemory("/proc/self/cgroup", "/sys/fs/cgroup").value_or(bytes));
 }
+
+int64_t FreeMemory() {
+  const int64_t left = static_cast<int64_t>(AvailableMemory()) - ResidentMemory();
+  return std::min(left, KilobytesIn("/proc/meminfo", "MemAvailable:").value_or(left >> 10) << 10);
+}
+
+int64_t ResidentMemory() { return KilobytesIn("/proc/self/status", "VmRSS:").value_or(0) << 10; }
 
 }  // namespace embank

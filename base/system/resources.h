@@ -13,6 +13,10 @@ namespace embank {
 int AvailableCpus();
 // In bytes, with what it has already and with the page cache.
 uint64_t AvailableMemory();
+// The bytes that it could take on top of what it has, if the page cache gave way.
+int64_t FreeMemory();
+// With the pages of mapped files.
+int64_t ResidentMemory();
 
 // The tightest limit on the groups that `membership` lists as /proc/self/cgroup does. Both versions
 // of control groups count. CPUs are rounded up.

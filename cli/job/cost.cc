@@ -58,6 +58,7 @@ size_t GuessStoredBytes(const RowFormat& format, size_t rows) {
 Cost::Cost(const ViewInfo& view) : view_{.format = view.format, .context = view.context} {
   const ViewLines lines = ParseCanonicalText(view.canonical_text);
   view_.special_tokens = !ValueOf(lines, "special_tokens").empty();
+  if (view.padded_rows > 0) view_.padding = Padding::kMasked;
   if (ValueOf(lines, "overflow") == Name(Overflow::kWindow) ||
       !absl::SimpleAtoi(ValueOf(lines, "max_tokens"), &view_.max_tokens))
     view_.max_tokens = kMaxWindowedTokens;

@@ -45,7 +45,9 @@ size_t MostReplyBytes(std::span<const RemoteView> views, const Input& input) {
   size_t bytes = 0;
   for (const RemoteView& view : views) {
     const RowFormat& format = view.info.format;
-    const size_t rows = format.level == Level::kSentence ? 1 : OwnBytes(input) + 2;
+    const size_t rows = format.level == Level::kSentence
+                            ? 1
+                            : std::max<size_t>(OwnBytes(input) + 2, view.info.padded_rows);
     bytes += std::min(rows * format.BytesPerRow(), kMaxEntryBytes);
   }
   return bytes;

@@ -46,12 +46,14 @@ class HeadTable {
 class SequenceAttention {
  public:
   SequenceAttention(const Simd& simd, const BatchShape& shape, const AttentionRule& rule,
-                    int64_t length, int64_t width)
+                    int64_t sequence, int64_t width)
       : simd_(simd),
         rule_(rule),
-        length_(length),
+        length_(shape.Length(sequence)),
+        unmasked_(shape.Keys(sequence)),
         width_(width),
         padded_width_(RoundUp(width, simd.lanes)) {
+    const int64_t length = length_;
     if (rule.HasTerms()) {
       row_of_distance_ = shape.distance_rows.const_data_ptr<int64_t>() + shape.longest - 1;
       const auto [least, greatest] =
@@ -60,12 +62,13 @@ class SequenceAttention {
       rows_ = RoundUp(*greatest - *least + 1, simd.lanes);
     }
     const int64_t columns = simd.panel_columns;
-    const std::array<std::pair<float**, int64_t>, 8> parts = {
+    const std::array<std::pair<float**, int64_t>, 9> parts = {
         {{&key_copies_, length * padded_width_},
          {&value_copies_, length * padded_width_},
          {&queries_, width * columns},
          {&scores_, length * columns},
          {&sums_, columns * padded_width_},
+         {&biases_, rule.distance_bias.defined() ? RoundUp(2 * length, simd.lanes) : 0},
          {&table_, width * rows_},
          {&query_terms_, columns * rows_},
          {&key_terms_, rule.position_queries.defined() ? length * rows_ : 0}}};
@@ -97,6 +100,16 @@ class SequenceAttention {
       MultiplyByTable(keys_[0], keys_.stride, 1, length_, key_terms_);
     }
     if (rule_.position_keys.defined()) LoadTable(rule_.position_keys);
+    if (rule_.distance_bias.defined()) LoadBiases();
+    // Under a mask, the queries at either end may see no key.
+    const auto zero_if_blind = [&](int64_t query) {
+      if (FirstKey(query) < EndKey(query)) return false;
+      std::fill_n(result[query], width_, 0);
+      return true;
+    };
+    while (!wanted.empty() && zero_if_blind(wanted.front())) wanted = wanted.subspan(1);
+    while (!wanted.empty() && zero_if_blind(wanted.back()))
+      wanted = wanted.first(wanted.size() - 1);
     while (!wanted.empty()) {
       const size_t count = std::min<size_t>(simd_.panel_columns, wanted.size());
       AttendBlock(queries, wanted.first(count), result);
@@ -112,6 +125,11 @@ class SequenceAttention {
     int64_t keys;
   };
 
+  int64_t FirstKey(int64_t query) const { return std::max(rule_.FirstKey(query), unmasked_.first); }
+  int64_t EndKey(int64_t query) const {
+    return std::min(rule_.EndKey(query, length_), unmasked_.end);
+  }
+
   Panels<float> Dense(const float* values, int64_t depth, int64_t stride) const {
     return {.values = values,
             .depth = depth,
@@ -122,8 +140,8 @@ class SequenceAttention {
   void AttendBlock(HeadRows queries, std::span<const int64_t> wanted, HeadRows result) {
     const int64_t count = std::ssize(wanted);
     const int64_t columns = RoundUp(count, simd_.lanes);
-    const int64_t first_key = rule_.FirstKey(wanted.front());
-    const Block block{wanted, columns, first_key, rule_.EndKey(wanted.back(), length_) - first_key};
+    const int64_t first_key = FirstKey(wanted.front());
+    const Block block{wanted, columns, first_key, EndKey(wanted.back()) - first_key};
     // The columns past the last query repeat it.
     std::array<const float*, kMostColumns> rows;
     for (int64_t column = 0; column < columns; ++column)
@@ -135,6 +153,8 @@ class SequenceAttention {
                     .right = Dense(queries_, width_, columns),
                     .output = {block.keys, columns, scores_, columns}});
     if (rule_.HasTerms()) AddTerms(block);
+    if (rule_.limit > 0)
+      simd_.limit_scores(scores_, block.keys * columns, rule_.limit / rule_.scale);
     if (rule_.causal || rule_.reach) HideUnseen(block);
     std::array<float, kMostColumns> reciprocals;
     simd_.softmax(scores_, block.keys, columns, rule_.scale, reciprocals.data());
@@ -157,8 +177,31 @@ class SequenceAttention {
         scores_[(row * block.columns) + column] = -std::numeric_limits<float>::infinity();
     };
     for (size_t column = 0; const int64_t query : block.queries) {
-      hide(column, 0, rule_.FirstKey(query) - block.first_key);
-      hide(column++, rule_.EndKey(query, length_) - block.first_key, block.keys);
+      hide(column, 0, FirstKey(query) - block.first_key);
+      hide(column++, EndKey(query) - block.first_key, block.keys);
+    }
+  }
+
+  void LoadBiases() {
+    const at::Tensor& table = rule_.distance_bias;
+    const float* const own = table.const_data_ptr<float>() + (head_ * table.size(1));
+    for (int64_t distance = 1 - length_; distance < length_; ++distance)
+      biases_[length_ + distance] = own[row_of_distance_[distance]];
+  }
+
+  void AddBiases(const Block& block) {
+    const int64_t count = std::ssize(block.queries);
+    const int64_t first_query = block.queries.front();
+    const bool are_adjacent = block.queries.back() - first_query + 1 == count;
+    for (int64_t row = 0; row < block.keys; ++row) {
+      float* const scores = scores_ + (row * block.columns);
+      const float* const biases = biases_ + length_ - block.first_key - row;
+      if (are_adjacent) {
+        std::transform(scores, scores + count, biases + first_query, scores, std::plus());
+      } else {
+        for (int64_t column = 0; column < count; ++column)
+          scores[column] += biases[block.queries[column]];
+      }
     }
   }
 
@@ -181,7 +224,7 @@ class SequenceAttention {
   }
 
   void AddTerms(const Block& block) {
-    // `terms` has a row for each query, for each key, or one for all.
+    // `terms` has a row for each query, or for each key.
     const auto add = [&](const float* terms, int64_t query_stride, int64_t key_stride) {
       for (int64_t row = 0; row < block.keys; ++row) {
         const int64_t key = block.first_key + row;
@@ -193,8 +236,7 @@ class SequenceAttention {
         }
       }
     };
-    if (const at::Tensor& bias = rule_.distance_bias; bias.defined())
-      add(bias.const_data_ptr<float>() + (head_ * bias.size(1)) + first_row_, 0, 0);
+    if (rule_.distance_bias.defined()) AddBiases(block);
     if (rule_.position_keys.defined()) {
       MultiplyByTable(queries_, 1, block.columns, std::ssize(block.queries), query_terms_);
       add(query_terms_, rows_, 0);
@@ -205,6 +247,7 @@ class SequenceAttention {
   const Simd& simd_;
   const AttentionRule& rule_;
   const int64_t length_;
+  const Unmasked unmasked_;
   const int64_t width_;
   const int64_t padded_width_;
   int64_t head_ = 0;
@@ -222,6 +265,7 @@ class SequenceAttention {
   float* queries_ = nullptr;       // [width, column]
   float* scores_ = nullptr;        // [key, column]
   float* sums_ = nullptr;          // [column, padded width]
+  float* biases_ = nullptr;        // [length + distance]
   float* table_ = nullptr;         // [width, row]
   float* query_terms_ = nullptr;   // [column, row]
   float* key_terms_ = nullptr;     // [token, row]
@@ -259,7 +303,7 @@ class CpuAttention final : public Attention {
       // Only a long sequence is worth sharing among threads.
       const int64_t parts = length > kMostColumns ? key_heads : 1;
       ParallelFor(parts, [&](int64_t part) {
-        SequenceAttention attention(simd_, shape_, rule, length, result.size(2));
+        SequenceAttention attention(simd_, shape_, rule, sequence, result.size(2));
         for (int64_t key_head = part; key_head < key_heads; key_head += parts) {
           attention.SetKeys(keys.Of(start, key_head), values.Of(start, key_head));
           for (int64_t head = key_head * sharers; head < (key_head + 1) * sharers; ++head)

@@ -15,6 +15,8 @@ class CpuKernels final : public Kernels {
     return RecycledTensor(sizes, options.dtype().toScalarType());
   }
 
+  bool TakesMappedWeights() const override { return true; }
+
   std::unique_ptr<PackedLinear> Pack(const LinearWeights& weights) const override {
     return PackForCpu(simd_, weights);
   }

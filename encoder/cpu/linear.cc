@@ -4,6 +4,7 @@
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 
@@ -31,13 +32,15 @@ class StripedLinear : public PackedLinear {
 
   StripedLinear(const Simd& simd, const LinearWeights& weights)
       : simd_(simd),
-        inputs_(weights.weight.size(1)),
-        outputs_(weights.weight.size(0)),
+        inputs_(weights.parts.front().size(1)),
+        outputs_(std::transform_reduce(weights.parts.begin(), weights.parts.end(), int64_t{0},
+                                       std::plus(),
+                                       [](const at::Tensor& part) { return part.size(0); })),
         strips_(RoundUp(outputs_, kStripColumns) / kStripColumns),
         activation_(weights.activation),
         bias_(weights.bias.defined() ? Widen(weights.bias) : at::Tensor()) {}
 
-  at::Tensor ForEachStrip(int64_t rows, const at::Tensor& residual,
+  at::Tensor ForEachStrip(int64_t rows, int64_t block_rows, const at::Tensor& residual,
                           absl::FunctionRef<void(const Strip&)> multiply) const {
     const int64_t stride = RoundUp(outputs_, simd_.lanes);
     const at::Tensor result = RecycledTensor({rows, stride});
@@ -45,12 +48,12 @@ class StripedLinear : public PackedLinear {
     const auto at = [](const at::Tensor& values, int64_t offset) {
       return values.defined() ? values.const_data_ptr<float>() + offset : nullptr;
     };
-    ParallelFor(RoundUp(rows, kBlockRows) / kBlockRows * strips_, [&](int64_t index) {
-      const int64_t row = index / strips_ * kBlockRows;
+    ParallelFor(RoundUp(rows, block_rows) / block_rows * strips_, [&](int64_t index) {
+      const int64_t row = index / strips_ * block_rows;
       const int64_t column = index % strips_ * kStripColumns;
       multiply({row,
                 column,
-                {.rows = std::min(kBlockRows, rows - row),
+                {.rows = std::min(block_rows, rows - row),
                  .columns = std::min(kStripColumns, stride - column),
                  .result = result.mutable_data_ptr<float>() + (row * stride) + column,
                  .stride = stride,
@@ -59,6 +62,26 @@ class StripedLinear : public PackedLinear {
                  .activation = activation_}});
     });
     return stride == outputs_ ? result : result.narrow(1, 0, outputs_).contiguous();
+  }
+
+  // Adds the product of one slice, whose weights are [panel, depth, column], to the strip's sums.
+  void MultiplySlice(const at::Tensor& rows, const Strip& strip, int64_t first,
+                     const float* weights, int64_t next_bytes) const {
+    const int64_t depth = std::min(kSliceDepth, inputs_ - first);
+    FloatProduct product{.left = rows.const_data_ptr<float>() + (strip.first_row * inputs_) + first,
+                         .row_stride = inputs_,
+                         .right = {.values = weights,
+                                   .depth = depth,
+                                   .depth_stride = simd_.panel_columns,
+                                   .panel_stride = depth * simd_.panel_columns,
+                                   .next_bytes = next_bytes},
+                         .output = strip.output};
+    if (first > 0) {
+      product.output.addend = product.output.result;
+      product.output.bias = nullptr;
+    }
+    if (first + depth < inputs_) product.output.activation = Activation::kIdentity;
+    simd_.multiply(product);
   }
 
   // Interleaves `columns` rows of `from`, each `depth` cells of four bytes and `stride` apart.
@@ -98,7 +121,7 @@ class FloatLinear final : public StripedLinear {
   FloatLinear(const Simd& simd, const LinearWeights& weights)
       : StripedLinear(simd, weights),
         packed_(at::zeros(strips_ * kStripColumns * inputs_, at::kFloat)) {
-    const at::Tensor dense = weights.weight.contiguous();
+    const at::Tensor dense = weights.Joined().contiguous();
     ParallelFor(strips_, [&](int64_t strip) {
       const int64_t column = strip * kStripColumns;
       for (int64_t first = 0; first < inputs_; first += kSliceDepth) {
@@ -112,27 +135,12 @@ class FloatLinear final : public StripedLinear {
 
   at::Tensor Apply(const at::Tensor& rows, const at::Tensor& residual) const override {
     const at::Tensor dense = rows.contiguous();
-    return ForEachStrip(rows.size(0), residual, [&](const Strip& strip) {
+    return ForEachStrip(rows.size(0), kBlockRows, residual, [&](const Strip& strip) {
       for (int64_t first = 0; first < inputs_; first += kSliceDepth) {
-        const int64_t depth = std::min(kSliceDepth, inputs_ - first);
         const int64_t offset = Offset(strip.first_column, first);
-        const int64_t count = depth * kStripColumns;
-        FloatProduct product{
-            .left = dense.const_data_ptr<float>() + (strip.first_row * inputs_) + first,
-            .row_stride = inputs_,
-            .right = {.values = packed_.const_data_ptr<float>() + offset,
-                      .depth = depth,
-                      .depth_stride = simd_.panel_columns,
-                      .panel_stride = depth * simd_.panel_columns,
-                      .next_bytes = std::min(count, packed_.numel() - offset - count) *
-                                    packed_.element_size()},
-            .output = strip.output};
-        if (first > 0) {
-          product.output.addend = product.output.result;
-          product.output.bias = nullptr;
-        }
-        if (first + depth < inputs_) product.output.activation = Activation::kIdentity;
-        simd_.multiply(product);
+        const int64_t count = std::min(kSliceDepth, inputs_ - first) * kStripColumns;
+        MultiplySlice(dense, strip, first, packed_.const_data_ptr<float>() + offset,
+                      std::min(count, packed_.numel() - offset - count) * packed_.element_size());
       }
     });
   }
@@ -145,6 +153,46 @@ class FloatLinear final : public StripedLinear {
   const at::Tensor packed_;  // [strip, slice, panel, depth, column]
 };
 
+// It widens and packs each slice just before its use, and so gives the same bits as FloatLinear.
+class MappedLinear final : public StripedLinear {
+ public:
+  MappedLinear(const Simd& simd, const LinearWeights& weights)
+      : StripedLinear(simd, weights), parts_(weights.parts) {
+    const at::ScalarType type = parts_.front().scalar_type();
+    type_ = type == at::kFloat  ? StoredType::kFloat32
+            : type == at::kHalf ? StoredType::kFloat16
+                                : StoredType::kBfloat16;
+    for (const at::Tensor& part : parts_) {
+      const auto* const values = static_cast<const char*>(part.const_data_ptr());
+      for (int64_t row = 0; row < part.size(0); ++row)
+        rows_.push_back(values + (row * inputs_ * part.element_size()));
+    }
+    // The columns past the last output repeat it, and are dropped.
+    rows_.resize(strips_ * kStripColumns, rows_.back());
+  }
+
+  at::Tensor Apply(const at::Tensor& rows, const at::Tensor& residual) const override {
+    const at::Tensor dense = rows.contiguous();
+    // Each block of rows widens the weights anew.
+    return ForEachStrip(rows.size(0), 2 * kBlockRows, residual, [&](const Strip& strip) {
+      alignas(64) std::array<float, kSliceDepth * kStripColumns> slice;
+      for (int64_t first = 0; first < inputs_; first += kSliceDepth) {
+        const int64_t depth = std::min(kSliceDepth, inputs_ - first);
+        for (int64_t column = 0; column < strip.output.columns; column += simd_.panel_columns) {
+          simd_.widen_panel(&rows_[strip.first_column + column], type_, first, depth,
+                            &slice[column * depth]);
+        }
+        MultiplySlice(dense, strip, first, slice.data(), 0);
+      }
+    });
+  }
+
+ private:
+  const std::vector<at::Tensor> parts_;
+  StoredType type_;
+  std::vector<const void*> rows_;  // The weights of each output.
+};
+
 class Int8Linear final : public StripedLinear {
  public:
   Int8Linear(const Simd& simd, const LinearWeights& weights)
@@ -153,10 +201,10 @@ class Int8Linear final : public StripedLinear {
         packed_(at::zeros(strips_ * kStripColumns * depth_, at::kChar)),
         scales_(strips_ * kStripColumns),
         sums_(scales_.size()) {
+    const at::Tensor joined = weights.Joined();
     ParallelFor(strips_, [&](int64_t strip) {
       const int64_t first = strip * kStripColumns;
-      const auto [values, scales] =
-          QuantizeWeights(weights.weight.slice(0, first, first + kStripColumns));
+      const auto [values, scales] = QuantizeWeights(joined.slice(0, first, first + kStripColumns));
       PackPanels(values.const_data_ptr(), values.size(0), depth_ / 4, depth_ / 4,
                  packed_.mutable_data_ptr<int8_t>() + (first * depth_));
       for (int64_t i = 0; i < values.size(0); ++i) {
@@ -178,7 +226,7 @@ class Int8Linear final : public StripedLinear {
     ParallelForRows(rows.size(0), [&](int64_t row) {
       row_scales[row] = simd_.quantize(values + (row * inputs_), inputs_, left + (row * depth_));
     });
-    return ForEachStrip(rows.size(0), residual, [&](const Strip& strip) {
+    return ForEachStrip(rows.size(0), kBlockRows, residual, [&](const Strip& strip) {
       const int64_t column = strip.first_column;
       simd_.multiply_int8(
           {.left = left + (strip.first_row * depth_),
@@ -205,6 +253,7 @@ class Int8Linear final : public StripedLinear {
 
 std::unique_ptr<PackedLinear> PackForCpu(const Simd& simd, const LinearWeights& weights) {
   if (weights.int8) return std::make_unique<Int8Linear>(simd, weights);
+  if (weights.are_mapped) return std::make_unique<MappedLinear>(simd, weights);
   return std::make_unique<FloatLinear>(simd, weights);
 }
 

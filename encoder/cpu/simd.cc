@@ -16,6 +16,7 @@
 // The rest of the file is compiled once for each target.
 #include "encoder/cpu/simd_products-inl.h"
 #include "encoder/cpu/simd_rows-inl.h"
+#include "encoder/cpu/simd_widen-inl.h"
 
 namespace embank::HWY_NAMESPACE {
 
@@ -28,6 +29,8 @@ const Simd& Table() {
                                .normalize = Normalize,
                                .gate = Gate,
                                .transpose = Transpose,
+                               .widen_panel = WidenPanel,
+                               .limit_scores = LimitScores,
                                .softmax = Softmax};
   return kTable;
 }

@@ -59,6 +59,8 @@ struct Int8Product {
   ProductOutput output;
 };
 
+enum class StoredType : uint8_t { kFloat32, kFloat16, kBfloat16 };
+
 struct Simd {
   int64_t lanes;
   int64_t panel_columns;
@@ -73,6 +75,11 @@ struct Simd {
   void (*gate)(const float* row, int64_t width, Activation activation, float* result);
   // Gives `result` [width, count] a column for each of `rows`. `count` is a multiple of `lanes`.
   void (*transpose)(const float* const* rows, int64_t count, int64_t width, float* result);
+  // Makes a panel [depth, panel_columns] of as many `rows`, from their value `first` on.
+  void (*widen_panel)(const void* const* rows, StoredType type, int64_t first, int64_t depth,
+                      float* panel);
+  // Replaces each by limit * tanh(score / limit). `count` is a multiple of `lanes`.
+  void (*limit_scores)(float* scores, int64_t count, float limit);
   // Replaces each of `scores` [rows, columns] by exp(scale * (score - its column's greatest)), and
   // gives the reciprocal of each column's sum. `columns` is a multiple of `lanes`.
   void (*softmax)(float* scores, int64_t rows, int64_t columns, float scale, float* reciprocals);

@@ -91,6 +91,8 @@ HWY_INLINE Floats Activate(Floats x, Activation activation) {
       return Polynomial(Sigmoid(hn::Add(x, x)), -1.F, 2.F);
     case Activation::kSigmoid:
       return Sigmoid(x);
+    case Activation::kQuickGelu:
+      return hn::Mul(x, Sigmoid(hn::Mul(x, All(kQuickGeluSlope))));
   }
   return x;
 }

@@ -103,6 +103,13 @@ inline void Transpose(const float* const* rows, int64_t count, int64_t width, fl
   }
 }
 
+inline void LimitScores(float* scores, int64_t count, float limit) {
+  for (int64_t first = 0; first < count; first += kLanes) {
+    const Floats share = hn::Mul(hn::LoadU(kFloats, scores + first), All(1 / limit));
+    hn::StoreU(hn::Mul(Activate(share, Activation::kTanh), All(limit)), kFloats, scores + first);
+  }
+}
+
 inline void Softmax(float* scores, int64_t rows, int64_t columns, float scale, float* reciprocals) {
   const Floats to_exponent = All(scale * std::numbers::log2e);
   for (int64_t first = 0; first < columns; first += kLanes) {

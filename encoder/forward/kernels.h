@@ -5,22 +5,27 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include <ATen/ops/cat.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "model/spec/transformer_spec.h"
 
 namespace embank {
 
 struct LinearWeights {
-  at::Tensor weight;  // [outputs, inputs]
-  at::Tensor bias;    // May be undefined.
+  std::vector<at::Tensor> parts;  // Each is [some of the outputs, inputs].
+  at::Tensor bias;                // May be undefined.
   Activation activation = Activation::kIdentity;
-  bool int8 = false;  // Round the weights and each row of input as quantize.h describes.
+  bool int8 = false;        // Round the weights and each row of input as quantize.h describes.
+  bool are_mapped = false;  // The parts lie in their file, all in one type, and must stay there.
+
+  at::Tensor Joined() const { return parts.size() == 1 ? parts.front() : at::cat(parts); }
 };
 
 // LinearWeights in the form that is quickest to multiply by. Thread-safe.
@@ -54,6 +59,7 @@ struct Heads {
 
 struct AttentionRule {
   double scale = 1;
+  double limit = 0;  // If not 0, tanh keeps the scaled scores within it.
   bool causal = false;
   std::optional<int> reach;
 
@@ -73,15 +79,26 @@ struct AttentionRule {
   }
 };
 
+// The positions in a sequence that a mask leaves to be attended to. A query that sees none gets
+// zeros, as in PyTorch.
+struct Unmasked {
+  int64_t first;
+  int64_t end;
+};
+
 struct BatchShape {
-  std::span<const int64_t> starts;  // Of each sequence, and then the total. None is empty.
-  std::span<const int64_t> kept;    // The tokens whose states are wanted, in rising order.
+  std::span<const int64_t> starts;     // Of each sequence, and then the total. None is empty.
+  std::span<const int64_t> kept;       // The tokens whose states are wanted, in rising order.
+  std::span<const Unmasked> unmasked;  // For each sequence, or none if nothing is masked.
   int64_t longest = 0;
   // If the rules have terms, int64 on the CPU: the row for a query `i - longest + 1` after its key.
   at::Tensor distance_rows;
 
   int64_t sequences() const { return std::ssize(starts) - 1; }
   int64_t Length(int64_t sequence) const { return starts[sequence + 1] - starts[sequence]; }
+  Unmasked Keys(int64_t sequence) const {
+    return unmasked.empty() ? Unmasked{0, Length(sequence)} : unmasked[sequence];
+  }
 };
 
 // Self-attention within each sequence of one batch, for all its layers.
@@ -101,6 +118,8 @@ class Kernels {
   // Room for a result that lives no longer than its batch.
   virtual at::Tensor Empty(at::IntArrayRef sizes, at::TensorOptions options) const = 0;
 
+  // Whether Pack takes weights that `are_mapped`.
+  virtual bool TakesMappedWeights() const { return false; }
   virtual std::unique_ptr<PackedLinear> Pack(const LinearWeights& weights) const = 0;
 
   // Over the last axis of rows, or of one of Heads.

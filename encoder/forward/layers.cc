@@ -4,11 +4,19 @@
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/index_select.h>
 
+#include <algorithm>
 #include <numeric>
 
+#include "encoder/forward/mapped_tensor.h"
 #include "encoder/forward/transfer.h"
 
 namespace embank {
+
+at::Tensor WeightLoader::Map(const std::string& name, const std::vector<int64_t>& shape) const {
+  const at::Tensor mapped = maps ? source.Map(prefix + name, shape) : at::Tensor();
+  // Float32 that stays is quicker to multiply by once it is packed.
+  return mapped.defined() && (streams || mapped.element_size() == 2) ? mapped : at::Tensor();
+}
 
 at::Tensor SelectRows(const Kernels& kernels, const at::Tensor& rows, const at::Tensor& indices) {
   at::Tensor selected = kernels.Empty({indices.size(0), rows.size(1)}, rows.options());
@@ -17,25 +25,39 @@ at::Tensor SelectRows(const Kernels& kernels, const at::Tensor& rows, const at::
 
 Linear::Linear(const WeightLoader& loader, const std::vector<std::string>& names,
                const Shape& shape) {
-  std::vector<at::Tensor> weights;
+  const auto outputs = [&](size_t part) {
+    return names.size() == 1 ? std::reduce(shape.outputs.begin(), shape.outputs.end())
+                             : shape.outputs.at(part);
+  };
+  LinearWeights weights{.activation = shape.activation,
+                        .int8 = loader.int8,
+                        .are_mapped = !loader.int8 && loader.kernels.TakesMappedWeights()};
+  std::vector<at::Tensor>& parts = weights.parts;
+  for (size_t i = 0; i < names.size() && weights.are_mapped; ++i) {
+    parts.push_back(loader.Map(names[i] + ".weight", {outputs(i), shape.inputs}));
+    weights.are_mapped = parts[i].defined() && parts[i].dtype() == parts[0].dtype();
+  }
+  parts.resize(names.size());
   std::vector<at::Tensor> biases;
   for (size_t i = 0; i < names.size(); ++i) {
-    const int64_t outputs = names.size() == 1
-                                ? std::reduce(shape.outputs.begin(), shape.outputs.end())
-                                : shape.outputs.at(i);
-    weights.push_back(loader.Load(names[i] + ".weight", {outputs, shape.inputs}));
-    if (shape.bias) biases.push_back(loader.Load(names[i] + ".bias", {outputs}));
+    if (!weights.are_mapped)
+      parts[i] = loader.Load(names[i] + ".weight", {outputs(i), shape.inputs});
+    ReadIn(parts[i]);
+    if (shape.bias) biases.push_back(loader.Load(names[i] + ".bias", {outputs(i)}));
   }
-  packed_ = loader.kernels.Pack({.weight = weights.size() == 1 ? weights.front() : at::cat(weights),
-                                 .bias = shape.bias ? at::cat(biases) : at::Tensor(),
-                                 .activation = shape.activation,
-                                 .int8 = loader.int8});
+  if (shape.bias) weights.bias = at::cat(biases);
+  if (shape.swaps_halves) {
+    parts = parts.front().chunk(2);
+    std::ranges::reverse(parts);
+  }
+  packed_ = loader.kernels.Pack(weights);
 }
 
 Norm::Norm(const WeightLoader& loader, const std::string& name, int64_t width, const NormSpec& spec)
     : kernels_(&loader.kernels), weights_{.spec = spec} {
   if (name.empty()) return;
   weights_.weight = loader.Load(name + ".weight", {width});
+  if (spec.adds_one) weights_.weight.add_(1);
   if (spec.bias) weights_.bias = loader.Load(name + ".bias", {width});
 }
 
@@ -49,9 +71,10 @@ FeedForward::FeedForward(const WeightLoader& loader, const TransformerSpec& spec
                  {.inputs = spec.width,
                   .outputs = std::vector<int64_t>(spec.gated ? 2 : 1, spec.inner_width),
                   .bias = spec.feed_forward_bias,
-                  .activation = spec.gated ? Activation::kIdentity : spec.activation}),
+                  .activation = spec.gated ? Activation::kIdentity : spec.activation,
+                  .swaps_halves = spec.gate_is_second}),
       contraction_(loader, {spec.names.contraction},
-                   {spec.inner_width, {spec.width}, spec.feed_forward_bias}),
+                   {spec.inner_width, {spec.width}, spec.contraction_bias}),
       gate_(spec.gated ? std::optional(spec.activation) : std::nullopt) {}
 
 at::Tensor FeedForward::operator()(const at::Tensor& rows, const at::Tensor& residual) const {
@@ -71,7 +94,7 @@ Convolution::Convolution(const WeightLoader& loader, const TransformerSpec& spec
         .copy_(grouped.narrow(0, first, group).transpose(1, 2));
   }
   packed_ =
-      loader.kernels.Pack({.weight = dense.flatten(1),
+      loader.kernels.Pack({.parts = {dense.flatten(1)},
                            .bias = loader.Load(spec.names.convolution + ".bias", {spec.width}),
                            .activation = spec.convolution.activation,
                            .int8 = loader.int8});

@@ -24,6 +24,11 @@ class WeightSource {
   // Returns a dense tensor with `options`. A size of -1 in `shape` matches any.
   virtual at::Tensor Read(const std::string& name, const std::vector<int64_t>& shape,
                           at::TensorOptions options) const = 0;
+
+  // The tensor as it lies in its file, for mapped_tensor.h. Undefined if it can't be used so.
+  virtual at::Tensor Map(const std::string& /*name*/, const std::vector<int64_t>& /*shape*/) const {
+    return {};
+  }
 };
 
 // What layers are built from. `kernels` must outlive them.
@@ -33,14 +38,19 @@ struct WeightLoader {
   at::TensorOptions options;  // The device, and the type to compute in.
   std::string prefix;         // Before every name.
   bool int8 = false;
+  bool maps = false;     // Weights may stay in their file.
+  bool streams = false;  // Each layer is loaded for one use.
 
   WeightLoader Within(const std::string& part) const {
-    return {source, kernels, options, prefix + part, int8};
+    return {source, kernels, options, prefix + part, int8, maps, streams};
   }
 
   at::Tensor Load(const std::string& name, const std::vector<int64_t>& shape) const {
     return source.Read(prefix + name, shape, options);
   }
+
+  // Undefined unless it is better mapped than loaded.
+  at::Tensor Map(const std::string& name, const std::vector<int64_t>& shape) const;
 };
 
 at::Tensor SelectRows(const Kernels& kernels, const at::Tensor& rows, const at::Tensor& indices);
@@ -52,6 +62,7 @@ class Linear {
     std::vector<int64_t> outputs;  // Side by side: one for each name, or all under one name.
     bool bias = true;
     Activation activation = Activation::kIdentity;
+    bool swaps_halves = false;  // Of its one weight, which has no bias.
   };
 
   Linear(const WeightLoader& loader, const std::vector<std::string>& names, const Shape& shape);

@@ -6,6 +6,7 @@
 #include <ATen/ops/where.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "encoder/forward/transfer.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 // Both keep to the float32 steps of transformers: other rounding would move a bucket's border.
 
-at::Tensor MpnetRows(const at::Tensor& distances, const RelativeSpec& spec) {
+at::Tensor BucketRows(const at::Tensor& distances, const RelativeSpec& spec) {
   const int exact = spec.buckets / 2;
   const at::Tensor size = distances.abs();
   const at::Tensor far = size.clamp_min(exact)
@@ -42,10 +43,19 @@ at::Tensor DebertaRows(at::Tensor distances, const RelativeSpec& spec) {
 
 }  // namespace
 
-Rotation MakeRotation(const at::Tensor& positions, double base, int64_t head_width,
-                      at::ScalarType type) {
+at::Tensor RotaryRates(const RotarySpec& spec, int64_t head_width) {
   const at::Tensor rates =
-      at::pow(base, at::arange(0, head_width, 2, at::kFloat).div(head_width)).reciprocal();
+      at::pow(spec.base, at::arange(0, head_width, 2, at::kFloat).div(head_width)).reciprocal();
+  if (spec.long_wave == 0) return rates.div(spec.factor);
+  // How much of its own rate each keeps: all for short waves, and none for long ones.
+  const at::Tensor own = rates.div(2 * std::numbers::pi)
+                             .sub(1 / spec.long_wave)
+                             .div((1 / spec.short_wave) - (1 / spec.long_wave))
+                             .clamp(0, 1);
+  return rates.div(spec.factor).lerp(rates, own);
+}
+
+Rotation MakeRotation(const at::Tensor& positions, const at::Tensor& rates, at::ScalarType type) {
   const at::Tensor angles =
       positions.to(at::kFloat).view({-1, 1, 1}).mul(Upload(rates, positions.device()));
   return {.cosines = angles.cos().to(type), .sines = angles.sin().to(type)};
@@ -58,7 +68,7 @@ int64_t RelativeRows(const RelativeSpec& spec) {
 at::Tensor DistanceRows(const RelativeSpec& spec, int64_t longest) {
   if (spec.kind == RelativeSpec::Kind::kNone) return {};
   const at::Tensor distances = at::arange(1 - longest, longest, at::kLong);
-  return spec.kind == RelativeSpec::Kind::kBias ? MpnetRows(distances, spec)
+  return spec.kind == RelativeSpec::Kind::kBias ? BucketRows(distances, spec)
                                                 : DebertaRows(distances, spec);
 }
 

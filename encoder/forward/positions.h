@@ -11,9 +11,11 @@
 
 namespace embank {
 
+// The angle by which each pair of a head's values turns from one position to the next, on the CPU.
+at::Tensor RotaryRates(const RotarySpec& spec, int64_t head_width);
+
 // `positions` are int64 [tokens].
-Rotation MakeRotation(const at::Tensor& positions, double base, int64_t head_width,
-                      at::ScalarType type);
+Rotation MakeRotation(const at::Tensor& positions, const at::Tensor& rates, at::ScalarType type);
 
 // The rows of a model's relative embeddings.
 int64_t RelativeRows(const RelativeSpec& spec);

@@ -2,10 +2,13 @@
 
 #include <cmath>
 
+#include "encoder/forward/positions.h"
+
 namespace embank {
 namespace {
 
 double Scale(const TransformerSpec& spec) {
+  if (spec.score_scale > 0) return spec.score_scale;
   const int terms =
       1 + (spec.relative.content_to_position ? 1 : 0) + (spec.relative.position_to_content ? 1 : 0);
   return 1 / std::sqrt(terms * spec.head_width);
@@ -18,8 +21,11 @@ SelfAttention::SelfAttention(const WeightLoader& loader, const TransformerSpec& 
     : kernels_(&loader.kernels),
       heads_(spec.heads),
       key_value_heads_(spec.key_value_heads),
-      rotary_base_(layer.rotary_base),
-      rule_{.scale = Scale(spec), .causal = spec.causal, .reach = layer.reach},
+      rotary_(layer.rotary),
+      rule_{.scale = Scale(spec),
+            .limit = spec.score_limit,
+            .causal = spec.causal,
+            .reach = layer.reach},
       qkv_(loader, spec.names.qkv,
            {.inputs = spec.width,
             .outputs = {heads_ * spec.head_width, key_value_heads_ * spec.head_width,
@@ -27,8 +33,13 @@ SelfAttention::SelfAttention(const WeightLoader& loader, const TransformerSpec& 
             .bias = spec.attention_bias}),
       query_norm_(loader, spec.names.query_norm, spec.head_width, spec.norm),
       key_norm_(loader, spec.names.key_norm, spec.head_width, spec.norm) {
-  if (spec.relative.kind == RelativeSpec::Kind::kBias)
-    rule_.distance_bias = relative_embeddings.t().div(rule_.scale).contiguous();
+  if (spec.relative.kind == RelativeSpec::Kind::kBias) {
+    const std::string& own = spec.names.own_relative_embeddings;
+    const at::Tensor table =
+        own.empty() ? relative_embeddings
+                    : loader.Load(own + ".weight", {RelativeRows(spec.relative), heads_});
+    rule_.distance_bias = table.t().div(rule_.scale).contiguous();
+  }
   const auto project = [&](const std::string& own_projection, at::Tensor Heads::* part) {
     const at::Tensor rows =
         own_projection.empty()
@@ -55,9 +66,9 @@ Heads SelfAttention::Project(const at::Tensor& rows) const {
 at::Tensor SelfAttention::operator()(const at::Tensor& rows, const Layout& layout,
                                      bool only_kept) const {
   const Heads heads = Project(rows);
-  if (rotary_base_ > 0) {
-    kernels_->Rotate(heads.queries, layout.rotations.at(rotary_base_));
-    kernels_->Rotate(heads.keys, layout.rotations.at(rotary_base_));
+  if (rotary_.base > 0) {
+    kernels_->Rotate(heads.queries, layout.rotations.at(rotary_));
+    kernels_->Rotate(heads.keys, layout.rotations.at(rotary_));
   }
   return layout.attention->Apply(heads, rule_, only_kept).flatten(1);
 }

@@ -14,13 +14,13 @@ namespace embank {
 // What all layers share of one batch's layout.
 struct Layout {
   std::unique_ptr<Attention> attention;
-  std::map<double, Rotation> rotations;  // By base.
+  std::map<RotarySpec, Rotation> rotations;
 };
 
 // One layer's attention, up to its output projection.
 class SelfAttention {
  public:
-  // `relative_embeddings` is undefined if the model has none.
+  // `relative_embeddings` is undefined if the model has none that its layers share.
   SelfAttention(const WeightLoader& loader, const TransformerSpec& spec, const LayerSpec& layer,
                 const at::Tensor& relative_embeddings);
 
@@ -33,7 +33,7 @@ class SelfAttention {
   const Kernels* kernels_;
   int64_t heads_;
   int64_t key_value_heads_;
-  double rotary_base_;
+  RotarySpec rotary_;
   AttentionRule rule_;
   Linear qkv_;
   Norm query_norm_;

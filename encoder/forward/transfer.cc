@@ -7,10 +7,6 @@
 namespace embank {
 namespace {
 
-at::Tensor Staging(at::IntArrayRef sizes, at::ScalarType type, at::Device device) {
-  return at::empty(sizes, at::dtype(type).pinned_memory(device.is_cuda()));
-}
-
 template <typename T>
 at::Tensor UploadSpan(std::span<const T> values, at::Device device) {
   const at::Tensor staged = Staging(std::ssize(values), c10::CppTypeToScalarType<T>(), device);
@@ -19,6 +15,10 @@ at::Tensor UploadSpan(std::span<const T> values, at::Device device) {
 }
 
 }  // namespace
+
+at::Tensor Staging(at::IntArrayRef sizes, at::ScalarType type, at::Device device) {
+  return at::empty(sizes, at::dtype(type).pinned_memory(device.is_cuda()));
+}
 
 at::Tensor Upload(const at::Tensor& values, at::Device device) {
   if (device.is_cpu()) return values;

@@ -10,6 +10,9 @@
 
 namespace embank {
 
+// Memory on the CPU from which a copy to `device` need not wait.
+at::Tensor Staging(at::IntArrayRef sizes, at::ScalarType type, at::Device device);
+
 // These do not wait for the device.
 at::Tensor Upload(const at::Tensor& values, at::Device device);
 at::Tensor Upload(std::span<const int64_t> values, at::Device device);

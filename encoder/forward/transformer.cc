@@ -1,42 +1,42 @@
 #include "encoder/forward/transformer.h"
 
+#include <c10/core/InferenceMode.h>
+
 #include <algorithm>
+#include <future>
 #include <string>
+#include <utility>
 
 #include "encoder/forward/positions.h"
 #include "encoder/forward/transfer.h"
 
 namespace embank {
 
-Transformer::Transformer(const TransformerSpec& spec, const WeightLoader& loader)
+Transformer::Transformer(const TransformerSpec& spec, const WeightLoader& loader,
+                         Streaming streaming)
     : spec_(spec),
-      kernels_(&loader.kernels),
-      options_(loader.options),
+      loader_(loader),
+      streaming_(std::move(streaming)),
       embeddings_(loader, spec),
       convolution_norm_(loader, spec.names.convolution_norm, spec.width, spec.norm),
       final_norm_(loader, spec.names.final_norm, spec.width, spec.norm) {
   const TensorNames& names = spec.names;
-  at::Tensor relative_embeddings;
-  if (spec.relative.kind != RelativeSpec::Kind::kNone) {
+  if (!names.relative_embeddings.empty()) {
     const int width = spec.relative.kind == RelativeSpec::Kind::kBias ? spec.heads : spec.width;
-    relative_embeddings = Norm(loader, names.relative_norm, width, spec.norm)(
+    relative_embeddings_ = Norm(loader, names.relative_norm, width, spec.norm)(
         loader.Load(names.relative_embeddings + ".weight", {RelativeRows(spec.relative), width}));
   }
   if (!names.convolution.empty()) convolution_.emplace(loader, spec);
 
-  for (size_t layer = 0; layer < spec.layers.size(); ++layer) {
-    const WeightLoader own = loader.Within(names.layer + std::to_string(layer) + ".");
-    blocks_.push_back({
-        .attention = {own, spec, spec.layers[layer], relative_embeddings},
-        .attention_output = {own,
-                             {names.attention_output},
-                             {spec.heads * spec.head_width, {spec.width}, spec.attention_bias}},
-        .attention_norm = {own, spec.HasAttentionNorm(layer) ? names.attention_norm : "",
-                           spec.width, spec.norm},
-        .feed_forward = {own, spec},
-        .feed_forward_norm = {own, names.feed_forward_norm, spec.width, spec.norm},
-    });
+  for (const LayerSpec& layer : spec.layers) {
+    if (layer.rotary.base == 0 || rotary_rates_.contains(layer.rotary)) continue;
+    rotary_rates_[layer.rotary] = names.rotary_rates.empty()
+                                      ? RotaryRates(layer.rotary, spec.head_width)
+                                      : loader.source.Read(loader.prefix + names.rotary_rates,
+                                                           {spec.head_width / 2}, at::kFloat);
   }
+  for (size_t layer = 0; layer < spec.layers.size() && !loader.streams; ++layer)
+    blocks_.push_back(Block::Load(loader, spec, layer, relative_embeddings_));
 }
 
 std::vector<int64_t> Transformer::Positions(const PackedTokens& tokens) const {
@@ -53,56 +53,97 @@ std::vector<int64_t> Transformer::Positions(const PackedTokens& tokens) const {
 }
 
 Layout Transformer::LayOut(const PackedTokens& tokens, const at::Tensor& positions) const {
-  BatchShape shape{.starts = tokens.starts, .kept = tokens.kept};
+  BatchShape shape = tokens.Shape();
   for (int64_t sequence = 0; sequence < shape.sequences(); ++sequence)
     shape.longest = std::max(shape.longest, shape.Length(sequence));
   shape.distance_rows = DistanceRows(spec_.relative, shape.longest);
-  Layout layout{.attention = kernels_->PlanAttention(shape)};
-  for (const LayerSpec& layer : spec_.layers) {
-    if (layer.rotary_base == 0 || layout.rotations.contains(layer.rotary_base)) continue;
-    layout.rotations[layer.rotary_base] = MakeRotation(
-        positions, layer.rotary_base, spec_.head_width, options_.dtype().toScalarType());
-  }
+  Layout layout{.attention = loader_.kernels.PlanAttention(shape)};
+  for (const auto& [rotary, rates] : rotary_rates_)
+    layout.rotations[rotary] =
+        MakeRotation(positions, rates, loader_.options.dtype().toScalarType());
   return layout;
 }
 
-at::Tensor Transformer::Finish(const Block& block, const at::Tensor& states,
-                               const at::Tensor& context) const {
-  at::Tensor sum = block.attention_output(context, states);
-  if (spec_.norm_first) return block.feed_forward(block.feed_forward_norm(sum), sum);
-  sum = block.attention_norm(sum);
-  return block.feed_forward_norm(block.feed_forward(sum, sum));
+at::Tensor Transformer::Keep(const Pass& pass, const at::Tensor& rows) const {
+  return rows.size(0) == pass.kept.size(0) ? rows : SelectRows(loader_.kernels, rows, pass.kept);
 }
 
-HiddenStates Transformer::Forward(const PackedTokens& tokens, const std::set<int>& layers) const {
-  const auto upload = [this](const std::vector<int64_t>& values) {
-    return Upload(values, options_.device());
-  };
-  const at::Tensor positions = upload(Positions(tokens));
-  const at::Tensor kept = upload(tokens.kept);
-  const auto keep = [&](const at::Tensor& rows) {
-    return rows.size(0) == kept.size(0) ? rows : SelectRows(*kernels_, rows, kept);
-  };
-  const Layout layout = LayOut(tokens, positions);
-  const int highest = *layers.rbegin();
+Transformer::Pass Transformer::Begin(const PackedTokens& tokens,
+                                     const std::set<int>& layers) const {
+  const at::Device device = loader_.options.device();
+  const at::Tensor positions = Upload(Positions(tokens), device);
+  Pass pass{.tokens = &tokens,
+            .kept = Upload(tokens.kept, device),
+            .layout = LayOut(tokens, positions),
+            .states = embeddings_(tokens, positions)};
+  if (layers.contains(0)) pass.wanted[0] = Keep(pass, pass.states);
+  return pass;
+}
 
-  HiddenStates wanted;
-  at::Tensor states = embeddings_(upload(tokens.ids), upload(tokens.type_ids), positions);
+void Transformer::Step(const Block& block, int layer, const std::set<int>& layers,
+                       Pass& pass) const {
+  const bool is_last = layer + 1 == *layers.rbegin();
+  const auto needed = [&](const at::Tensor& rows) { return is_last ? Keep(pass, rows) : rows; };
+  at::Tensor output =
+      block.Finish(needed(pass.states), needed(block.Attend(pass.states, pass.layout, is_last)));
+  if (layer == 0 && convolution_)
+    output =
+        convolution_norm_(output.add_(needed((*convolution_)(pass.states, pass.tokens->starts))));
+  pass.states = std::move(output);
+  if (layers.contains(layer + 1)) pass.wanted[layer + 1] = Keep(pass, pass.states);
+}
+
+void Transformer::Stream(std::span<Pass> passes, const std::set<int>& layers) const {
+  const auto load = [this](int layer) {
+    std::optional<Block> block;
+    streaming_.beside([&] {
+      const c10::InferenceMode inference;
+      block = Block::Load(loader_, spec_, layer, relative_embeddings_);
+    });
+    return block;
+  };
+  const int highest = passes.empty() ? 0 : *layers.rbegin();
+  std::future<std::optional<Block>> next;
   for (int layer = 0; layer < highest; ++layer) {
-    if (layers.contains(layer)) wanted[layer] = keep(states);
-    const auto needed = [&](const at::Tensor& rows) {
-      return layer + 1 == highest ? keep(rows) : rows;
-    };
-    const Block& block = blocks_.at(layer);
-    const at::Tensor context = block.attention(
-        spec_.norm_first ? block.attention_norm(states) : states, layout, layer + 1 == highest);
-    const at::Tensor output = Finish(block, needed(states), needed(context));
-    states = layer == 0 && convolution_
-                 ? convolution_norm_(output.add_(needed((*convolution_)(states, tokens.starts))))
-                 : output;
+    const std::optional<Block> block = layer == 0 ? load(0) : next.get();
+    if (layer + 1 < highest) next = std::async(std::launch::async, load, layer + 1);
+    // The loader must not get this layer's memory back while a GPU still reads it.
+    const auto await_device = [&] { Download(passes.front().kept.narrow(0, 0, 1)); };
+    try {
+      for (Pass& pass : passes) Step(*block, layer, layers, pass);
+    } catch (...) {
+      await_device();
+      throw;
+    }
+    await_device();
+    if (streaming_.report_progress) streaming_.report_progress();
   }
-  wanted[highest] = highest == std::ssize(blocks_) ? final_norm_(states) : keep(states);
-  return wanted;
+}
+
+std::vector<HiddenStates> Transformer::Forward(std::span<const PackedTokens> passes,
+                                               const std::set<int>& layers) const {
+  std::vector<Pass> begun;
+  std::vector<HiddenStates> results;
+  for (const PackedTokens& tokens : passes) {
+    Pass pass = Begin(tokens, layers);
+    if (loader_.streams) {
+      begun.push_back(std::move(pass));
+      continue;
+    }
+    for (int layer = 0; layer < *layers.rbegin(); ++layer)
+      Step(blocks_.at(layer), layer, layers, pass);
+    results.push_back(std::move(pass.wanted));
+  }
+  Stream(begun, layers);
+  for (Pass& pass : begun) results.push_back(std::move(pass.wanted));
+  return results;
+}
+
+at::Tensor Transformer::Output(const HiddenStates& states, int layer,
+                               std::optional<bool> final_norm) const {
+  const at::Tensor& rows = states.at(layer);
+  const bool is_normed = final_norm.value_or(layer == std::ssize(spec_.layers));
+  return is_normed && rows.size(0) > 0 ? final_norm_(rows) : rows;
 }
 
 }  // namespace embank

@@ -55,7 +55,7 @@ FusedAttention FusedAttention::Probe(at::Device device) {
 std::optional<at::Tensor> FusedAttention::Apply(const Heads& heads, const AttentionRule& rule,
                                                 const at::Tensor& starts, int64_t longest) const {
   const int64_t width = heads.queries.size(2);
-  if (rule.HasTerms() || width % kWidthMultiple != 0) return std::nullopt;
+  if (rule.HasTerms() || rule.limit > 0 || width % kWidthMultiple != 0) return std::nullopt;
   if (flash && heads.queries.element_size() == 2 && width <= kWidestFlashHead)
     return Flash(heads, rule, starts, longest);
   if (efficient && rule.reach.value_or(longest) >= longest - 1)

@@ -22,6 +22,21 @@ at::Tensor Join(const std::vector<at::Tensor>& parts, int axis) {
   return parts.size() == 1 ? parts.front() : at::cat(parts, axis);
 }
 
+at::Tensor Mix(const Heads& heads, const std::optional<at::Tensor>& mask,
+               const AttentionRule& rule) {
+  if (rule.limit == 0) {
+    return at::scaled_dot_product_attention(heads.queries, heads.keys, heads.values, mask,
+                                            /*dropout_p=*/0, /*is_causal=*/false, rule.scale);
+  }
+  const at::Tensor scores = heads.queries.matmul(heads.keys.transpose(2, 3))
+                                .to(at::kFloat)
+                                .mul_(rule.scale / rule.limit)
+                                .tanh_()
+                                .mul_(rule.limit);
+  if (mask) scores.add_(*mask);
+  return scores.softmax(3).to(heads.values.dtype()).matmul(heads.values);
+}
+
 }  // namespace
 
 PaddedAttention::PaddedAttention(const BatchShape& shape, at::Device device) {
@@ -41,9 +56,10 @@ PaddedAttention::Group PaddedAttention::MakeGroup(const BatchShape& shape, int64
                                                   int64_t end, int64_t length, at::Device device) {
   std::vector<int64_t> tokens;
   std::vector<int64_t> slots;
-  std::vector<int64_t> lengths;
+  std::vector<int64_t> bounds;  // Of each sequence's keys: the first, and the end.
   for (int64_t sequence = first; sequence < end; ++sequence) {
-    const int64_t own = lengths.emplace_back(shape.Length(sequence));
+    const int64_t own = shape.Length(sequence);
+    bounds.insert(bounds.end(), {shape.Keys(sequence).first, shape.Keys(sequence).end});
     for (int64_t i = 0; i < length; ++i) {
       if (i < own) slots.push_back(std::ssize(tokens));
       // A neighbour's token could be infinite, and a mask does not hide that.
@@ -51,9 +67,11 @@ PaddedAttention::Group PaddedAttention::MakeGroup(const BatchShape& shape, int64
     }
   }
   Group group{.length = length, .tokens = Upload(tokens, device), .slots = Upload(slots, device)};
-  if (slots.size() < tokens.size()) {
-    group.is_unused =
-        at::arange(length, group.slots.options()).ge(Upload(lengths, device).view({-1, 1, 1, 1}));
+  group.has_mask = !shape.unmasked.empty();
+  if (group.has_mask || slots.size() < tokens.size()) {
+    const at::Tensor keys = at::arange(length, group.slots.options());
+    const std::vector<at::Tensor> ends = Upload(bounds, device).view({-1, 1, 1, 2}).chunk(2, 3);
+    group.is_unused = keys.lt(ends[0]).logical_or_(keys.ge(ends[1]));
   }
   if (shape.distance_rows.defined()) {
     const at::Tensor met = shape.distance_rows.narrow(0, shape.longest - length, (2 * length) - 1);
@@ -115,9 +133,11 @@ at::Tensor PaddedAttention::Attend(const Group& group, const Heads& heads,
       if (rule.reach) hide(ahead.abs().gt(*rule.reach));
     }
     if (group.is_unused.defined()) hide(seen(group.is_unused, 3));
-    blocks.push_back(at::scaled_dot_product_attention(
-        heads.queries.slice(kTokenAxis, first, end), seen(heads.keys, kTokenAxis),
-        seen(heads.values, kTokenAxis), mask, /*dropout_p=*/0, /*is_causal=*/false, rule.scale));
+    blocks.push_back(Mix({heads.queries.slice(kTokenAxis, first, end), seen(heads.keys, kTokenAxis),
+                          seen(heads.values, kTokenAxis)},
+                         mask, rule));
+    if (group.has_mask && mask)
+      blocks.back() = blocks.back().masked_fill(mask->isneginf().all(3, true), 0);
   }
   return Join(blocks, kTokenAxis);
 }

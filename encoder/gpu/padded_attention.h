@@ -20,9 +20,10 @@ class PaddedAttention {
  private:
   struct Group {
     int64_t length;
-    at::Tensor tokens;     // [sequences * length]: each slot's token.
-    at::Tensor slots;      // Each token's slot.
-    at::Tensor is_unused;  // [sequences, 1, 1, length], or undefined if all are used.
+    at::Tensor tokens;      // [sequences * length]: each slot's token.
+    at::Tensor slots;       // Each token's slot.
+    at::Tensor is_unused;   // [sequences, 1, 1, length], or undefined if all are used.
+    bool has_mask = false;  // Then a query may see no key.
     // The distances that it meets have `row_count` rows from `first_row` on. `rows` [query, key]
     // counts from there.
     int64_t first_row = 0;

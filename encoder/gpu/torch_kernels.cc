@@ -32,6 +32,8 @@ at::Tensor Activate(const at::Tensor& rows, Activation activation) {
       return rows.tanh();
     case Activation::kSigmoid:
       return rows.sigmoid();
+    case Activation::kQuickGelu:
+      return rows.mul(kQuickGeluSlope).sigmoid_().mul_(rows);
   }
   return rows;
 }
@@ -39,22 +41,25 @@ at::Tensor Activate(const at::Tensor& rows, Activation activation) {
 // For int8 it rounds as the CPU's kernels do, and then multiplies in float32.
 class TorchLinear final : public PackedLinear {
  public:
-  explicit TorchLinear(LinearWeights weights) : weights_(std::move(weights)) {
-    if (!weights_.int8) return;
-    const QuantizedWeights quantized = QuantizeWeights(weights_.weight);
-    weights_.weight = quantized.values.narrow(1, 0, weights_.weight.size(1));
+  explicit TorchLinear(const LinearWeights& weights)
+      : weight_(weights.Joined()), bias_(weights.bias), activation_(weights.activation) {
+    if (!weights.int8) return;
+    const QuantizedWeights quantized = QuantizeWeights(weight_);
+    weight_ = quantized.values.narrow(1, 0, weight_.size(1));
     scales_ = quantized.scales.unsqueeze(1);
   }
 
   at::Tensor Apply(const at::Tensor& rows, const at::Tensor& residual) const override {
-    const at::Tensor product =
-        weights_.int8 ? at::linear(RoundRows(rows), weights_.weight.mul(scales_), weights_.bias)
-                      : at::linear(rows, weights_.weight, weights_.bias);
-    return residual.defined() ? product.add_(residual) : Activate(product, weights_.activation);
+    const at::Tensor product = scales_.defined()
+                                   ? at::linear(RoundRows(rows), weight_.mul(scales_), bias_)
+                                   : at::linear(rows, weight_, bias_);
+    return residual.defined() ? product.add_(residual) : Activate(product, activation_);
   }
 
  private:
-  LinearWeights weights_;
+  at::Tensor weight_;
+  at::Tensor bias_;
+  Activation activation_;
   at::Tensor scales_;
 };
 
@@ -66,7 +71,9 @@ class TorchAttention final : public Attention {
   at::Tensor Apply(const Heads& heads, const AttentionRule& rule, bool /*only_kept*/) override {
     const at::Device device = heads.queries.device();
     if (!starts_.defined()) starts_ = Upload(shape_.starts, device).to(at::kInt);
-    if (auto context = fused_.Apply(heads, rule, starts_, shape_.longest)) return *context;
+    if (shape_.unmasked.empty()) {
+      if (auto context = fused_.Apply(heads, rule, starts_, shape_.longest)) return *context;
+    }
     if (!padded_) padded_.emplace(shape_, device);
     return padded_->Apply(heads, rule);
   }

@@ -23,6 +23,16 @@ AdaptedWeights::AdaptedWeights(const ModelSpec& model) : base_(model.weights) {
   adapter_.emplace(std::vector{spec_->weights});
 }
 
+std::optional<at::ScalarType> AdaptedWeights::MappedType(const std::string& name) const {
+  const bool is_adapted = adapter_ && (spec_->replacements.contains(name) ||
+                                       spec_->updates.contains(name.substr(0, name.rfind('.'))));
+  return is_adapted ? std::nullopt : base_.MappedType(name);
+}
+
+at::Tensor AdaptedWeights::Map(const std::string& name, const std::vector<int64_t>& shape) const {
+  return MappedType(name) ? base_.Map(name, shape) : at::Tensor();
+}
+
 at::Tensor AdaptedWeights::Read(const std::string& name, const std::vector<int64_t>& shape,
                                 at::TensorOptions options) const {
   if (!adapter_) return base_.Read(name, shape, options);

@@ -17,6 +17,12 @@ class AdaptedWeights final : public WeightSource {
 
   at::Tensor Read(const std::string& name, const std::vector<int64_t>& shape,
                   at::TensorOptions options) const override;
+  at::Tensor Map(const std::string& name, const std::vector<int64_t>& shape) const override;
+
+  // As in Checkpoint.
+  std::optional<at::ScalarType> MappedType(const std::string& name) const;
+  int64_t Elements(const std::string& name) const { return base_.Elements(name); }
+  bool HasChanged() const { return base_.HasChanged() || (adapter_ && adapter_->HasChanged()); }
 
  private:
   const Checkpoint base_;

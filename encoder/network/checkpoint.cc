@@ -1,6 +1,7 @@
 #include "encoder/network/checkpoint.h"
 
 #include <ATen/ops/empty.h>
+#include <c10/util/strides.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -13,6 +14,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
+#include "encoder/forward/mapped_tensor.h"
+#include "encoder/forward/transfer.h"
 
 namespace embank {
 namespace {
@@ -58,11 +61,11 @@ Checkpoint::Checkpoint(const std::vector<fs::path>& paths) {
   }
 }
 
-at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>& shape,
-                            at::TensorOptions options) const {
+const Checkpoint::Located& Checkpoint::Find(const std::string& name,
+                                            const std::vector<int64_t>& shape) const {
   const auto found = tensors_.find(name);
   if (found == tensors_.end()) Fail("its weights lack the tensor ", name, ".");
-  const auto& [file, stored] = found->second;
+  const StoredTensor& stored = found->second.tensor;
   const auto matches = [](int64_t size, int64_t wanted) {
     return size > 0 && (size == wanted || wanted < 0);
   };
@@ -78,7 +81,43 @@ at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>&
   if (stored.strides.empty() ? bytes != static_cast<double>(stored.bytes)
                              : bytes > static_cast<double>(stored.bytes))
     Fail("tensor ", name, " has the wrong number of bytes.");
+  return found->second;
+}
 
+std::optional<at::ScalarType> Checkpoint::MappedType(const std::string& name) const {
+  const auto found = tensors_.find(name);
+  if (found == tensors_.end()) return std::nullopt;
+  const StoredTensor& stored = found->second.tensor;
+  const at::ScalarType type = ScalarTypeOf(name, stored);
+  const bool is_dense = stored.strides.empty() ||
+                        std::ranges::equal(stored.strides, c10::contiguous_strides(stored.shape));
+  if (!is_dense || type == at::kDouble || stored.offset % at::elementSize(type) != 0)
+    return std::nullopt;
+  return type;
+}
+
+int64_t Checkpoint::Elements(const std::string& name) const {
+  const auto found = tensors_.find(name);
+  if (found == tensors_.end()) return 0;
+  const StoredTensor& stored = found->second.tensor;
+  return static_cast<int64_t>(stored.bytes / at::elementSize(ScalarTypeOf(name, stored)));
+}
+
+bool Checkpoint::HasChanged() const {
+  return std::ranges::any_of(files_,
+                             [](const File& file) { return ModifiedAt(file.fd) != file.modified; });
+}
+
+at::Tensor Checkpoint::Map(const std::string& name, const std::vector<int64_t>& shape) const {
+  const auto& [file, stored] = Find(name, shape);
+  const std::optional<at::ScalarType> type = MappedType(name);
+  return type ? MapTensor(files_[file].fd.get(), stored.offset, stored.shape, *type) : at::Tensor();
+}
+
+at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>& shape,
+                            at::TensorOptions options) const {
+  const auto& [file, stored] = Find(name, shape);
+  const at::ScalarType type = ScalarTypeOf(name, stored);
   const int64_t size = at::elementSize(type);
   const at::Tensor tensor = at::empty({static_cast<int64_t>(stored.bytes) / size}, options);
   const bool is_direct = tensor.is_cpu() && tensor.scalar_type() == type;
@@ -86,11 +125,11 @@ at::Tensor Checkpoint::Read(const std::string& name, const std::vector<int64_t>&
   constexpr int64_t kPartElements = 1 << 20;
   for (int64_t first = 0; first < tensor.numel(); first += kPartElements) {
     const at::Tensor part = tensor.slice(0, first, first + kPartElements);
-    const at::Tensor read = is_direct ? part : at::empty(part.sizes(), type);
+    const at::Tensor read = is_direct ? part : Staging(part.sizes(), type, part.device());
     const absl::Status status = ReadAt(files_[file].fd.get(), stored.offset + (first * size),
                                        {static_cast<char*>(read.data_ptr()), read.nbytes()});
     if (!status.ok()) Fail("tensor ", name, ": ", status.message());
-    if (!is_direct) part.copy_(read);
+    if (!is_direct) part.copy_(read.to(part.device(), type, /*non_blocking=*/true));
   }
   // Weights of a second precision are read long after the fingerprint was checked.
   if (ModifiedAt(files_[file].fd) != files_[file].modified)

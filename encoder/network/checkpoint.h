@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,14 +14,20 @@ namespace embank {
 
 // The tensors of one or more files of weights. Throws std::runtime_error.
 //
-// Tensors are copied out rather than mapped, so that a file which is overwritten in place can't
-// change a loaded model.
+// A file that is overwritten in place changes the tensors that are mapped from it. So whoever uses
+// those must ask HasChanged before trusting a result.
 class Checkpoint final : public WeightSource {
  public:
   explicit Checkpoint(const std::vector<fs::path>& paths);
 
   at::Tensor Read(const std::string& name, const std::vector<int64_t>& shape,
                   at::TensorOptions options) const override;
+  at::Tensor Map(const std::string& name, const std::vector<int64_t>& shape) const override;
+
+  // The type in which Map gives that tensor, if it does.
+  std::optional<at::ScalarType> MappedType(const std::string& name) const;
+  int64_t Elements(const std::string& name) const;
+  bool HasChanged() const;
 
  private:
   struct File {
@@ -32,6 +39,9 @@ class Checkpoint final : public WeightSource {
     size_t file;
     StoredTensor tensor;
   };
+
+  // It checks the shape and the size.
+  const Located& Find(const std::string& name, const std::vector<int64_t>& shape) const;
 
   std::vector<File> files_;
   std::map<std::string, Located> tensors_;

@@ -22,6 +22,10 @@ Head::Head(const ModelSpec& model, const WeightLoader& loader) {
                       .outputs = {transformer.width},
                       .activation = Activation::kTanh});
   }
+  if (!transformer.names.projection.empty()) {
+    steps_.emplace_back(Linear(loader, {transformer.names.projection},
+                               {transformer.width, {transformer.projection_width}, false}));
+  }
   for (const HeadStep& step : model.head) {
     if (step.kind == HeadStep::Kind::kNormalize) {
       steps_.emplace_back(UnitLength);
@@ -35,10 +39,7 @@ Head::Head(const ModelSpec& model, const WeightLoader& loader) {
 }
 
 at::Tensor Head::operator()(at::Tensor rows, const View& view) const {
-  if (view.pools == std::vector{Pool::kPooler}) {
-    TORCH_CHECK(pooler_.has_value(), "this model has no pooler");
-    rows = (*pooler_)(rows);
-  }
+  if (pooler_ && view.pools == std::vector{Pool::kPooler}) rows = (*pooler_)(rows);
   if (view.head) {
     for (const auto& step : steps_) rows = step(rows);
   }

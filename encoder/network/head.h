@@ -12,8 +12,8 @@
 
 namespace embank {
 
-// What follows pooling, in float32: BERT's pooler, Dense modules, the cut to `dimensions`, and
-// normalizing. Like LibTorch, it reports errors by throwing.
+// What follows pooling, in float32: BERT's pooler, CLIP's projection, Dense modules, the cut to
+// `dimensions`, and normalizing. Like LibTorch, it reports errors by throwing.
 class Head {
  public:
   Head(const ModelSpec& model, const WeightLoader& loader);

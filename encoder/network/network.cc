@@ -75,6 +75,7 @@ std::vector<bool> KeepOnlyPooled(std::span<Group> groups, int64_t tokens) {
 std::vector<PackedTokens> Pack(std::span<const Sequence* const> sequences,
                                const std::vector<bool>& is_pooled, size_t pass_tokens) {
   std::vector<PackedTokens> passes;
+  std::set<size_t> masked;
   auto next_is_pooled = is_pooled.begin();
   for (const Sequence* sequence : sequences) {
     for (const Window& window : sequence->windows) {
@@ -87,7 +88,12 @@ std::vector<PackedTokens> Pack(std::span<const Sequence* const> sequences,
       pass.ids.insert(pass.ids.end(), window.ids.begin(), window.ids.end());
       pass.type_ids.insert(pass.type_ids.end(), window.type_ids.begin(), window.type_ids.end());
       pass.starts.push_back(std::ssize(pass.ids));
+      pass.unmasked.push_back({window.masked_first, std::ssize(window.ids) - window.masked_last});
+      if (window.masked_first + window.masked_last > 0) masked.insert(passes.size() - 1);
     }
+  }
+  for (size_t pass = 0; pass < passes.size(); ++pass) {
+    if (!masked.contains(pass)) passes[pass].unmasked.clear();
   }
   std::erase_if(passes, [](const PackedTokens& pass) { return pass.kept.empty(); });
   return passes;
@@ -96,14 +102,20 @@ std::vector<PackedTokens> Pack(std::span<const Sequence* const> sequences,
 }  // namespace
 
 Network::Network(const ModelSpec& model, const WeightSource& weights, at::Device device,
-                 DType precision)
+                 DType precision, const std::optional<Streaming>& streaming)
     : precision_(precision),
       device_(device),
       width_(model.transformer.width),
       kernels_(ChooseKernels(device, precision)),
       transformer_(model.transformer,
-                   {weights, *kernels_, at::device(device).dtype(StateType(precision)),
-                    model.transformer.names.prefix, precision == DType::kInt8}),
+                   {.source = weights,
+                    .kernels = *kernels_,
+                    .options = at::device(device).dtype(StateType(precision)),
+                    .prefix = model.transformer.names.prefix,
+                    .int8 = precision == DType::kInt8,
+                    .maps = true,
+                    .streams = streaming.has_value()},
+                   streaming.value_or(Streaming())),
       head_(model, {weights, *kernels_, at::device(device).dtype(at::kFloat)}) {}
 
 TableSizes Network::tables() const {
@@ -114,9 +126,8 @@ TableSizes Network::tables() const {
 HiddenStates Network::Forward(std::span<const PackedTokens> passes,
                               const std::set<int>& layers) const {
   std::map<int, std::vector<at::Tensor>> parts;
-  for (const PackedTokens& pass : passes) {
-    for (auto& [layer, rows] : transformer_.Forward(pass, layers))
-      parts[layer].push_back(std::move(rows));
+  for (HiddenStates& pass : transformer_.Forward(passes, layers)) {
+    for (auto& [layer, rows] : pass) parts[layer].push_back(std::move(rows));
   }
   HiddenStates states;
   for (const int layer : layers) {
@@ -148,7 +159,8 @@ void Network::Run(std::span<Task> tasks, size_t pass_tokens) const {
 
   for (const Group& group : groups) {
     const View& view = group.view();
-    const StoredRows stored(head_(PoolRows(states, view, group.pools), view), view.format.dtype);
+    const StoredRows stored(head_(PoolRows(transformer_, states, view, group.pools), view),
+                            view.format.dtype);
     for (size_t i = 0; const Task& task : group.tasks) {
       const size_t first = group.first_rows[i];
       const std::span rows = std::span(group.ranges).subspan(first, group.first_rows[++i] - first);

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 
@@ -18,7 +19,9 @@ namespace embank {
 // LibTorch, it reports errors by throwing.
 class Network {
  public:
-  Network(const ModelSpec& model, const WeightSource& weights, at::Device device, DType precision);
+  // With `streaming`, it loads its layers for each batch, and `weights` must outlive it.
+  Network(const ModelSpec& model, const WeightSource& weights, at::Device device, DType precision,
+          const std::optional<Streaming>& streaming);
 
   // Runs up to `pass_tokens` at once, or one window. It reorders `tasks`.
   void Run(std::span<Task> tasks, size_t pass_tokens) const;

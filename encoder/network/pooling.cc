@@ -12,10 +12,11 @@ at::Tensor Concatenate(const std::vector<at::Tensor>& parts) {
   return parts.size() == 1 ? parts.front() : at::cat(parts, 1);
 }
 
-at::Tensor CombineLayers(const HiddenStates& states, const View& view) {
+at::Tensor CombineLayers(const Transformer& model, const HiddenStates& states, const View& view) {
   std::vector<at::Tensor> layers;
   layers.reserve(view.layers.size());
-  for (const int layer : view.layers) layers.push_back(states.at(layer).to(at::kFloat));
+  for (const int layer : view.layers)
+    layers.push_back(model.Output(states, layer, view.final_norm).to(at::kFloat));
   if (view.combine == Combine::kConcat) return Concatenate(layers);
   const at::Tensor sum = layers.front().clone();
   for (const at::Tensor& layer : std::span(layers).subspan(1)) sum.add_(layer);
@@ -36,7 +37,7 @@ float Weight(Pool pool, const TokenRange& range, int64_t token) {
 Bags MakeBags(Pool pool, std::span<const TokenRange> ranges) {
   Bags bags{.maximum = pool == Pool::kMax};
   for (TokenRange range : ranges) {
-    if (pool == Pool::kPooler) range.begin = range.sequence_start;
+    if (pool == Pool::kPooler) range.begin = range.sequence_start + range.pooler_token;
     if (pool == Pool::kLast) range.begin = std::max(range.begin, range.end - 1);
     if (pool == Pool::kFirst || pool == Pool::kCls || pool == Pool::kPooler)
       range.end = std::min(range.end, range.begin + 1);
@@ -61,8 +62,9 @@ std::vector<Bags> PlanPools(const View& view, std::span<const TokenRange> ranges
   return pools;
 }
 
-at::Tensor PoolRows(const HiddenStates& states, const View& view, std::span<const Bags> pools) {
-  const at::Tensor tokens = CombineLayers(states, view);
+at::Tensor PoolRows(const Transformer& model, const HiddenStates& states, const View& view,
+                    std::span<const Bags> pools) {
+  const at::Tensor tokens = CombineLayers(model, states, view);
   std::vector<at::Tensor> parts;
   for (const Bags& bags : pools) parts.push_back(bags.Pool(tokens));
   return Concatenate(parts);

@@ -18,6 +18,7 @@ namespace embank {
 std::vector<Bags> PlanPools(const View& view, std::span<const TokenRange> ranges);
 
 // Combines the view's layers and pools them.
-at::Tensor PoolRows(const HiddenStates& states, const View& view, std::span<const Bags> pools);
+at::Tensor PoolRows(const Transformer& model, const HiddenStates& states, const View& view,
+                    std::span<const Bags> pools);
 
 }  // namespace embank

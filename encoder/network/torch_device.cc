@@ -1,6 +1,7 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/zeros.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
@@ -12,8 +13,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
+#include "base/system/resources.h"
 #include "encoder/cpu/threads.h"
 #include "encoder/gpu/errors.h"
+#include "encoder/gpu/fused_attention.h"
 #include "encoder/network/torch_runner.h"
 #include "encoder/torch_module.h"
 
@@ -26,10 +29,10 @@ constexpr int kStreams = 2;
 // It goes through LibTorch's interface for any device, so that one module serves every CUDA.
 class Streams {
  public:
-  explicit Streams(c10::Device device) {
+  Streams(c10::Device device, int count) {
     const c10::impl::VirtualGuardImpl cuda(device.type());
     cuda.setDevice(device);
-    for (int i = 0; i < kStreams; ++i) idle_.push_back(cuda.getStreamFromGlobalPool(device));
+    for (int i = 0; i < count; ++i) idle_.push_back(cuda.getStreamFromGlobalPool(device));
   }
 
   void Run(absl::FunctionRef<void()> work) {
@@ -74,19 +77,35 @@ void KeepFloat32Exact() {
 Device OpenCpu(int count, std::shared_ptr<ComputeThreads> threads) {
   // Past this, threads share batches, since each batch holds memory.
   constexpr int kMostBatches = 8;
-  return {.name = "cpu",
-          .description = absl::StrCat("cpu (threads: ", count, ")"),
-          .batch_tokens = 512,
-          // One more waits, for while a finished one is being sent.
-          .batches = std::min(count, kMostBatches) + 1,
-          .run =
-              [threads = std::move(threads)](absl::FunctionRef<void()> work) {
-                threads->Run([work] {
-                  at::internal::lazy_init_num_threads();
-                  work();
-                });
-              },
-          .load = TorchRunner::Load};
+  return {
+      .name = "cpu",
+      .description = absl::StrCat("cpu (threads: ", count, ")"),
+      .batch_tokens = 512,
+      // One more waits, for while a finished one is being sent.
+      .batches = std::min(count, kMostBatches) + 1,
+      // A core computes about as many tokens in the time that a disk takes to give their weights.
+      .group_tokens = std::min<size_t>(size_t{1024} * count, 16384),
+      .run =
+          [threads = std::move(threads)](absl::FunctionRef<void()> work) {
+            threads->Run([work] {
+              at::internal::lazy_init_num_threads();
+              work();
+            });
+          },
+      .run_beside =
+          [](absl::FunctionRef<void()> work) {
+            at::internal::lazy_init_num_threads();
+            work();
+          },
+      .free_memory = FreeMemory,
+      .load = TorchRunner::Load};
+}
+
+int64_t FreeGpuMemory(c10::Device device) {
+  c10::impl::VirtualGuardImpl(device.type()).setDevice(device);
+  c10::DeviceAllocator* const allocator = c10::getDeviceAllocator(device.type());
+  allocator->emptyCache();
+  return static_cast<int64_t>(allocator->getMemoryInfo(device.index()).first);
 }
 
 // The threads stay, to bound those that tokenize.
@@ -95,19 +114,28 @@ Device OpenCuda(int index, std::shared_ptr<ComputeThreads> threads) {
   at::globalContext().lazyInitDevice(at::kCUDA);
   // cuDNN plans its attention anew for each shape, and hardly two padded groups share one.
   at::globalContext().setSDPUseCuDNN(false);
-  auto streams = std::make_shared<Streams>(device);
+  const auto on_streams = [device, threads = std::move(threads)](int count) {
+    return [streams = std::make_shared<Streams>(device, count),
+            threads](absl::FunctionRef<void()> work) {
+      at::internal::lazy_init_num_threads();
+      streams->Run(work);
+    };
+  };
+  const auto run = on_streams(kStreams);
   at::zeros({1}, device).add_(1).cpu();  // It fails if torch has no kernels for this card.
-  return {.name = device.str(),
-          .auto_precision = DType::kFloat16,
-          .batch_tokens = 16384,
-          // One more is being sent.
-          .batches = kStreams + 1,
-          .run =
-              [streams, threads = std::move(threads)](absl::FunctionRef<void()> work) {
-                at::internal::lazy_init_num_threads();
-                streams->Run(work);
-              },
-          .load = TorchRunner::Load};
+  return {
+      .name = device.str(),
+      .auto_precision = DType::kFloat16,
+      // The cards that have flash attention are those that are fast in bfloat16.
+      .wide_precision = FusedAttention::Probe(device).flash ? DType::kBfloat16 : DType::kFloat32,
+      .batch_tokens = 16384,
+      // One more is being sent.
+      .batches = kStreams + 1,
+      .group_tokens = 32768,
+      .run = run,
+      .run_beside = on_streams(1),
+      .free_memory = [device] { return FreeGpuMemory(device); },
+      .load = TorchRunner::Load};
 }
 
 }  // namespace

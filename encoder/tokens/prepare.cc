@@ -19,6 +19,12 @@ absl::StatusOr<size_t> CountPromptTokens(const Tokenizer& tokenizer, const Token
   return tokens.size() - (ends_in_special ? 1 : 0);
 }
 
+size_t FindPoolerToken(const std::vector<Token>& tokens, int id) {
+  const auto found = id < 0 ? std::ranges::max_element(tokens, {}, &Token::id)
+                            : std::ranges::find(tokens, id, &Token::id);
+  return found == tokens.end() ? 0 : found - tokens.begin();
+}
+
 // On a GPU, an id past a table would break the device for every later input.
 absl::Status CheckIds(const Sequence& sequence, TableSizes tables) {
   const int64_t types = tables.type_ids > 0 ? tables.type_ids : UINT8_MAX;
@@ -53,6 +59,12 @@ PreparedInput PrepareInput(const Tokenizer& tokenizer, const ModelSpec& model, T
     EMBANK_RETURN_IF_ERROR(tokenized->second.status());
     EMBANK_ASSIGN_OR_RETURN(Sequence sequence, MakeSequence(*tokenized->second, input, view,
                                                             model.tokenizer.truncate_left));
+    if (view.padding != Padding::kNone) {
+      if (model.tokenizer.padding.empty()) return Invalid("the tokenizer has no padding token.");
+      Pad(view, model.tokenizer, sequence);
+    }
+    if (const std::optional<int> id = model.transformer.pooled_id)
+      sequence.pooler_token = FindPoolerToken(sequence.tokens, *id);
     EMBANK_RETURN_IF_ERROR(CheckIds(sequence, tables));
     EMBANK_RETURN_IF_ERROR(
         view.format.CheckRows(view.RowsOf(input).value_or(sequence.tokens.size())));

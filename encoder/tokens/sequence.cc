@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <utility>
 
 #include "base/status.h"
@@ -133,6 +134,22 @@ absl::StatusOr<Sequence> MakeSequence(Tokenized tokenized, const Input& input, c
   }
   CutWindows(tokenized, own, capacity, view.stride, sequence);
   return sequence;
+}
+
+void Pad(const View& view, const TokenizerSpec& tokenizer, Sequence& sequence) {
+  Window& window = sequence.windows.empty() ? sequence.windows.emplace_back() : sequence.windows[0];
+  const auto count = static_cast<int32_t>(view.max_tokens - window.ids.size());
+  const auto add = [&](auto& values, auto value) {
+    values.insert(tokenizer.pads_left ? values.begin() : values.end(), count, value);
+  };
+  const int32_t id = tokenizer.padding.front();
+  add(window.ids, id);
+  add(window.type_ids, 0);
+  add(sequence.tokens, Token{.id = id, .text = -1, .word = kPaddingWord});
+  window.kept.resize(window.ids.size());
+  std::iota(window.kept.begin(), window.kept.end(), 0);
+  if (view.padding == Padding::kMasked)
+    (tokenizer.pads_left ? window.masked_first : window.masked_last) = count;
 }
 
 }  // namespace embank

@@ -145,6 +145,11 @@ absl::StatusOr<Config> ReadAdapterConfig(ModelFiles& files, bool is_in_pipeline)
 
 absl::Status ReadAdapter(ModelFiles& files, Config& config, const std::string& prefix,
                          ModelSpec& spec) {
+  if (spec.transformer.names.are_renamed) {
+    return NeedsOwnCode(
+        Unsupported("embank applies no adapter to this architecture, unless PEFT's "
+                    "merge_and_unload has merged it."));
+  }
   AdapterSpec& adapter = spec.adapter.emplace();
   const bool is_pickled = !files.Has("adapter_model.safetensors") && files.Has("adapter_model.bin");
   EMBANK_ASSIGN_OR_RETURN(

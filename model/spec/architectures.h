@@ -1,4 +1,4 @@
-// The architectures that the native worker runs, each as a short description.
+// The architectures that the native worker runs, each as a short description in families/.
 
 #pragma once
 
@@ -20,6 +20,8 @@ struct Architecture {
   std::string_view default_tokenizer;
   const KeyTable& (*keys)();
   TransformerSpec (*read)(Config& config);
+  // Its checkpoints still name that code, which transformers' own class now stands in for.
+  bool began_as_own_code = false;
 };
 
 absl::StatusOr<const Architecture*> FindArchitecture(std::string_view name);

@@ -4,6 +4,7 @@ namespace embank {
 namespace {
 
 constexpr std::string_view kOneWay = "makes the attention one-way";
+constexpr std::string_view kOwnCodeOnly = "asks for what only code of the model's own would do";
 constexpr std::string_view kOtherFeature = "makes the module work on other features";
 
 }  // namespace
@@ -101,6 +102,171 @@ const KeyTable& Qwen3Keys() {
                    .why = "asks for two-way attention, which transformers gives only for "
                           "\"is_causal\": false",
                    .needs_own_code = true}}};
+  return kTable;
+}
+
+const KeyTable& LlamaKeys() {
+  static const KeyTable kTable{
+      .followed =
+          "attention_bias head_dim hidden_act hidden_size intermediate_size is_causal mlp_bias "
+          "num_attention_heads num_hidden_layers num_key_value_heads "
+          "original_max_position_embeddings partial_rotary_factor rms_norm_eps rope_parameters "
+          "rope_scaling rope_theta",
+      .harmless = "pretraining_tp",
+      .refused = {
+          {.key = "use_bidirectional_attention", .why = kOwnCodeOnly, .needs_own_code = true}}};
+  return kTable;
+}
+
+const KeyTable& MistralKeys() {
+  static const KeyTable kTable{
+      .followed =
+          "head_dim hidden_act hidden_size intermediate_size is_causal num_attention_heads "
+          "num_hidden_layers num_key_value_heads original_max_position_embeddings "
+          "partial_rotary_factor rms_norm_eps rope_parameters rope_scaling rope_theta "
+          "sliding_window",
+      .refused = {
+          {.key = "use_bidirectional_attention", .why = kOwnCodeOnly, .needs_own_code = true},
+          {"layer_types", "makes it a Ministral model"}}};
+  return kTable;
+}
+
+// Also of Qwen2-VL and Qwen2.5-VL.
+const KeyTable& Qwen2Keys() {
+  static const KeyTable kTable{
+      .followed =
+          "head_dim hidden_act hidden_size intermediate_size is_causal layer_types "
+          "max_window_layers num_attention_heads num_hidden_layers num_key_value_heads "
+          "original_max_position_embeddings partial_rotary_factor rms_norm_eps rope_parameters "
+          "rope_scaling rope_theta sliding_window text_config use_sliding_window",
+      .harmless = "vision_*",
+      .refused = {
+          {.key = "use_bidirectional_attention", .why = kOwnCodeOnly, .needs_own_code = true}}};
+  return kTable;
+}
+
+const KeyTable& Gemma2Keys() {
+  static const KeyTable kTable{
+      .followed =
+          "attention_bias attn_logit_softcapping head_dim hidden_activation hidden_size "
+          "intermediate_size is_causal layer_types num_attention_heads num_hidden_layers "
+          "num_key_value_heads original_max_position_embeddings partial_rotary_factor "
+          "query_pre_attn_scalar rms_norm_eps rope_parameters rope_scaling rope_theta "
+          "sliding_window",
+      .harmless = "final_logit_softcapping",
+      .refused = {
+          {.key = "use_bidirectional_attention", .why = kOwnCodeOnly, .needs_own_code = true}}};
+  return kTable;
+}
+
+// transformers does not limit this model's scores, whatever its settings say.
+const KeyTable& Gemma3Keys() {
+  static const KeyTable kTable{
+      .followed =
+          "attention_bias head_dim hidden_activation hidden_size intermediate_size is_causal "
+          "layer_types num_attention_heads num_hidden_layers num_key_value_heads "
+          "original_max_position_embeddings partial_rotary_factor query_pre_attn_scalar "
+          "rms_norm_eps rope_local_base_freq rope_parameters rope_scaling rope_theta "
+          "sliding_window sliding_window_pattern use_bidirectional_attention",
+      .harmless = "attn_logit_softcapping final_logit_softcapping"};
+  return kTable;
+}
+
+// Around the "text_config" of LLaVA, Mistral 3 and Gemma 3.
+const KeyTable& VisionLanguageKeys() {
+  static const KeyTable kTable{
+      .followed = "text_config",
+      .harmless =
+          "*_token_index image_* mm_* multimodal_* projector_* spatial_merge_size vision_*"};
+  return kTable;
+}
+
+// Also of mT5 and UMT5.
+const KeyTable& T5Keys() {
+  static const KeyTable kTable{
+      .followed =
+          "d_ff d_kv d_model dense_act_fn feed_forward_proj head_dim hidden_size is_gated_act "
+          "layer_norm_epsilon num_attention_heads num_heads num_hidden_layers num_layers "
+          "relative_attention_max_distance relative_attention_num_buckets",
+      .harmless = "num_decoder_layers scale_decoder_outputs",
+      .refused = {{"is_decoder", kOneWay}}};
+  return kTable;
+}
+
+const KeyTable& ClipKeys() {
+  static const KeyTable kTable{
+      .followed =
+          "eos_token_id hidden_act hidden_size intermediate_size is_causal layer_norm_eps "
+          "num_attention_heads num_hidden_layers projection_dim text_config text_config_dict",
+      .harmless = "logit_scale_init_value vision_config*"};
+  return kTable;
+}
+
+const KeyTable& EsmKeys() {
+  static const KeyTable kTable{
+      .followed =
+          "head_dim hidden_size intermediate_size layer_norm_eps mask_token_id "
+          "num_attention_heads num_hidden_layers position_embedding_type rope_theta "
+          "token_dropout",
+      .harmless = "embedding_size esmfold_config vocab_list",
+      .refused = {{"add_cross_attention", "adds attention to a second input"},
+                  {"is_decoder", kOneWay},
+                  {"emb_layer_norm_before", "is of ESM-1, and embank runs only ESM-2"},
+                  {"is_folding_model", "makes it ESMFold"}}};
+  return kTable;
+}
+
+const KeyTable& NomicBertKeys() {
+  static const KeyTable kTable{
+      .followed =
+          "head_dim hidden_act hidden_size intermediate_size layer_norm_eps layer_norm_epsilon "
+          "n_embd n_head n_inner n_layer num_attention_heads num_hidden_layers "
+          "original_max_position_embeddings partial_rotary_factor rope_parameters rope_scaling "
+          "rope_theta rotary_emb_base rotary_emb_fraction",
+      .harmless = "type_vocab_size",
+      .refused = {
+          {.key = "activation_function",
+           .why = kOwnCodeOnly,
+           .usual_value = "swiglu",
+           .needs_own_code = true},
+          {.key = "causal", .why = kOwnCodeOnly, .needs_own_code = true},
+          {.key = "moe_every_n_layers", .why = kOwnCodeOnly, .needs_own_code = true},
+          {.key = "parallel_block", .why = kOwnCodeOnly, .needs_own_code = true},
+          {.key = "prenorm", .why = kOwnCodeOnly, .needs_own_code = true},
+          {.key = "rotary_emb_interleaved", .why = kOwnCodeOnly, .needs_own_code = true},
+          {.key = "rotary_emb_scale_base", .why = kOwnCodeOnly, .needs_own_code = true},
+          {.key = "rotary_scaling_factor", .why = kOwnCodeOnly, .needs_own_code = true},
+          {.key = "scale_attn_by_inverse_layer_idx", .why = kOwnCodeOnly, .needs_own_code = true},
+          {.key = "use_rms_norm", .why = kOwnCodeOnly, .needs_own_code = true}}};
+  return kTable;
+}
+
+const KeyTable& GteKeys() {
+  static const KeyTable kTable{
+      .followed =
+          "head_dim hidden_act hidden_size intermediate_size layer_norm_eps num_attention_heads "
+          "num_hidden_layers original_max_position_embeddings partial_rotary_factor "
+          "rope_parameters rope_scaling rope_theta type_vocab_size",
+      .refused = {{.key = "layer_norm_type",
+                   .why = kOwnCodeOnly,
+                   .usual_value = "layer_norm",
+                   .needs_own_code = true},
+                  {.key = "logn_attention_scale", .why = kOwnCodeOnly, .needs_own_code = true},
+                  {.key = "position_embedding_type",
+                   .why = kOwnCodeOnly,
+                   .usual_value = "rope",
+                   .needs_own_code = true}}};
+  return kTable;
+}
+
+const KeyTable& ScaledRotaryKeys() {
+  static const KeyTable kTable{
+      .followed =
+          "factor high_freq_factor low_freq_factor original_max_position_embeddings "
+          "partial_rotary_factor rope_theta rope_type type",
+      .harmless = "mrope_section",
+      .refused = {{"full_attention", "sets the positions of some layers apart"},
+                  {"sliding_attention", "sets the positions of some layers apart"}}};
   return kTable;
 }
 

@@ -32,12 +32,24 @@ struct KeyTable {
 // config.json: what every architecture has, and what each adds.
 const KeyTable& ModelKeys();
 const KeyTable& BertKeys();
+const KeyTable& ClipKeys();
 const KeyTable& DebertaKeys();
 const KeyTable& DistilBertKeys();
+const KeyTable& EsmKeys();
+const KeyTable& Gemma2Keys();
+const KeyTable& Gemma3Keys();
+const KeyTable& GteKeys();
+const KeyTable& LlamaKeys();
+const KeyTable& MistralKeys();
 const KeyTable& ModernBertKeys();
 const KeyTable& MpnetKeys();
+const KeyTable& NomicBertKeys();
+const KeyTable& Qwen2Keys();
 const KeyTable& Qwen3Keys();
-const KeyTable& RotaryKeys();  // Within its "rope_parameters".
+const KeyTable& T5Keys();
+const KeyTable& VisionLanguageKeys();
+const KeyTable& RotaryKeys();        // Within its "rope_parameters".
+const KeyTable& ScaledRotaryKeys();  // The same, where embank follows a scaling.
 
 const KeyTable& TokenizerKeys();  // tokenizer_config.json
 const KeyTable& AdapterKeys();    // adapter_config.json

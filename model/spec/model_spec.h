@@ -25,6 +25,8 @@ struct TokenizerSpec {
   bool split_special_tokens = false;  // Whether their names in a text are ordinary text.
   bool gives_type_ids = true;
   bool truncate_left = false;
+  bool pads_left = false;
+  int32_t unknown_id = -1;  // As in ModelDescription.
 };
 
 // What LoRA adds to a module's weight: `scale` times `up` times `down`. These name its tensors.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
@@ -23,6 +25,7 @@ bool IsHarmless(std::string_view name, const TransformerSpec& spec) {
                                    "_embeddings._weight"};
   if (std::ranges::any_of(kEndings, [name](const char* end) { return name.ends_with(end); }))
     return true;
+  if (name == spec.names.tied_embeddings + ".weight") return true;
   // A configuration may use just the first layers.
   size_t layer = 0;
   return absl::ConsumePrefix(&name, spec.names.layer) &&
@@ -41,6 +44,24 @@ absl::Status TakePart(const EncoderPart& part, const std::string& prefix, Tensor
     if (!part.has_bias) break;
   }
   return absl::OkStatus();
+}
+
+// Settles the names that differ between checkpoints of one architecture.
+void ChooseNames(const TensorIndex& tensors, TransformerSpec& spec) {
+  TensorNames& names = spec.names;
+  const auto has = [&](const std::string& part) { return tensors.contains(names.prefix + part); };
+  std::vector<std::string> prefixes = std::exchange(names.other_prefixes, {});
+  prefixes.emplace_back();
+  for (const std::string& other : prefixes) {
+    if (!has(names.word_embeddings + ".weight")) names.prefix = other;
+  }
+  if (!has(names.word_embeddings + ".weight") && has(names.tied_embeddings + ".weight"))
+    std::swap(names.word_embeddings, names.tied_embeddings);
+  if (!has(names.pooler + ".weight") || !has(names.pooler + ".bias")) names.pooler.clear();
+  for (const std::string& name : std::views::keys(tensors)) {
+    if (spec.saves_rotary_rates && names.rotary_rates.empty() && name.ends_with(".inv_freq"))
+      names.rotary_rates = absl::StripPrefix(name, names.prefix);
+  }
 }
 
 }  // namespace
@@ -65,11 +86,14 @@ std::vector<EncoderPart> ListParts(const TransformerSpec& spec) {
   for (size_t layer = 0; layer < spec.layers.size(); ++layer) {
     at = absl::StrCat(names.layer, layer, ".");
     add(names.qkv, kLinear, spec.attention_bias);
-    add({names.position_query, names.position_key, names.attention_output}, kLinear,
-        spec.attention_bias);
+    add({names.position_query, names.position_key}, kLinear, spec.attention_bias);
+    add({names.own_relative_embeddings}, kEmbeddings, false);
+    add({names.attention_output}, kLinear, spec.attention_output_bias);
     add(names.expansion, kLinear, spec.feed_forward_bias);
-    add({names.contraction}, kLinear, spec.feed_forward_bias);
-    add({names.query_norm, names.key_norm, names.feed_forward_norm}, kOther, spec.norm.bias);
+    add({names.contraction}, kLinear, spec.contraction_bias);
+    add({names.query_norm, names.key_norm, names.feed_forward_norm, names.attention_output_norm,
+         names.feed_forward_output_norm},
+        kOther, spec.norm.bias);
     if (spec.HasAttentionNorm(layer)) add({names.attention_norm}, kOther, spec.norm.bias);
   }
   return parts;
@@ -78,8 +102,8 @@ std::vector<EncoderPart> ListParts(const TransformerSpec& spec) {
 bool IsWithinEncoder(const std::string& name, const TransformerSpec& spec) {
   const TensorNames& names = spec.names;
   return std::ranges::any_of(
-      std::array{&names.word_embeddings, &names.embedding_projection, &names.layer,
-                 &names.final_norm},
+      std::array{&names.word_embeddings, &names.tied_embeddings, &names.embedding_norm,
+                 &names.embedding_projection, &names.layer, &names.final_norm},
       [&name](const std::string* part) { return FirstPart(*part) == FirstPart(name); });
 }
 
@@ -91,16 +115,16 @@ absl::Status CheckType(const std::string& name, const StoredTensor& tensor) {
 }
 
 absl::Status AccountForTensors(const TensorIndex& tensors, ModelSpec& spec) {
-  TensorNames& names = spec.transformer.names;
-  if (!tensors.contains(names.prefix + names.word_embeddings + ".weight")) names.prefix.clear();
-  const std::string pooler = names.prefix + names.pooler;
-  if (!tensors.contains(pooler + ".weight") || !tensors.contains(pooler + ".bias"))
-    names.pooler.clear();
-  spec.description.has_pooler = !names.pooler.empty();
+  ChooseNames(tensors, spec.transformer);
+  const TensorNames& names = spec.transformer.names;
+  spec.description.has_pooler = !names.pooler.empty() || spec.transformer.pooled_id;
 
   TensorIndex unused = tensors;
   for (const EncoderPart& part : ListParts(spec.transformer))
     EMBANK_RETURN_IF_ERROR(TakePart(part, names.prefix, unused));
+  if (!names.projection.empty())
+    EMBANK_RETURN_IF_ERROR(
+        TakePart({names.projection, EncoderPart::Kind::kLinear, false}, "", unused));
   for (const auto& [whole_name, tensor] : unused) {
     const std::string name(absl::StripPrefix(whole_name, names.prefix));
     if (!IsWithinEncoder(name, spec.transformer)) {

@@ -116,12 +116,16 @@ absl::StatusOr<v1::ResolveViewResponse> Bank::ResolveView(const v1::ResolveViewR
                                                           Access access) {
   EMBANK_RETURN_IF_ERROR(CheckKnownFields(request));
   EMBANK_ASSIGN_OR_RETURN(const BoundView bound, Resolve(request.view(), access));
-  v1::ResolveViewResponse response = ToProto(ViewInfo{.model = bound.model->PinnedName(),
-                                                      .id = bound.id.Hex(),
-                                                      .canonical_text = bound.id.canonical_text,
-                                                      .format = bound.view.format,
-                                                      .context = bound.view.context});
   const ModelDescription& model = bound.model->description;
+  const bool is_padded = bound.view.padding != Padding::kNone;
+  v1::ResolveViewResponse response =
+      ToProto(ViewInfo{.model = bound.model->PinnedName(),
+                       .id = bound.id.Hex(),
+                       .canonical_text = bound.id.canonical_text,
+                       .format = bound.view.format,
+                       .context = bound.view.context,
+                       .padded_rows = is_padded ? bound.view.max_tokens : 0,
+                       .unknown_id = model.unknown_id});
   response.set_full_width(FullWidth(bound.view, model));
   response.set_task_max_tokens(TaskLimit(FromNumber<RetrievalTask>(request.view().task()), model));
   return response;

@@ -93,6 +93,7 @@ WorkerStarter::Process WorkerStarter::Start(CommandLine command, const std::stri
   add("--listen", GrpcTarget("unix:" + socket.string()));
   add("--device", device);
   add("--threads", options_.threads > 0 ? options_.threads : share);
+  if (options_.memory > 0) add("--memory", options_.memory);
   if (options_.gpu_memory > 0) add("--gpu-memory", options_.gpu_memory);
   EMBANK_ASSIGN_OR_RETURN(
       std::unique_ptr started,

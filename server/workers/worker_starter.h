@@ -22,7 +22,8 @@ struct WorkerOptions {
   std::vector<std::string> devices;  // Each gets workers of its own. None: "auto".
   std::vector<std::string> remotes;  // The addresses of workers that run on their own.
   int threads = 0;                   // Of each worker. 0: the devices share the available CPUs.
-  uint64_t gpu_memory = 0;           // Of each worker. 0: no limit.
+  uint64_t memory = 0;               // Of each worker, on its device. 0: no limit.
+  uint64_t gpu_memory = 0;           // The same, but only on a GPU.
   int max_loaded = 0;                // On each device. 0: any number of models.
   absl::Duration idle_timeout = absl::Seconds(60);
   absl::Duration timeout = absl::Minutes(10);  // For a start, a load or a batch. Then it has hung.

@@ -12,7 +12,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelDescription, fingerprint, w
                                                 has_pooler, is_causal, padding, max_positions,
                                                 max_tokens, max_sentence_tokens, max_query_tokens,
                                                 max_document_tokens, pools, head_width, normalize,
-                                                dimensions, prompt, named_prompts, takes_task)
+                                                dimensions, prompt, named_prompts, takes_task,
+                                                unknown_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelRecord, description, names)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(NameRecord, fingerprint, origin, source)
 

@@ -1,7 +1,9 @@
 """What can be tested of the GPU's forward pass without one."""
 
 import collections
+import functools
 
+import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -24,12 +26,15 @@ WAYS = [
     ("int8", "efficient"),
 ]
 
+# Their scores are more than a product, which no fused kernel takes.
+HAVE_TERMS = ("deberta-v2", "gemma2", "mpnet", "mt5", "t5", "umt5")
+
 
 @pytest.fixture(scope="module", params=architectures.VARIANTS)
 def case(request):
     case = architectures.Case(request.param)
     spec = describe_model(case.model.config)
-    case.open = lambda *settings: Forward(LIBRARY, spec, case.model, *settings)
+    case.open = functools.partial(Forward, LIBRARY, spec, case.tensors())
     return case
 
 
@@ -67,8 +72,10 @@ def test_no_tensor_strays_and_the_best_kernel_is_used(case, precision, attention
     with Recorder() as recorder:
         forward.means(case.sequences)
     assert recorder.faults == []
-    has_terms = case.model.config.model_type in ("mpnet", "deberta-v2")
+    has_terms = case.model.config.model_type in HAVE_TERMS
     is_fused = attention != "padded" and not has_terms
+    # Every layer of this one has a limited reach.
+    is_fused &= (case.model.config.model_type, attention) != ("mistral", "efficient")
     assert (recorder.counts[f"_{attention}_attention_forward"] > 0) == is_fused
     assert recorder.counts["linear"] >= 12
 
@@ -83,3 +90,9 @@ def test_more_sentences_take_no_more_operations(case, attention):
         return recorder.counts
 
     assert count_operations(7) == count_operations(700)
+
+
+def test_loading_a_layer_at_a_time_gives_the_same_bits(case):
+    whole, streamed = (case.open("cpu", "float32", "padded", streams) for streams in (False, True))
+    sequences = case.sequences[:6]
+    np.testing.assert_array_equal(streamed.all_layers(sequences), whole.all_layers(sequences))

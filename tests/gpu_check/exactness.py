@@ -7,13 +7,22 @@ import embank
 from gpu_check.architectures import TOLERANCES, VARIANTS, Case
 
 
+def save_with_numbers(model, folder, **options):
+    """With a tokenizer whose words are the token ids."""
+    model.save_pretrained(folder)
+    size = model.config.get_text_config().vocab_size
+    words = {str(number): number for number in range(size)}
+    backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, unk_token="0"))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **options).save_pretrained(
+        folder
+    )
+    return folder
+
+
 def write_case(name, folder):
     case = Case(name)
-    case.model.save_pretrained(folder)
-    # The inputs are token ids, so any vocabulary will do.
-    words = {str(number): number for number in range(case.model.config.vocab_size)}
-    backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, unk_token="0"))
-    transformers.PreTrainedTokenizerFast(tokenizer_object=backend).save_pretrained(folder)
+    save_with_numbers(case.model, folder)
     return case
 
 
@@ -24,9 +33,10 @@ def check_architectures(device, folder):
     computed_in = {
         "auto": "float32" if device == "cpu" else "float16",
         "float32": "float32",
+        "bfloat16": "bfloat16",
         "int8": "int8",
     }
-    print(f"| | {' | '.join(computed_in)} |\n| --- | --- | --- | --- |")
+    print(f"| | {' | '.join(computed_in)} |\n| --- | --- | --- | --- | --- |")
     wrong = []
     with embank.launch([folder / name for name in cases], folder / "store", device=device) as bank:
         for name, case in cases.items():
@@ -35,7 +45,9 @@ def check_architectures(device, folder):
                 options = {"level": "token", "layers": "all", "precision": precision}
                 states = bank.view(folder / name, **options).get(case.sequences).values
                 cells.append(f"{case.difference(states):.0e}")
-                if not case.difference(states) <= TOLERANCES[dtype]:
+                overflows = any(family in name for family in ("t5", "gemma"))
+                is_wide = dtype == "float16" and overflows
+                if not case.difference(states) <= TOLERANCES["bfloat16" if is_wide else dtype]:
                     wrong.append((name, precision))
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
     assert not wrong, wrong

@@ -20,6 +20,14 @@ ARCHITECTURES = {
     "modernbert": "ModernBert",
     "mpnet": "Mpnet",
     "qwen3": "Qwen3",
+    **dict.fromkeys(["mt5", "t5", "umt5"], "T5"),
+    "esm": "Esm",
+    "gemma2": "Gemma2",
+    "gte": "Gte",
+    "llama": "Llama",
+    "mistral": "Mistral",
+    "nomic_bert": "NomicBert",
+    "qwen2": "Qwen2",
 }
 TOKENIZERS = ["Bert", "Camembert", "DebertaV2", "GPT2", "MPNet", "Qwen2", "Roberta", "XLMRoberta"]
 

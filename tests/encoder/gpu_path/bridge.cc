@@ -21,7 +21,7 @@ using nlohmann::json;
 // Float32 tensors in the caller's memory.
 class BorrowedWeights final : public WeightSource {
  public:
-  explicit BorrowedWeights(const json& tensors) : tensors_(tensors) {}
+  explicit BorrowedWeights(json tensors) : tensors_(std::move(tensors)) {}
 
   at::Tensor Read(const std::string& name, const std::vector<int64_t>& /*shape*/,
                   at::TensorOptions options) const override {
@@ -32,7 +32,7 @@ class BorrowedWeights final : public WeightSource {
   }
 
  private:
-  const json& tensors_;
+  const json tensors_;
 };
 
 std::unique_ptr<Kernels> MakeKernels(at::Device device, const std::string& best) {
@@ -53,16 +53,26 @@ struct Model {
       : spec(settings.at("spec").get<TransformerSpec>()),
         device(settings.at("device").get<std::string>()),
         kernels(MakeKernels(device, settings.at("attention"))),
-        transformer(spec, {BorrowedWeights(settings.at("tensors")), *kernels,
-                           at::device(device).dtype(StateType(settings.at("precision"))), "",
-                           settings.at("precision") == "int8"}) {}
+        weights(settings.at("tensors")),
+        transformer(spec,
+                    {.source = weights,
+                     .kernels = *kernels,
+                     .options = at::device(device).dtype(StateType(settings.at("precision"))),
+                     .int8 = settings.at("precision") == "int8",
+                     .streams = settings.value("streams", false)},
+                    {.beside = [](const auto& load) { load(); }}) {}
+
+  at::Tensor Layers(const PackedTokens& tokens, const std::set<int>& layers) const {
+    const HiddenStates states = transformer.Forward({&tokens, 1}, layers).front();
+    std::vector<at::Tensor> parts;
+    for (const int layer : layers) parts.push_back(transformer.Output(states, layer, {}));
+    return (parts.size() == 1 ? parts.front() : at::cat(parts, 1)).to(at::kFloat);
+  }
 
   at::Tensor AllLayers(const PackedTokens& tokens) const {
     std::set<int> layers;
     while (layers.size() <= spec.layers.size()) layers.insert(static_cast<int>(layers.size()));
-    std::vector<at::Tensor> parts;
-    for (const auto& [layer, rows] : transformer.Forward(tokens, layers)) parts.push_back(rows);
-    return at::cat(parts, 1).to(at::kFloat);
+    return Layers(tokens, layers);
   }
 
   at::Tensor Means(const PackedTokens& tokens) const {
@@ -71,13 +81,13 @@ struct Model {
       const int64_t length = tokens.starts[i + 1] - tokens.starts[i];
       bags.weights.insert(bags.weights.end(), length, 1.F / length);
     }
-    const int last = static_cast<int>(spec.layers.size());
-    return bags.Pool(transformer.Forward(tokens, {last}).at(last).to(at::kFloat));
+    return bags.Pool(Layers(tokens, {static_cast<int>(spec.layers.size())}));
   }
 
   const TransformerSpec spec;
   const at::Device device;
   const std::unique_ptr<Kernels> kernels;
+  const BorrowedWeights weights;
   const Transformer transformer;
 };
 

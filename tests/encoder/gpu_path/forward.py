@@ -20,19 +20,20 @@ def _pointer(array):
 class Forward:
     """`attention` is the best kernel that it may use: flash, efficient or padded; or any."""
 
-    def __init__(self, library, spec, model, device, precision, attention="any"):
+    def __init__(self, library, spec, tensors, device, precision, attention="any", streams=False):
         self._library = ctypes.CDLL(str(library))
         self._library.Open.restype = self._library.Run.restype = ctypes.c_char_p
         self._spec, self._has_values = spec, device != "meta"
-        tensors = {name: each.float().contiguous() for name, each in model.state_dict().items()}
+        self._tensors = {name: each.float().contiguous() for name, each in tensors.items()}
         settings = {
             "spec": spec,
             "device": device,
             "precision": precision,
             "attention": attention,
+            "streams": streams,
             "tensors": {
                 name: {"address": each.data_ptr(), "shape": list(each.shape)}
-                for name, each in tensors.items()
+                for name, each in self._tensors.items()
             },
         }
         self._model = ctypes.c_void_p()

@@ -10,6 +10,7 @@ CHOICES = {
     "overflow": embank_pb2.Overflow,
     "dtype": embank_pb2.Dtype,
     "precision": embank_pb2.Precision,
+    "padding": embank_pb2.Padding,
     "task": embank_pb2.Task,
 }
 

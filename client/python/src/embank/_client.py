@@ -97,6 +97,8 @@ class Client:
         stride: int | None = None,
         context: int | str | None = None,
         special_tokens: bool | None = None,
+        padding: str | None = None,
+        final_norm: bool | None = None,
         dtype: Any = None,
         precision: str | None = None,
     ) -> View:
@@ -122,8 +124,12 @@ class Client:
             stride: The tokens that windows overlap by. By default, half of `max_tokens`.
             context: How many words on each side of an InContext the model sees, or "fill".
             special_tokens: At word level, whether the opening and closing token get a row each.
+            padding: At token level, "unmasked" or "masked" pads to `max_tokens` and keeps those
+                rows too. The model attends to the padding, or does not. Its `word_ids` are -2.
+            final_norm: Whether `layers` go through the model's last norm. By default, only
+                the last layer does.
             dtype: "float32", "float16", "bfloat16" or "int8", as stored.
-            precision: "auto", "float32" or "int8", of the arithmetic.
+            precision: "auto", "float32", "bfloat16" or "int8", of the arithmetic.
         """
         model = self._link.dialer.model_name(os.fspath(model))
         arguments = {name: value for name, value in locals().items() if name != "self"}
@@ -227,6 +233,7 @@ def launch(
     cache_size: int | str | None = None,
     idle_timeout: float | None = None,
     max_loaded: int | None = None,
+    memory: int | str | None = None,
     gpu_memory: int | str | None = None,
     max_store_size: int | str | None = None,
     base: Path | None = None,
@@ -243,13 +250,15 @@ def launch(
         models: As for `embank serve --model`. A running daemon adds them. For this client, each
             name keeps its model, whatever other jobs give that name to.
         store: The store's folder, made if it is missing.
-        device: Like the next seven, a flag of `embank serve`; a running daemon keeps its own. A
+        device: Like the next eight, a flag of `embank serve`; a running daemon keeps its own. A
             GPU is an error if there is none, or if that daemon computes on the CPU.
         threads: Each worker's CPU threads.
         cache_size: Bytes, or a size such as "4GB".
         idle_timeout: Seconds without a miss, after which the worker stops.
         max_loaded: How many models may be loaded on a device at once.
-        gpu_memory: The most that a worker may take of its GPU, written like `cache_size`.
+        memory: The most that a worker may take of its device, written like `cache_size`. A
+            larger model runs layer by layer.
+        gpu_memory: The same, but only for a GPU.
         max_store_size: The most disk that the entries may take, written likewise.
         base: A backup to read for what the store lacks.
         timeout: As for Client.
@@ -262,6 +271,7 @@ def launch(
         "cache-size": cache_size,
         "idle-timeout": idle_timeout,
         "max-loaded": max_loaded,
+        "memory": memory,
         "gpu-memory": gpu_memory,
         "max-store-size": max_store_size,
         "base": None if base is None else os.fspath(base),

@@ -42,7 +42,9 @@ class View(Source[Batch]):
         self._full_width = resolved.full_width
         self._task_max_tokens = resolved.task_max_tokens
         row_format = RowFormat(self.level, self.dtype, self.width)
-        self._part = Part(options.SerializeToString(), row_format, resolved.context)
+        self._part = Part(
+            options.SerializeToString(), row_format, resolved.context, resolved.padded_rows
+        )
         self._fetcher = Fetcher(link, [self._part])
 
     def __repr__(self) -> str:
@@ -70,8 +72,8 @@ class View(Source[Batch]):
         inputs = as_sequence(inputs)
         options = embank_pb2.View.FromString(self._part.options)
         options.tokens_only = True
-        part = Part(
-            options.SerializeToString(), RowFormat("token", "float32", 0), self._part.context
+        part = self._part._replace(
+            options=options.SerializeToString(), row_format=RowFormat("token", "float32", 0)
         )
         batch = Fetcher(self._fetcher.link, [part]).get(inputs, PACKED)
         columns = (batch.ids, batch.type_ids, batch.word_ids, batch.offsets)

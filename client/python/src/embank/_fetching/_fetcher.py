@@ -45,6 +45,7 @@ class Part(NamedTuple):
     options: bytes
     row_format: _replies.RowFormat
     context: int
+    padded_rows: int = 0
 
 
 class Fetcher:
@@ -55,7 +56,8 @@ class Fetcher:
         views = [embank_pb2.View.FromString(part.options) for part in parts]
         formats = [part.row_format for part in parts]
         bound = _requests.ReplyBound(
-            sum(each.row_bytes for each in formats if each.level == "sentence"),
+            sum(each.row_bytes for each in formats if each.level == "sentence")
+            + sum(part.row_format.row_bytes * part.padded_rows for part in parts),
             sum(each.row_bytes for each in formats if each.level != "sentence"),
         )
         self._context = max(part.context for part in parts)

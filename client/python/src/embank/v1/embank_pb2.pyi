@@ -54,6 +54,14 @@ class Precision(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PRECISION_AUTO: _ClassVar[Precision]
     PRECISION_FLOAT32: _ClassVar[Precision]
     PRECISION_INT8: _ClassVar[Precision]
+    PRECISION_BFLOAT16: _ClassVar[Precision]
+
+class Padding(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    PADDING_UNSPECIFIED: _ClassVar[Padding]
+    PADDING_NONE: _ClassVar[Padding]
+    PADDING_UNMASKED: _ClassVar[Padding]
+    PADDING_MASKED: _ClassVar[Padding]
 
 class Task(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -98,6 +106,11 @@ PRECISION_UNSPECIFIED: Precision
 PRECISION_AUTO: Precision
 PRECISION_FLOAT32: Precision
 PRECISION_INT8: Precision
+PRECISION_BFLOAT16: Precision
+PADDING_UNSPECIFIED: Padding
+PADDING_NONE: Padding
+PADDING_UNMASKED: Padding
+PADDING_MASKED: Padding
 TASK_UNSPECIFIED: Task
 TASK_QUERY: Task
 TASK_DOCUMENT: Task
@@ -108,7 +121,7 @@ COLUMN_TYPE_BOOL: ColumnType
 COLUMN_TYPE_TEXT: ColumnType
 
 class View(_message.Message):
-    __slots__ = ("model", "level", "layers", "all_layers", "combine", "pool", "normalize", "prompt", "prompt_name", "dimensions", "max_tokens", "overflow", "dtype", "precision", "stride", "context", "fill_context", "special_tokens", "tokens_only", "task")
+    __slots__ = ("model", "level", "layers", "all_layers", "combine", "pool", "normalize", "prompt", "prompt_name", "dimensions", "max_tokens", "overflow", "dtype", "precision", "stride", "context", "fill_context", "special_tokens", "tokens_only", "task", "padding", "final_norm")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     LEVEL_FIELD_NUMBER: _ClassVar[int]
     LAYERS_FIELD_NUMBER: _ClassVar[int]
@@ -129,6 +142,8 @@ class View(_message.Message):
     SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
     TOKENS_ONLY_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
+    FINAL_NORM_FIELD_NUMBER: _ClassVar[int]
     model: str
     level: Level
     layers: _containers.RepeatedScalarFieldContainer[int]
@@ -149,7 +164,9 @@ class View(_message.Message):
     special_tokens: bool
     tokens_only: bool
     task: Task
-    def __init__(self, model: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., layers: _Optional[_Iterable[int]] = ..., all_layers: _Optional[bool] = ..., combine: _Optional[_Union[Combine, str]] = ..., pool: _Optional[_Union[Pool, str]] = ..., normalize: _Optional[bool] = ..., prompt: _Optional[str] = ..., prompt_name: _Optional[str] = ..., dimensions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[Overflow, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., precision: _Optional[_Union[Precision, str]] = ..., stride: _Optional[int] = ..., context: _Optional[int] = ..., fill_context: _Optional[bool] = ..., special_tokens: _Optional[bool] = ..., tokens_only: _Optional[bool] = ..., task: _Optional[_Union[Task, str]] = ...) -> None: ...
+    padding: Padding
+    final_norm: bool
+    def __init__(self, model: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., layers: _Optional[_Iterable[int]] = ..., all_layers: _Optional[bool] = ..., combine: _Optional[_Union[Combine, str]] = ..., pool: _Optional[_Union[Pool, str]] = ..., normalize: _Optional[bool] = ..., prompt: _Optional[str] = ..., prompt_name: _Optional[str] = ..., dimensions: _Optional[int] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[Overflow, str]] = ..., dtype: _Optional[_Union[Dtype, str]] = ..., precision: _Optional[_Union[Precision, str]] = ..., stride: _Optional[int] = ..., context: _Optional[int] = ..., fill_context: _Optional[bool] = ..., special_tokens: _Optional[bool] = ..., tokens_only: _Optional[bool] = ..., task: _Optional[_Union[Task, str]] = ..., padding: _Optional[_Union[Padding, str]] = ..., final_norm: _Optional[bool] = ...) -> None: ...
 
 class Input(_message.Message):
     __slots__ = ("text", "words", "pair", "token_ids")
@@ -196,7 +213,7 @@ class ResolveViewRequest(_message.Message):
     def __init__(self, view: _Optional[_Union[View, _Mapping]] = ...) -> None: ...
 
 class ResolveViewResponse(_message.Message):
-    __slots__ = ("model", "id", "canonical_text", "format", "context", "full_width", "task_max_tokens")
+    __slots__ = ("model", "id", "canonical_text", "format", "context", "full_width", "task_max_tokens", "padded_rows", "unknown_id")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     CANONICAL_TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -204,6 +221,8 @@ class ResolveViewResponse(_message.Message):
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     FULL_WIDTH_FIELD_NUMBER: _ClassVar[int]
     TASK_MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    PADDED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_ID_FIELD_NUMBER: _ClassVar[int]
     model: str
     id: str
     canonical_text: str
@@ -211,7 +230,9 @@ class ResolveViewResponse(_message.Message):
     context: int
     full_width: int
     task_max_tokens: int
-    def __init__(self, model: _Optional[str] = ..., id: _Optional[str] = ..., canonical_text: _Optional[str] = ..., format: _Optional[_Union[RowFormat, _Mapping]] = ..., context: _Optional[int] = ..., full_width: _Optional[int] = ..., task_max_tokens: _Optional[int] = ...) -> None: ...
+    padded_rows: int
+    unknown_id: int
+    def __init__(self, model: _Optional[str] = ..., id: _Optional[str] = ..., canonical_text: _Optional[str] = ..., format: _Optional[_Union[RowFormat, _Mapping]] = ..., context: _Optional[int] = ..., full_width: _Optional[int] = ..., task_max_tokens: _Optional[int] = ..., padded_rows: _Optional[int] = ..., unknown_id: _Optional[int] = ...) -> None: ...
 
 class RowFormat(_message.Message):
     __slots__ = ("level", "dtype", "width")

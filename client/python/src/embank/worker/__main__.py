@@ -62,13 +62,14 @@ def main() -> None:
     parser.add_argument("--listen", required=True)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int)
+    parser.add_argument("--memory", type=int)
     parser.add_argument("--gpu-memory", type=int)
     arguments = parser.parse_args()
     restart_with_settings(arguments.threads)
     forbid_tf32()
     device = limit_devices(arguments.device)
-    if arguments.gpu_memory:
-        limit_gpu_memory(arguments.gpu_memory)
+    if arguments.memory or arguments.gpu_memory:
+        limit_gpu_memory(min(filter(None, [arguments.memory, arguments.gpu_memory])))
 
     import grpc
 

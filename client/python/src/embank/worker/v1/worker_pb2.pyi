@@ -121,7 +121,7 @@ class Job(_message.Message):
     def __init__(self, id: _Optional[int] = ..., input: _Optional[_Union[_embank_pb2.Input, _Mapping]] = ..., views: _Optional[_Iterable[_Union[ResolvedView, _Mapping]]] = ...) -> None: ...
 
 class ResolvedView(_message.Message):
-    __slots__ = ("format", "layers", "combine", "pools", "head", "normalize", "prompt", "max_tokens", "overflow", "precision", "stride", "fill_context", "special_tokens", "task")
+    __slots__ = ("format", "layers", "combine", "pools", "head", "normalize", "prompt", "max_tokens", "overflow", "precision", "stride", "fill_context", "special_tokens", "task", "padding", "final_norm")
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     LAYERS_FIELD_NUMBER: _ClassVar[int]
     COMBINE_FIELD_NUMBER: _ClassVar[int]
@@ -136,6 +136,8 @@ class ResolvedView(_message.Message):
     FILL_CONTEXT_FIELD_NUMBER: _ClassVar[int]
     SPECIAL_TOKENS_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
+    FINAL_NORM_FIELD_NUMBER: _ClassVar[int]
     format: _embank_pb2.RowFormat
     layers: _containers.RepeatedScalarFieldContainer[int]
     combine: _embank_pb2.Combine
@@ -150,7 +152,9 @@ class ResolvedView(_message.Message):
     fill_context: bool
     special_tokens: bool
     task: _embank_pb2.Task
-    def __init__(self, format: _Optional[_Union[_embank_pb2.RowFormat, _Mapping]] = ..., layers: _Optional[_Iterable[int]] = ..., combine: _Optional[_Union[_embank_pb2.Combine, str]] = ..., pools: _Optional[_Iterable[_Union[_embank_pb2.Pool, str]]] = ..., head: _Optional[bool] = ..., normalize: _Optional[_Union[Normalize, str]] = ..., prompt: _Optional[str] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[_embank_pb2.Overflow, str]] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ..., stride: _Optional[int] = ..., fill_context: _Optional[bool] = ..., special_tokens: _Optional[bool] = ..., task: _Optional[_Union[_embank_pb2.Task, str]] = ...) -> None: ...
+    padding: _embank_pb2.Padding
+    final_norm: bool
+    def __init__(self, format: _Optional[_Union[_embank_pb2.RowFormat, _Mapping]] = ..., layers: _Optional[_Iterable[int]] = ..., combine: _Optional[_Union[_embank_pb2.Combine, str]] = ..., pools: _Optional[_Iterable[_Union[_embank_pb2.Pool, str]]] = ..., head: _Optional[bool] = ..., normalize: _Optional[_Union[Normalize, str]] = ..., prompt: _Optional[str] = ..., max_tokens: _Optional[int] = ..., overflow: _Optional[_Union[_embank_pb2.Overflow, str]] = ..., precision: _Optional[_Union[_embank_pb2.Precision, str]] = ..., stride: _Optional[int] = ..., fill_context: _Optional[bool] = ..., special_tokens: _Optional[bool] = ..., task: _Optional[_Union[_embank_pb2.Task, str]] = ..., padding: _Optional[_Union[_embank_pb2.Padding, str]] = ..., final_norm: _Optional[bool] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("id", "entries")
