@@ -93,6 +93,10 @@ absl::StatusOr<std::string> Fingerprint(std::vector<ModelFile> files) {
   std::ranges::sort(files, {}, &ModelFile::role);
   std::string manifest = "embank-model 1\n";
   for (const ModelFile& file : files) {
+    if (file.path.empty()) {
+      absl::StrAppend(&manifest, file.role, "\n");
+      continue;
+    }
     EMBANK_ASSIGN_OR_RETURN(const std::string digest, FileDigest(file.path));
     absl::StrAppend(&manifest, file.role, " ", digest, "\n");
   }

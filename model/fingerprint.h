@@ -10,7 +10,7 @@ namespace embank {
 
 struct ModelFile {
   std::string role;  // What it is for. Unlike its name, this is part of the fingerprint.
-  fs::path path;
+  fs::path path;     // Empty if `role` is a setting with its value.
 };
 
 // The SHA-256 of a file's contents, in hex. Digests of large files are kept in the user's cache

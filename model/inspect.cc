@@ -1,6 +1,8 @@
 #include "model/inspect.h"
 
 #include <algorithm>
+#include <system_error>
+#include <utility>
 
 #include "base/status.h"
 #include "base/text.h"
@@ -8,6 +10,7 @@
 #include "model/fingerprint.h"
 #include "model/spec/adapter.h"
 #include "model/spec/architectures.h"
+#include "model/spec/component.h"
 #include "model/spec/config.h"
 #include "model/spec/pipeline.h"
 #include "model/spec/refusal.h"
@@ -20,7 +23,7 @@ namespace {
 // For the models that revision 1 misread. The others keep it, and so their entries.
 constexpr int kWholeReadingRevision = 2;
 
-// Where a transformer's parts are. Only an adapter has them in different places.
+// Where a transformer's parts are. An adapter or a pipeline's component has them apart.
 struct Places {
   ModelFiles config;
   ModelFiles weights;
@@ -59,18 +62,25 @@ void SetLimits(const Pipeline& pipeline, std::optional<double> tokenizer_limit, 
 }
 
 // All but the transformer's weights.
-absl::StatusOr<ModelSpec> ReadSettings(ModelFiles& root, const Pipeline& pipeline, Places& places) {
+absl::StatusOr<ModelSpec> ReadSettings(ModelFiles& root, const Pipeline& pipeline,
+                                       const std::optional<Component>& component, Places& places) {
   EMBANK_ASSIGN_OR_RETURN(Config config, places.config.Read("config", "config.json"));
   EMBANK_ASSIGN_OR_RETURN(const Architecture* architecture, ApplyArchitecture(config));
   ModelSpec spec{.transformer = architecture->read(config)};
   const TransformerSpec& transformer = spec.transformer;
-  const TokenizerContext context{.default_class = architecture->default_tokenizer,
-                                 .config_class = config.Find<std::string>("tokenizer_class"),
-                                 .lowercase_first = pipeline.lowercase,
-                                 .has_type_embeddings = !transformer.names.type_embeddings.empty()};
+  TokenizerContext context{.choice = architecture->tokenizer,
+                           .config_class = config.Find<std::string>("tokenizer_class"),
+                           .lowercase_first = pipeline.lowercase,
+                           .has_type_embeddings = !transformer.names.type_embeddings.empty(),
+                           .has_first_revision = WasInFirstRelease(architecture->name)};
   const auto classes = config.Get<std::vector<std::string>>("architectures", {});
   EMBANK_RETURN_IF_ERROR(config.status());
   EMBANK_RETURN_IF_ERROR(CheckHeads(transformer));
+  if (component) {
+    EMBANK_RETURN_IF_ERROR(
+        FollowModelClass(*component, architecture->name, root, spec.transformer));
+    context.given_class = component->tokenizer_class;
+  }
   spec.description = {.architecture = std::string(architecture->name),
                       .revision = architecture->revision,
                       .layers = static_cast<int>(transformer.layers.size()),
@@ -91,13 +101,16 @@ absl::StatusOr<ModelSpec> ReadSettings(ModelFiles& root, const Pipeline& pipelin
   if (!pipeline.is_plain_transformer) EMBANK_RETURN_IF_ERROR(RefuseProcessors(places.tokenizer));
   EMBANK_ASSIGN_OR_RETURN(FoundTokenizer tokenizer, ReadTokenizer(places.tokenizer, context));
   spec.tokenizer = std::move(tokenizer.spec);
+  if (component && component->pads_right && std::exchange(spec.tokenizer.pads_left, false))
+    root.Note("padding_side", "right");
   spec.description.padding = spec.tokenizer.padding;
   spec.description.unknown_id = spec.tokenizer.unknown_id;
   SetLimits(pipeline, tokenizer.max_tokens, spec);
   EMBANK_RETURN_IF_ERROR(ReadSentenceDefaults(root, pipeline, spec));
   // Revision 1 took the token after a prompt for special only if the tokenizer had added it.
   const bool counts_prompt_as_before = spec.pool_prompt || tokenizer.closes_with_special_token;
-  if (!tokenizer.is_as_in_first_revision || !counts_prompt_as_before)
+  if (context.has_first_revision &&
+      (!tokenizer.is_as_in_first_revision || !counts_prompt_as_before))
     spec.description.revision = std::max(spec.description.revision, kWholeReadingRevision);
   return spec;
 }
@@ -127,10 +140,17 @@ absl::Status ReadBase(Config& adapter, bool is_local, const DownloadObserver* do
   return Within(context, status);
 }
 
-absl::StatusOr<ModelSpec> Inspect(FileSource& source, const DownloadObserver* downloads) {
+absl::StatusOr<ModelSpec> Inspect(FileSource& source, const std::string& subfolder,
+                                  const DownloadObserver* downloads) {
   std::vector<ModelFile> used;
-  ModelFiles root(source, used);
-  EMBANK_ASSIGN_OR_RETURN(const Pipeline pipeline, ReadPipeline(root));
+  ModelFiles whole(source, used);
+  EMBANK_ASSIGN_OR_RETURN(const std::optional<Component> component,
+                          FindComponent(whole, subfolder));
+  ModelFiles root = whole.Subfolder(subfolder);
+  Pipeline pipeline;
+  if (!component) {
+    EMBANK_ASSIGN_OR_RETURN(pipeline, ReadPipeline(root));
+  }
   ModelFiles own = root.Subfolder(pipeline.transformer_folder);
   std::optional<Config> adapter;
   if (own.Has(kAdapterConfig)) {
@@ -141,8 +161,9 @@ absl::StatusOr<ModelSpec> Inspect(FileSource& source, const DownloadObserver* do
   // A base may be read twice: from the cache, and then from the Hub.
   const auto read = [&, used_before = used](Places places) -> absl::Status {
     used = used_before;
+    if (component) places.tokenizer = whole.Subfolder(component->tokenizer_folder);
     // The weights come last, so that most refusals come before the long download.
-    EMBANK_ASSIGN_OR_RETURN(spec, ReadSettings(root, pipeline, places));
+    EMBANK_ASSIGN_OR_RETURN(spec, ReadSettings(root, pipeline, component, places));
     const std::string prefix = spec.transformer.names.prefix;
     EMBANK_RETURN_IF_ERROR(ReadWeights(places.weights, spec));
     if (adapter) EMBANK_RETURN_IF_ERROR(ReadAdapter(own, *adapter, prefix, spec));
@@ -169,19 +190,42 @@ absl::StatusOr<ModelSpec> Inspect(FileSource& source, const DownloadObserver* do
   return spec;
 }
 
+bool IsInPipeline(const fs::path& folder) {
+  FolderSource parent(folder.parent_path());
+  std::vector<ModelFile> unused;
+  ModelFiles files(parent, unused);
+  const absl::StatusOr<std::optional<Component>> found = FindComponent(files, folder.filename());
+  return !found.ok() || found->has_value();
+}
+
 }  // namespace
 
-absl::StatusOr<ModelSpec> InspectModel(FileSource& source, const DownloadObserver* downloads) {
-  absl::StatusOr<ModelSpec> spec = Inspect(source, downloads);
+absl::StatusOr<ModelSpec> InspectModel(FileSource& source, const std::string& subfolder,
+                                       const DownloadObserver* downloads) {
+  absl::StatusOr<ModelSpec> spec = Inspect(source, subfolder, downloads);
   if (spec.ok()) return spec;
-  return WithWayOut(spec.status(), source.Name(), source.Has("modules.json"));
+  const absl::Status& status = spec.status();
+  std::vector<ModelFile> unused;
+  ModelFiles files(source, unused, subfolder);
+  const std::string name = subfolder.empty() ? source.Name() : source.Name() + "/" + subfolder;
+  // Some pipelines have a config.json too, which describes no model.
+  if ((absl::IsNotFound(status) || absl::IsUnimplemented(status)) && files.Has(kModelIndex))
+    return AskForComponent(files, name);
+  return WithWayOut(status, name, files.Has("modules.json"));
 }
 
 absl::StatusOr<ModelSpec> InspectFolder(const fs::path& folder, const DownloadObserver* downloads) {
   if (!IsDirectory(folder))
     return absl::NotFoundError(absl::StrCat("there is no folder ", folder.string(), "."));
+  // A pipeline's folder may be a link to weights elsewhere, and a link may lead into a pipeline.
+  std::error_code error;
+  for (const fs::path& path : {AbsolutePath(folder), fs::canonical(folder, error)}) {
+    if (!IsInPipeline(path)) continue;
+    FolderSource pipeline(path.parent_path());
+    return InspectModel(pipeline, path.filename(), downloads);
+  }
   FolderSource source(folder);
-  return InspectModel(source, downloads);
+  return InspectModel(source, "", downloads);
 }
 
 }  // namespace embank

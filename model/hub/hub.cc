@@ -69,12 +69,12 @@ absl::StatusOr<std::string> FallBack(const HubName& name, const std::string& end
 absl::StatusOr<HubModel> Inspect(const HubName& name, const DownloadObserver* downloads) {
   HubModel model;
   const auto read = [&](FileSource& files) -> absl::Status {
-    EMBANK_ASSIGN_OR_RETURN(model.spec, InspectModel(files, downloads));
+    EMBANK_ASSIGN_OR_RETURN(model.spec, InspectModel(files, name.subfolder, downloads));
     return absl::OkStatus();
   };
   EMBANK_ASSIGN_OR_RETURN(model.commit, downloads == nullptr ? ReadFromHubCache(name, read)
                                                              : ReadFromHub(name, *downloads, read));
-  model.folder = HubCache(name.repository).Snapshot(model.commit);
+  model.folder = CachedFolder(name, model.commit);
   return model;
 }
 
@@ -124,6 +124,11 @@ absl::StatusOr<HubModel> FindInHubCache(const HubName& name) { return Inspect(na
 
 absl::StatusOr<HubModel> FetchFromHub(const HubName& name, const DownloadObserver& observer) {
   return Inspect(name, &observer);
+}
+
+fs::path CachedFolder(const HubName& name, const std::string& commit) {
+  const fs::path snapshot = HubCache(name.repository).Snapshot(commit);
+  return name.subfolder.empty() ? snapshot : snapshot / name.subfolder;
 }
 
 bool HasCachedFiles(const HubName& name) {

@@ -37,6 +37,9 @@ absl::StatusOr<std::string> ReadFromHub(const HubName& name, const DownloadObser
                                         RepositoryReader read);
 absl::StatusOr<std::string> ReadFromHubCache(const HubName& name, RepositoryReader read);
 
+// Where the cache has the model's files of that commit, if it has them.
+fs::path CachedFolder(const HubName& name, const std::string& commit);
+
 // Whether the cache has any file of that revision.
 bool HasCachedFiles(const HubName& name);
 

@@ -47,6 +47,8 @@ bool CanDoWithout(const fs::path& snapshot, const fs::path& name) {
   if (file.ends_with("processor_config.json") || file == "tokenizer.model" ||
       file == "tekken.json" || file == "tiktoken.model")
     return true;
+  // A repository with a model at its top is no diffusers pipeline.
+  if (file == "model_index.json") return IsFile(folder / "config.json");
   // sentence-transformers reads its own settings only after modules.json.
   if (file == "config_sentence_transformers.json" ||
       (file.starts_with("sentence_") && file.ends_with("_config.json"))) {

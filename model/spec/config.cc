@@ -109,6 +109,10 @@ absl::StatusOr<Config> ModelFiles::ReadIfPresent(std::string role, const fs::pat
   return Read(std::move(role), name);
 }
 
+void ModelFiles::Note(std::string_view setting, std::string_view value) {
+  used_->push_back({.role = absl::StrCat(setting, " ", value)});
+}
+
 absl::StatusOr<Config> ModelFiles::Peek(const fs::path& name) {
   std::vector<ModelFile> unused;
   return ModelFiles(*source_, unused, folder_).ReadIfPresent("", name);

@@ -115,6 +115,8 @@ class ModelFiles {
   absl::StatusOr<Config> ReadIfPresent(std::string role, const fs::path& name);
   // It does not count as used.
   absl::StatusOr<Config> Peek(const fs::path& name);
+  // Adds a setting that changes the vectors, and that none of the used files has.
+  void Note(std::string_view setting, std::string_view value);
 
  private:
   FileSource* source_;

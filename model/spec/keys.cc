@@ -283,14 +283,15 @@ const KeyTable& TokenizerKeys() {
   static const KeyTable kTable{
       .followed =
           "*_special_tokens *_token add_prefix_space added_tokens_decoder auto_map "
-          "do_lower_case max_len model_input_names model_max_length processor_class "
+          "do_lower_case extra_ids legacy max_len model_input_names model_max_length "
+          "padding_side processor_class "
           "split_by_punct strip_accents tokenize_chinese_chars tokenizer_class "
           "trim_offsets truncation_side unk_id",
       // Only a pipeline's "modality_config" brings a chat template into use.
       .harmless =
           "backend chat_* clean_up_tokenization_spaces* errors files_loaded merges_file "
-          "name_or_path padding_side response_* sanitize_control_tokens tokenizer_file "
-          "verbose vocab_file",
+          "name_or_path response_* sanitize_control_tokens special_tokens_pattern "
+          "token_type_ids_pattern tokenizer_file use_default_system_prompt verbose vocab_file",
       .refused = {{"fast_tokenizer_files", "names other files of the tokenizer"},
                   {"fix_mistral_regex", "changes how text is split"},
                   {"gguf_file", "names another file of the tokenizer"},

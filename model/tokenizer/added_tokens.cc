@@ -4,7 +4,10 @@
 #include <ranges>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "base/status.h"
+#include "base/text.h"
 #include "model/tokenizer/classes.h"
 
 namespace embank {
@@ -106,6 +109,24 @@ std::vector<std::string> ListRoles(const json& by_role) {
   return roles;
 }
 
+void AddSentinels(Config& config, json& additional) {
+  const auto is_sentinel = [](const json& saved) {
+    return absl::StrContains(AddedToken::From(saved).content, "<extra_id_");
+  };
+  if (std::any_of(additional.begin(), additional.end(), is_sentinel)) return;
+  for (const std::string& sentinel : ListSentinels(config)) additional.push_back(sentinel);
+}
+
+absl::Status CheckSavedIds(const std::map<int, json>& numbered, const AddedTokens& tokens) {
+  for (const auto& [id, saved] : numbered) {
+    const std::string content = AddedToken::From(saved).content;
+    if (tokens.FindId(content) != id)
+      return Unsupported("the id ", id, " of its added token ", Quote(content),
+                         " is out of order.");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 AddedToken AddedToken::From(const json& saved, bool is_special) {
@@ -158,12 +179,15 @@ AddedTokens ReadAddedTokens(TokenizerSettings& settings, const TokenizerClass& k
   const std::map<int, json> numbered = ReadNumberedTokens(settings, saved_tokens, special);
 
   const json defaults = json::parse(kind.default_tokens);
+  const json padding = vocabulary.parts().value("padding", json());
+  if (kind.takes_saved_pad_token && padding.is_object())
+    special.by_role.emplace("pad_token", padding.at("pad_token"));
   for (const char* role : kTokenRoles) special.by_role.emplace(role, defaults.value(role, json()));
-  if (const json padding = vocabulary.parts().value("padding", json());
-      kind.IsGeneric() && padding.is_object() && special.by_role["pad_token"].is_null())
+  if (kind.IsGeneric() && padding.is_object() && special.by_role["pad_token"].is_null())
     special.by_role["pad_token"] = padding.at("pad_token");
   if (special.additional.is_null()) special.additional = defaults.value("additional", json());
   special.additional = vocabulary.parts().value(kControlPieces, special.additional);
+  if (kind.has_sentinels) AddSentinels(settings.config, special.additional);
 
   AddedTokens tokens(vocabulary);
   if (kind.IsGeneric()) {
@@ -180,6 +204,8 @@ AddedTokens ReadAddedTokens(TokenizerSettings& settings, const TokenizerClass& k
     if (before == nullptr || *before != token)
       tokens.Set(AddedToken::From(saved, named.contains(token.content)));
   }
+
+  if (kind.is_slow) settings.config.Fail(CheckSavedIds(numbered, tokens));
 
   const AddedTokens listed = tokens;
   int own_new_tokens = 0;

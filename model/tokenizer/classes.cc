@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -62,11 +63,16 @@ json ByteLevel(bool add_prefix_space, bool use_regex) {
           {"use_regex", use_regex}};
 }
 
-json Metaspace(std::string_view prepend_scheme) {
+json Metaspace(std::string_view prepend_scheme, bool split = true) {
   return {{"type", "Metaspace"},
           {"replacement", "\u2581"},
           {"prepend_scheme", prepend_scheme},
-          {"split", true}};
+          {"split", split}};
+}
+
+// `pattern` is {"String": ...} or {"Regex": ...}.
+json SplitAt(const json& pattern, std::string_view behavior, bool invert = false) {
+  return {{"type", "Split"}, {"pattern", pattern}, {"behavior", behavior}, {"invert", invert}};
 }
 
 json Splitters(const std::vector<json>& steps) {
@@ -208,6 +214,87 @@ json Deberta(const Inputs& inputs) {
       {"model", Unigram(unknown_id)}};
 }
 
+json T5Parts(const Inputs& inputs) {
+  const json closing = {"</s>", TokenOf(inputs, "eos_token")[1]};
+  json model = Unigram(2);
+  if (const json& saved = inputs.vocabulary.parts()["model"]; saved.contains(kAppendedPieces))
+    model[kAppendedPieces] = saved[kAppendedPieces];
+  return {{"normalizer", CharacterMap(inputs.vocabulary)},
+          {"pre_tokenizer", Splitters({{{"type", "WhitespaceSplit"}}, Metaspace("always")})},
+          {"post_processor", Template({"A", closing}, {"B", closing}, 0)},
+          {"model", model}};
+}
+
+json ClipParts(const Inputs& inputs) {
+  const json steps = {{{"type", "NFC"}},
+                      {{"type", "Replace"}, {"pattern", {{"Regex", R"(\s+)"}}}, {"content", " "}},
+                      {{"type", "Lowercase"}}};
+  const json words = {{"Regex", R"(<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d)"
+                                R"(|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+)"}};
+  return {{"normalizer", {{"type", "Sequence"}, {"normalizers", steps}}},
+          {"pre_tokenizer",
+           Splitters({SplitAt(words, "Removed", /*invert=*/true), ByteLevel(false, true)})},
+          {"post_processor",
+           {{"type", "RobertaProcessing"},
+            {"cls", TokenOf(inputs, "bos_token")},
+            {"sep", TokenOf(inputs, "eos_token")},
+            {"trim_offsets", false},
+            {"add_prefix_space", false}}},
+          {"model",
+           {{"type", "BPE"},
+            {"unk_token", TokenOf(inputs, "unk_token")[0]},
+            {"end_of_word_suffix", "</w>"}}}};
+}
+
+json LlamaParts(const Inputs& inputs) {
+  Config& config = inputs.config;
+  const char* with_space = config.Flag("legacy", false) ? "always" : "first";
+  return {{"pre_tokenizer",
+           Metaspace(config.Get("add_prefix_space", true) ? with_space : "never", /*split=*/false)},
+          {"post_processor", SavedOrPlainProcessor(inputs)},
+          {"model", {{"type", "BPE"}, {"fuse_unk", true}, {"byte_fallback", true}}}};
+}
+
+json GemmaParts(const Inputs& inputs) {
+  const json space = {{"String", " "}};
+  return {{"normalizer", {{"type", "Replace"}, {"pattern", space}, {"content", "\u2581"}}},
+          {"pre_tokenizer", SplitAt(space, "MergedWithPrevious")},
+          {"post_processor", SavedOrPlainProcessor(inputs)},
+          {"model",
+           {{"type", "BPE"},
+            {"unk_token", TokenOf(inputs, "unk_token")[0]},
+            {"fuse_unk", true},
+            {"byte_fallback", true}}}};
+}
+
+// It finds every token of its vocabulary wherever it stands, as added tokens are found. Each run
+// of other characters, up to a space, is one unknown token.
+json EsmParts(const Inputs& inputs) {
+  Config& config = inputs.config;
+  config.Require("split_special_tokens", false);
+  AddedTokens tokens = inputs.tokens;
+  for (const auto& [content, id] : inputs.vocabulary.ids()) {
+    if (!std::ranges::all_of(content, absl::ascii_isgraph)) {
+      config.Fail(absl::UnimplementedError(
+          "its vocab.txt has a token with a space, or with other than ASCII."));
+    }
+    if (tokens.Find(content) == nullptr) tokens.Set({.content = content, .special = false});
+  }
+  json added = tokens.ToJson();
+  for (json& token : added) {
+    if (token["single_word"] == true)
+      config.Refuse("single_word", "is set for a token, and EsmTokenizer has its own rule for it");
+    token["normalized"] = token["lstrip"] = token["rstrip"] = false;
+  }
+  const json opening = TokenOf(inputs, "cls_token");
+  const json closing = TokenOf(inputs, "eos_token");
+  // Python counts four control characters among the spaces.
+  return {{"added_tokens", added},
+          {"pre_tokenizer", SplitAt({{"Regex", R"([\s\x1c-\x1f]+)"}}, "Removed")},
+          {"post_processor", Template({opening, "A", closing}, {"B", closing}, 0)},
+          {"model", {{"type", "WordLevel"}, {"unk_token", TokenOf(inputs, "unk_token")[0]}}}};
+}
+
 constexpr std::string_view kBertTokens = R"({"unk_token": "[UNK]", "sep_token": "[SEP]",
     "pad_token": "[PAD]", "cls_token": "[CLS]", "mask_token": "[MASK]"})";
 constexpr std::string_view kRobertaTokens = R"({"bos_token": "<s>", "eos_token": "</s>",
@@ -275,6 +362,40 @@ constexpr std::array kClasses = {
                        "cls_token": "[CLS]", "mask_token": "[MASK]"})",
                    .build = Deberta,
                    .gives_type_ids = true},
+    TokenizerClass{.names = "T5Tokenizer",
+                   .model = "Unigram",
+                   .vocabulary_file = "spiece.model",
+                   .default_tokens = R"({"eos_token": "</s>", "unk_token": "<unk>",
+                       "pad_token": "<pad>"})",
+                   .build = T5Parts,
+                   .has_sentinels = true},
+    TokenizerClass{.names = "CLIPTokenizer",
+                   .model = "BPE",
+                   .vocabulary_file = "vocab.json",
+                   .default_tokens = R"({"bos_token": "<|startoftext|>",
+                       "eos_token": "<|endoftext|>", "unk_token": "<|endoftext|>",
+                       "pad_token": "<|endoftext|>"})",
+                   .build = ClipParts},
+    TokenizerClass{.names = "LlamaTokenizer",
+                   .model = "BPE",
+                   .default_tokens = R"({"bos_token": "<s>", "eos_token": "</s>",
+                       "unk_token": "<unk>"})",
+                   .build = LlamaParts,
+                   .pads_left = true,
+                   .takes_saved_pad_token = true},
+    TokenizerClass{.names = "GemmaTokenizer",
+                   .model = "BPE",
+                   .default_tokens = R"({"bos_token": "<bos>", "eos_token": "<eos>",
+                       "unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mask>"})",
+                   .build = GemmaParts,
+                   .pads_left = true},
+    TokenizerClass{.names = "EsmTokenizer",
+                   .model = "WordPiece",
+                   .vocabulary_file = "vocab.txt",
+                   .default_tokens = R"({"eos_token": "<eos>", "unk_token": "<unk>",
+                       "pad_token": "<pad>", "cls_token": "<cls>", "mask_token": "<mask>"})",
+                   .build = EsmParts,
+                   .is_slow = true},
 };
 
 json CanonicalStep(json step) {
@@ -309,9 +430,19 @@ const TokenizerClass* FindTokenizerClass(std::string_view name) {
   return found == kClasses.end() ? nullptr : found;
 }
 
+std::vector<std::string> ListSentinels(Config& config) {
+  constexpr int kMost = 100'000;
+  const int count = config.Get("extra_ids", 100);
+  if (count > kMost) config.Reject("extra_ids", "is out of range");
+  std::vector<std::string> sentinels(std::clamp(count, 0, kMost));
+  for (int number = 0; std::string& each : sentinels)
+    each = absl::StrCat("<extra_id_", number++, ">");
+  return sentinels;
+}
+
 json BuildTokenizer(const TokenizerClass& kind, const Inputs& inputs) {
   json parts = kind.build(inputs);
-  parts["added_tokens"] = inputs.tokens.ToJson();
+  if (!kind.is_slow) parts["added_tokens"] = inputs.tokens.ToJson();
   return parts;
 }
 

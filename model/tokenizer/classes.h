@@ -6,7 +6,9 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/spec/config.h"
 #include "model/tokenizer/added_tokens.h"
@@ -31,12 +33,20 @@ struct TokenizerClass {
   bool gives_type_ids = false;
   bool strips_before_mask = false;     // Its mask token takes in the space before it.
   bool resets_special_tokens = false;  // It drops their saved settings.
+  bool pads_left = false;
+  bool takes_saved_pad_token = false;  // That of a tokenizer.json's padding, if it is given none.
+  bool has_sentinels = false;          // T5's "<extra_id_0>" and so on.
+  // Written in Python: it reads no tokenizer.json, and keeps the saved ids of added tokens.
+  bool is_slow = false;
 
   bool IsGeneric() const { return model.empty(); }
 };
 
 // Null if embank does not follow that class.
 const TokenizerClass* FindTokenizerClass(std::string_view name);
+
+// As many as "extra_ids" asks for, from "<extra_id_0>" on.
+std::vector<std::string> ListSentinels(Config& config);
 
 // A whole tokenizer.json, less its vocabulary.
 nlohmann::json BuildTokenizer(const TokenizerClass& kind, const TokenizerClass::Inputs& inputs);

@@ -24,6 +24,7 @@ constexpr const char* kAddedTokensFile = "added_tokens.json";
 struct Ingredients {
   std::string class_name;  // As the files have it.
   const TokenizerClass* kind = nullptr;
+  const TokenizerClass* auto_kind = nullptr;  // AutoTokenizer's choice, if embank has that class.
   TokenizerSpec files;
   TokenizerSettings settings;
   TokenizerContext context;
@@ -32,6 +33,8 @@ struct Ingredients {
 struct Assembly {
   FoundTokenizer tokenizer;
   bool needs_older_lists = false;  // Whether those two files change it.
+  // The class, if it is not the one that AutoTokenizer takes for the same files.
+  std::string_view other_class;
 };
 
 // Whether some step of a tokenizer.json, however deep, has `value` under `key`.
@@ -64,7 +67,43 @@ void LowercaseFirst(json& parts) {
   normalizer = {{"type", "Sequence"}, {"normalizers", std::move(steps)}};
 }
 
-absl::StatusOr<Assembly> Assemble(Ingredients from, const Vocabulary& vocabulary) {
+std::vector<int32_t> FindPadding(const AddedTokens& tokens) {
+  const auto padding = tokens.by_role.find("pad_token");
+  if (padding == tokens.by_role.end()) return {};
+  const std::optional<int> id = tokens.FindId(padding->second);
+  const auto roles = std::ranges::count(std::views::values(tokens.by_role), padding->second);
+  return id ? std::vector<int32_t>(roles > 1 ? 2 : 1, *id) : std::vector<int32_t>();
+}
+
+bool PadsLeft(const Config& config, const json& saved_padding, const TokenizerClass& kind) {
+  if (config.json().contains("padding_side")) return config.json()["padding_side"] == "left";
+  return saved_padding.is_null() ? kind.pads_left : Mentions(saved_padding, "direction", "Left");
+}
+
+// A vocabulary of bytes has no use for one, and may name the token that closes a text.
+int32_t FindUnknownId(const json& model, const AddedTokens& tokens) {
+  const json name = model.value("unk_token", json());
+  const json number = model.value("unk_id", json());
+  const int id = name.is_string()             ? tokens.FindId(name).value_or(-1)
+                 : number.is_number_integer() ? number.get<int>()
+                                              : -1;
+  for (const char* role : {"eos_token", "pad_token"}) {
+    const auto token = tokens.by_role.find(role);
+    if (token != tokens.by_role.end() && tokens.FindId(token->second) == id) return -1;
+  }
+  return id;
+}
+
+// Many checkpoints like Llama 3 name Llama 2's class, and AutoTokenizer sees through that.
+void CorrectLlamaClass(const Vocabulary& vocabulary, Ingredients& from) {
+  if (from.auto_kind != FindTokenizerClass("LlamaTokenizer")) return;
+  if (!Mentions(vocabulary.parts(), "type", "ByteLevel") && !vocabulary.FindId("ByteLevel")) return;
+  from.auto_kind = FindTokenizerClass("TokenizersBackend");
+  if (!from.context.given_class) from.kind = from.auto_kind;
+}
+
+absl::StatusOr<Assembly> Assemble(Ingredients from, Vocabulary vocabulary) {
+  CorrectLlamaClass(vocabulary, from);
   const TokenizerClass& kind = *from.kind;
   Config& config = from.settings.config;
   const json& saved = vocabulary.parts();
@@ -72,6 +111,10 @@ absl::StatusOr<Assembly> Assemble(Ingredients from, const Vocabulary& vocabulary
     return Invalid("its ", Quote(from.class_name), " needs a vocabulary of the type ", kind.model,
                    ", and tokenizer.json has another. Correct \"tokenizer_class\" in "
                    "tokenizer_config.json.");
+  }
+  if (kind.has_sentinels && !vocabulary.is_tokenizer_json()) {
+    const std::vector<std::string> sentinels = ListSentinels(config);
+    vocabulary.Append({sentinels.rbegin(), sentinels.rend()});
   }
   const AddedTokens tokens = ReadAddedTokens(from.settings, kind, vocabulary);
   json parts = BuildTokenizer(kind, {config, vocabulary, tokens});
@@ -84,11 +127,11 @@ absl::StatusOr<Assembly> Assemble(Ingredients from, const Vocabulary& vocabulary
   for (const std::string& token : tokens.special) {
     if (const std::optional<int> id = tokens.FindId(token)) spec.special_ids.insert(*id);
   }
-  if (const auto padding = tokens.by_role.find("pad_token"); padding != tokens.by_role.end()) {
-    const auto roles = std::ranges::count(std::views::values(tokens.by_role), padding->second);
-    if (const std::optional<int> id = tokens.FindId(padding->second))
-      spec.padding.assign(roles > 1 ? 2 : 1, *id);
-  }
+  if (from.kind != from.auto_kind)
+    assembly.other_class = kind.names.substr(0, kind.names.find(' '));
+  spec.padding = FindPadding(tokens);
+  spec.pads_left = PadsLeft(config, saved.value("padding", json()), kind);
+  spec.unknown_id = FindUnknownId(parts["model"], tokens);
   spec.split_special_tokens = config.Get("split_special_tokens", false);
   const auto inputs = config.Find<std::vector<std::string>>("model_input_names");
   spec.gives_type_ids =
@@ -107,13 +150,16 @@ absl::StatusOr<Assembly> Assemble(Ingredients from, const Vocabulary& vocabulary
   assembly.tokenizer.closes_with_special_token =
       ClosesWithSpecialToken(canonical["post_processor"], tokens);
   assembly.tokenizer.is_as_in_first_revision =
-      !spec.split_special_tokens && spec.gives_type_ids && spec.truncate_left == (side == "left") &&
+      from.context.has_first_revision && !spec.split_special_tokens && spec.gives_type_ids &&
+      spec.truncate_left == (side == "left") &&
       canonical == Canonical(FirstRevisionOfTokenizer(from.settings, from.class_name, vocabulary));
 
   TokenizerSettings newer{.config = config};
   const AddedTokens fewer = ReadAddedTokens(newer, kind, vocabulary);
   assembly.needs_older_lists =
-      Canonical(BuildTokenizer(kind, {newer.config, vocabulary, fewer})) != canonical;
+      Canonical(BuildTokenizer(kind, {newer.config, vocabulary, fewer})) != canonical ||
+      // The older architectures must keep their fingerprints.
+      (!from.context.has_first_revision && FindPadding(fewer) != spec.padding);
 
   if (from.context.lowercase_first) LowercaseFirst(parts);
   if (Canonical(parts) != Canonical(saved)) spec.changes = parts.dump();
@@ -128,6 +174,9 @@ absl::StatusOr<Assembly> AssembleOnce(const Ingredients& from) {
                     from.files.file,
                     from.class_name,
                     from.kind->names,
+                    from.auto_kind != nullptr ? from.auto_kind->names : "",
+                    from.context.given_class.has_value(),
+                    from.context.has_first_revision,
                     config.json(),
                     special_tokens.json(),
                     added_tokens.json(),
@@ -139,9 +188,9 @@ absl::StatusOr<Assembly> AssembleOnce(const Ingredients& from) {
   const absl::MutexLock lock(*mutex);
   if (const auto known = outcomes->find(key); known != outcomes->end()) return known->second;
 
-  EMBANK_ASSIGN_OR_RETURN(const Vocabulary vocabulary, Vocabulary::Read(from.files));
+  EMBANK_ASSIGN_OR_RETURN(Vocabulary vocabulary, Vocabulary::Read(from.files));
   try {
-    EMBANK_ASSIGN_OR_RETURN(Assembly assembly, Assemble(from, vocabulary));
+    EMBANK_ASSIGN_OR_RETURN(Assembly assembly, Assemble(from, std::move(vocabulary)));
     if (outcomes->size() == kMostKept) outcomes->clear();
     return (*outcomes)[key] = std::move(assembly);
   } catch (const json::exception& error) {
@@ -159,11 +208,12 @@ absl::Status ChooseClass(Ingredients& from) {
                   /*needs_own_code=*/true);
   }
   from.class_name = config.Get("tokenizer_class",
-                               context.config_class.value_or(std::string(context.default_class)));
+                               context.config_class.value_or(std::string(context.choice.usual)));
   EMBANK_RETURN_IF_ERROR(config.status());
-  // An architecture that has no class of its own gets the generic one, whatever its files name.
-  const TokenizerClass* usual = FindTokenizerClass(context.default_class);
-  from.kind = usual->IsGeneric() ? usual : FindTokenizerClass(from.class_name);
+  from.auto_kind =
+      FindTokenizerClass(context.choice.is_fixed ? context.choice.usual : from.class_name);
+  from.kind = context.given_class ? FindTokenizerClass(*context.given_class) : from.auto_kind;
+  from.class_name = context.given_class.value_or(from.class_name);
   if (from.kind != nullptr) return absl::OkStatus();
   return Unsupported("its tokenizer is a ", Quote(from.class_name),
                      ", a class that is not built in.");
@@ -171,6 +221,10 @@ absl::Status ChooseClass(Ingredients& from) {
 
 absl::Status ChooseFiles(ModelFiles& files, Ingredients& from) {
   if (files.Has("tokenizer.json")) {
+    if (from.kind->is_slow) {
+      return Unsupported("it has a tokenizer.json, which its ", Quote(from.class_name),
+                         " reads only in part.");
+    }
     EMBANK_ASSIGN_OR_RETURN(from.files.file, files.Use("tokenizer", "tokenizer.json"));
     return absl::OkStatus();
   }
@@ -231,6 +285,7 @@ absl::StatusOr<FoundTokenizer> ReadTokenizer(ModelFiles& files, const TokenizerC
     EMBANK_RETURN_IF_ERROR(files.ReadIfPresent("added_tokens", kAddedTokensFile).status());
     EMBANK_RETURN_IF_ERROR(files.ReadIfPresent("special_tokens", kSpecialTokensFile).status());
   }
+  if (!assembly.other_class.empty()) files.Note("tokenizer_class", assembly.other_class);
   return std::move(assembly.tokenizer);
 }
 

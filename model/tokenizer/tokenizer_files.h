@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "model/spec/architectures.h"
 #include "model/spec/config.h"
 #include "model/spec/model_spec.h"
 
@@ -12,10 +13,13 @@ namespace embank {
 
 // What the rest of a model says of its tokenizer.
 struct TokenizerContext {
-  std::string_view default_class;           // That of its architecture.
+  TokenizerChoice choice;                   // That of its architecture.
   std::optional<std::string> config_class;  // The "tokenizer_class" of its config.json.
+  // A diffusers pipeline loads this class, whatever the other files name.
+  std::optional<std::string> given_class;
   bool lowercase_first = false;
   bool has_type_embeddings = false;
+  bool has_first_revision = true;  // Whether revision 1 may have read its files otherwise.
 };
 
 struct FoundTokenizer {
@@ -27,7 +31,8 @@ struct FoundTokenizer {
 
 bool HasTokenizer(ModelFiles& files);
 
-// Works out the tokenizer that transformers' AutoTokenizer would load from `files`.
+// Works out the tokenizer that transformers' AutoTokenizer would load from `files`, or the class
+// that `context` gives.
 absl::StatusOr<FoundTokenizer> ReadTokenizer(ModelFiles& files, const TokenizerContext& context);
 
 }  // namespace embank

@@ -163,6 +163,14 @@ absl::StatusOr<Vocabulary> Vocabulary::Read(const TokenizerSpec& spec) {
   return vocabulary;
 }
 
+void Vocabulary::Append(const std::vector<std::string>& pieces) {
+  for (const std::string& piece : pieces) {
+    ids_[piece] = size_++;
+    without_score_.insert(piece);
+    parts_["model"][kAppendedPieces].push_back(piece);
+  }
+}
+
 std::optional<int> Vocabulary::FindId(const std::string& token) const {
   const auto found = ids_.find(token);
   return found == ids_.end() ? std::nullopt : std::optional(found->second);
@@ -176,6 +184,10 @@ absl::StatusOr<std::string> TokenizerJson(const TokenizerSpec& spec) {
     if (saved["model"].contains(large))
       tokenizer["model"][large] = std::move(saved["model"][large]);
   }
+  json& model = tokenizer["model"];
+  for (const json& piece : model.value(kAppendedPieces, json()))
+    model["vocab"].push_back(json::array({piece, 0.0}));
+  model.erase(kAppendedPieces);
   return tokenizer.dump();
 }
 

@@ -1,10 +1,12 @@
 #include "model/weights/weight_files.h"
 
-#include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <set>
+#include <vector>
 
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "model/weights/tensor_index.h"
@@ -15,33 +17,48 @@ namespace {
 
 constexpr std::array kWeightsNames = {"model.safetensors", "pytorch_model.bin"};
 
-absl::StatusOr<std::set<std::string>> ListShards(ModelFiles& files) {
+// The file of weights, or the index of their shards. `variant` is empty, or such as ".fp16".
+std::optional<fs::path> FindWeights(ModelFiles& files, const std::string& variant) {
   for (const std::string name : kWeightsNames) {
-    if (files.Has(name)) return std::set{name};
-    const std::string index_name = name + ".index.json";
-    if (!files.Has(index_name)) continue;
-    EMBANK_ASSIGN_OR_RETURN(Config index, files.Read("weights_index", index_name));
-    std::set<std::string> shards;
-    for (const auto& [tensor, shard] :
-         index.Get<std::map<std::string, std::string>>("weight_map", {})) {
-      shards.insert(shard);
+    for (fs::path file : {name, name + ".index.json"}) {
+      if (files.Has(file.replace_extension(variant + file.extension().string()))) return file;
     }
-    if (shards.empty()) index.Reject("weight_map", "names no file");
-    EMBANK_RETURN_IF_ERROR(index.status());
-    return shards;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<fs::path> ChooseWeights(ModelFiles& files) {
+  if (const std::optional<fs::path> usual = FindWeights(files, "")) return *usual;
+  std::vector<std::string> variants;
+  for (const char* variant : {".fp16", ".bf16", ".fp32"}) {
+    if (const std::optional<fs::path> file = FindWeights(files, variant)) variants.push_back(*file);
+  }
+  if (variants.size() == 1) return variants.front();
+  if (!variants.empty()) {
+    return Invalid("it has only variants of its weights, and several of them (",
+                   absl::StrJoin(variants, ", "), "). Name a folder that has just one.");
   }
   return absl::NotFoundError(
       "it has neither model.safetensors nor pytorch_model.bin. Load it with transformers' "
       "AutoModel and call save_pretrained to write one.");
 }
 
+absl::StatusOr<std::set<std::string>> ListShards(ModelFiles& files) {
+  EMBANK_ASSIGN_OR_RETURN(const fs::path name, ChooseWeights(files));
+  if (name.extension() != ".json") return std::set{name.string()};
+  EMBANK_ASSIGN_OR_RETURN(Config index, files.Read("weights_index", name));
+  std::set<std::string> shards;
+  for (const auto& [tensor, shard] :
+       index.Get<std::map<std::string, std::string>>("weight_map", {}))
+    shards.insert(shard);
+  if (shards.empty()) index.Reject("weight_map", "names no file");
+  EMBANK_RETURN_IF_ERROR(index.status());
+  return shards;
+}
+
 }  // namespace
 
-bool HasWeights(ModelFiles& files) {
-  return std::ranges::any_of(kWeightsNames, [&files](const std::string& name) {
-    return files.Has(name) || files.Has(name + ".index.json");
-  });
-}
+bool HasWeights(ModelFiles& files) { return FindWeights(files, "").has_value(); }
 
 absl::Status ReadWeights(ModelFiles& files, ModelSpec& spec) {
   EMBANK_ASSIGN_OR_RETURN(const std::set<std::string> shards, ListShards(files));

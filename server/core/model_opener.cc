@@ -8,7 +8,6 @@
 #include "base/status.h"
 #include "base/system/log.h"
 #include "base/text.h"
-#include "model/hub/cache.h"
 #include "model/inspect.h"
 #include "model/misread.h"
 #include "server/workers/worker_starter.h"
@@ -29,14 +28,13 @@ OpenedModel FromSpec(const std::string& name, std::string origin, std::string so
 absl::StatusOr<OpenedModel> FromHub(const std::string& name, const std::string& origin,
                                     const absl::StatusOr<HubModel>& found) {
   EMBANK_RETURN_IF_ERROR(found.status());
-  return FromSpec(name, origin, absl::StrCat(SplitRevision(origin).repository, "@", found->commit),
-                  found->spec);
+  return FromSpec(name, origin, SplitRevision(origin).At(found->commit), found->spec);
 }
 
 bool IsOfMisreadFiles(const NameRecord& record) {
   if (IsFolderSource(record.source)) return WasMisread(record.source, record.fingerprint);
   const HubName name = SplitRevision(record.source);
-  return WasMisread(HubCache(name.repository).Snapshot(name.revision), record.fingerprint);
+  return WasMisread(CachedFolder(name, name.revision), record.fingerprint);
 }
 
 }  // namespace
@@ -192,7 +190,7 @@ void ModelOpener::SupersedeMisread(const std::string& origin,
 absl::StatusOr<fs::path> ModelOpener::Download(const HubName& name, const std::string& fingerprint,
                                                const std::function<bool()>& wanted) const {
   // The fingerprint shows that a snapshot is whole, even if the cache has no list of its files.
-  fs::path snapshot = HubCache(name.repository).Snapshot(name.revision);
+  fs::path snapshot = CachedFolder(name, name.revision);
   if (const absl::StatusOr<ModelSpec> cached = InspectFolder(snapshot);
       cached.ok() && cached->description.fingerprint == fingerprint)
     return snapshot;
