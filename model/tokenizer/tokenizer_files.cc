@@ -230,11 +230,16 @@ absl::Status ChooseFiles(ModelFiles& files, Ingredients& from) {
   }
   const std::string name(from.kind->vocabulary_file);
   if (name.empty() || !files.Has(name)) {
+    // From no files at all, AutoTokenizer makes up a tokenizer with an empty vocabulary.
+    const char* remedy = HasTokenizer(files)
+                             ? "Load its tokenizer with transformers' AutoTokenizer and call "
+                               "save_pretrained to write one."
+                             : "Save the tokenizer that it was trained with into its folder. If it "
+                               "is part of a diffusers pipeline, leave it beside model_index.json.";
     return absl::NotFoundError(absl::StrCat(
         "it has no tokenizer.json",
-        name.empty() ? ", which a " + Quote(from.class_name) + " needs" : " or " + name,
-        ". Load its tokenizer with transformers' AutoTokenizer and call save_pretrained to write "
-        "one."));
+        name.empty() ? ", which a " + Quote(from.class_name) + " needs" : " or " + name, ". ",
+        remedy));
   }
   for (const char* other : {"tokenizer.model", "tekken.json", "tiktoken.model"}) {
     if (files.Has(other))

@@ -5,6 +5,8 @@ the library itself fails on it, and then does not count.
 
 EMBANK_TEST_MODEL_SEEDS=7,31 runs only those seeds, and keeps their folders.
 
+EMBANK_TEST_MODEL_ARCHITECTURES=t5,esm draws only those, so a seed then stands for another case.
+
 EMBANK_RELEASED_BIN names a folder with the programs of an earlier release. The entries which that
 release gets wrong must be out of this one's reach.
 """

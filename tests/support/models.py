@@ -76,9 +76,9 @@ def load_tokenizer(architecture):
             return own_classes[architecture].from_pretrained(folder)
     if architecture in ("camembert", "xlm-roberta"):
         # The real one has 250,000 tokens, which take seconds to load each time.
-        return transformers.XLMRobertaTokenizer(
-            **vocabularies.unigrams(vocabularies.FAIRSEQ, "<mask>")
-        )
+        return vocabularies.new_tokenizer("xlm-roberta")
+    if architecture not in (*REAL, "electra", "ernie", "modernbert"):
+        return vocabularies.new_tokenizer(architecture)
     borrowed = "roberta" if architecture == "modernbert" else "bert"
     return transformers.AutoTokenizer.from_pretrained(REAL.get(architecture, REAL[borrowed]))
 
@@ -87,6 +87,7 @@ def write_encoder(
     folder, architecture="bert", seed=0, head=transformers.AutoModel, shard_size="1GB", **settings
 ):
     tokenizer = load_tokenizer(architecture)
+    settings = vocabularies.token_settings(architecture, tokenizer) | settings
     model = make_model(make_config(architecture, vocab_size=len(tokenizer), **settings), seed, head)
     model.save_pretrained(folder, max_shard_size=shard_size)
     tokenizer.save_pretrained(folder)

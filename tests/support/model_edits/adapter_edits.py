@@ -16,9 +16,20 @@ from support.model_edits.values import draw_value
 
 # Of a list, each architecture has some. peft passes over the others.
 _TARGETS = {
-    "attention": ["query", "value", "q", "v", "q_lin", "query_proj", "q_proj", "v_proj", "Wqkv"],
-    "output": ["dense", "lin2", "down_proj", "Wo"],
-    "embeddings": ["word_embeddings", "tok_embeddings", "embed_tokens"],
+    "attention": [
+        "query",
+        "value",
+        "q",
+        "v",
+        "q_lin",
+        "query_proj",
+        "q_proj",
+        "v_proj",
+        "Wqkv",
+        "qkv_proj",
+    ],
+    "output": ["dense", "lin2", "down_proj", "Wo", "wo", "fc2"],
+    "embeddings": ["word_embeddings", "tok_embeddings", "embed_tokens", "token_embedding"],
     "all-linear": "all-linear",
 }
 # Users set these most, so they are drawn more often than LoraConfig's other fields.

@@ -1,6 +1,7 @@
 """The unedited folders."""
 
 import functools
+import os
 import shutil
 from typing import NamedTuple
 
@@ -8,14 +9,18 @@ import torch
 from sentence_transformers.sentence_transformer import modules
 
 from gpu_check.architectures import SETTINGS, make_config, make_model
-from support.model_edits.folders import editing, read_json, write_json
-from support.model_edits.vocabularies import make_tokenizer, write_bare_vocabulary
+from support.model_edits.folders import editing, write_json
+from support.model_edits.vocabularies import make_tokenizer, token_settings, write_bare_vocabulary
 from support.models import WIDTH, write_pipeline
 
 PIPELINES = ["mean", "prompts", "dense"]
 PROMPTS = {"query": "Query: ", "document": "Text: ", "topic": "Topic\n"}
 # embank reads no bare vocabulary of these.
-NEED_TOKENIZER_JSON = ["camembert", "modernbert", "xlm-roberta"]
+NEED_TOKENIZER_JSON = [
+    *("camembert", "gemma2", "gemma3_text", "gte", "llama", "mistral", "modernbert", "umt5"),
+    "xlm-roberta",
+]
+ARCHITECTURES = os.environ.get("EMBANK_TEST_MODEL_ARCHITECTURES", ",".join(sorted(SETTINGS)))
 # Rows of the embeddings for the tokens that edits add.
 SPARE_ROWS = 12
 
@@ -31,14 +36,16 @@ class Base(NamedTuple):
 
 
 def draw_base(chance):
-    architecture = chance.choice(sorted(SETTINGS))
+    architecture = chance.choice(ARCHITECTURES.split(","))
     tokenizers = ["version 5", "version 4", *["bare"] * (architecture not in NEED_TOKENIZER_JSON)]
     return Base(architecture, chance.choice([None, None, *PIPELINES]), chance.choice(tokenizers))
 
 
 def base_config(architecture):
-    rows = len(make_tokenizer(architecture)) + SPARE_ROWS
-    return make_config(architecture, vocab_size=rows, num_hidden_layers=2)
+    tokenizer = make_tokenizer(architecture)
+    settings = token_settings(architecture, tokenizer)
+    rows = len(tokenizer) + SPARE_ROWS
+    return make_config(architecture, vocab_size=rows, num_hidden_layers=2, **settings)
 
 
 @functools.cache
@@ -47,9 +54,9 @@ def build(base, root):
     folder = root / "-".join(filter(None, base)).replace(" ", "-")
     if base.tokenizer != "version 5":
         shutil.copytree(build(base._replace(tokenizer="version 5"), root), folder)
-        _list_tokens_as_version_4(folder)
+        _list_tokens_as_version_4(folder, make_tokenizer(base.architecture))
         if base.tokenizer == "bare":
-            (folder / "tokenizer.json").unlink()
+            (folder / "tokenizer.json").unlink(missing_ok=True)
             # Checkpoints that old lack this list, which would overrule added_tokens.json.
             with editing(folder / "tokenizer_config.json") as config:
                 del config["added_tokens_decoder"]
@@ -76,10 +83,10 @@ def _write_pipeline(folder, encoder, base):
             write_pipeline(folder, encoder, *later, prompts=PROMPTS, default_prompt_name="topic")
 
 
-def _list_tokens_as_version_4(folder):
-    added = read_json(folder / "tokenizer.json")["added_tokens"]
+def _list_tokens_as_version_4(folder, tokenizer):
+    added = tokenizer.added_tokens_decoder.items()
     with editing(folder / "tokenizer_config.json") as config:
-        config["added_tokens_decoder"] = {token.pop("id"): token for token in added}
+        config["added_tokens_decoder"] = {number: token.__getstate__() for number, token in added}
         config.pop("backend", None)
     roles = {key: token for key, token in config.items() if key.endswith("_token") and token}
     write_json(folder / "special_tokens_map.json", roles)

@@ -49,11 +49,11 @@ def change_later_module(case):
 
 def respell_rotary_positions(case):
     """As version 4 wrote them. The old keys are overruled while the new ones are there."""
-    require(case.base.architecture in ("modernbert", "qwen3"))
     old = {"rope_theta": 500.0, "rope_scaling": None, "sliding_window": 6, "max_window_layers": 1}
     if case.base.architecture == "modernbert":
         old = {"global_rope_theta": 50.0, "local_rope_theta": 900.0}
     with editing(case.folder / "config.json") as config:
+        require("rope_parameters" in config)
         key, change = change_key(case.chance, old, [{"use_sliding_window": bool}])
         config.pop("rope_parameters", None)
         config.pop("layer_types", None)

@@ -41,7 +41,7 @@ def remove_file(case):
 
 def leave_other_vocabulary(case):
     """Left over from another model that was saved to the same folder."""
-    other = case.chance.choice(["bert", "mpnet", "roberta", "qwen3", "deberta-v2"])
+    other = case.chance.choice(["bert", "mpnet", "roberta", "qwen3", "deberta-v2", "t5"])
     require(other != case.base.architecture)
     if case.chance.random() < 0.5:
         write_bare_vocabulary(case.folder, other)

@@ -7,6 +7,7 @@ import torch
 import transformers
 from sentence_transformers import SentenceTransformer
 
+from gpu_check.architectures import encoder_class
 from support.model_edits.answers import MAX_TOKENS, Answer, questions
 
 
@@ -25,9 +26,9 @@ def _real_tokens(features):
     return features["attention_mask"][0].bool() if "attention_mask" in features else ids >= 0
 
 
-def _load_plain(folder):
+def _load_plain(folder, architecture):
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    model = transformers.AutoModel.from_pretrained(
+    model = encoder_class(transformers.CONFIG_MAPPING[architecture]).from_pretrained(
         folder, dtype=torch.float32, trust_remote_code=False
     )
 
@@ -63,7 +64,11 @@ def ask_library(base, folder):
     answers = {}
     torch.manual_seed(0)  # It makes up the tensors that a folder lacks.
     with _passing_over_failure():
-        ask = (_load_pipeline if base.pipeline else _load_plain)(str(folder))
+        ask = (
+            _load_pipeline(str(folder))
+            if base.pipeline
+            else _load_plain(str(folder), base.architecture)
+        )
         for question in asked:
             with _passing_over_failure():
                 answer = ask(*question)

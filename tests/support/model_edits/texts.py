@@ -9,6 +9,7 @@ TEXTS = [
     "hello   world \t rain\n",
     "a <ent> b<ent>c [E1] [e1] Oslo new york<|im_end|>",
     "[SEP] a [MASK] <mask> b</s>c <pad> [UNK] <|endoftext|>",
+    "<extra_id_1> MKT AY\x1cJJ<eos>! <s> <extra_id_7>",
     "",
     LONG,
 ]

@@ -35,7 +35,7 @@ _CLASSES = [
     *("DistilBertTokenizer", "ElectraTokenizer", "MPNetTokenizer", "FunnelTokenizer"),
     *("RobertaTokenizer", "GPT2Tokenizer", "Qwen2Tokenizer", "DebertaTokenizer", "LlamaTokenizer"),
     *("XLMRobertaTokenizer", "CamembertTokenizer", "DebertaV2Tokenizer", "AlbertTokenizer"),
-    "T5Tokenizer",
+    *("T5Tokenizer", "CLIPTokenizer", "GemmaTokenizer", "EsmTokenizer"),
 ]
 _CHAT_TEMPLATES = {
     "ChatML": (

@@ -11,7 +11,9 @@ from support.model_edits.bases import base_config
 from support.model_edits.folders import Edit, editing, require, write_json
 
 _HEADS = [
+    transformers.AutoModelForCausalLM,
     transformers.AutoModelForMaskedLM,
+    transformers.AutoModelForSeq2SeqLM,
     transformers.AutoModelForSequenceClassification,
     transformers.AutoModelForTokenClassification,
     transformers.AutoModelForQuestionAnswering,
@@ -42,10 +44,10 @@ def _draw_file(case):
 
 
 def add_task_head(case):
-    head = case.chance.choice(_HEADS)
-    if head is transformers.AutoModelForMaskedLM and case.base.architecture == "qwen3":
-        head = transformers.AutoModelForCausalLM
-    model = make_model(base_config(case.base.architecture), head=head)
+    settings = base_config(case.base.architecture)
+    heads = [head for head in _HEADS if type(settings) in head._model_mapping]
+    require(heads)
+    model = make_model(settings, head=case.chance.choice(heads))
     with (
         _editing_tensors(case.folder / "model.safetensors") as tensors,
         editing(case.folder / "config.json") as config,
