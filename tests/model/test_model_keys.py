@@ -29,7 +29,10 @@ ARCHITECTURES = {
     "nomic_bert": "NomicBert",
     "qwen2": "Qwen2",
 }
-TOKENIZERS = ["Bert", "Camembert", "DebertaV2", "GPT2", "MPNet", "Qwen2", "Roberta", "XLMRoberta"]
+TOKENIZERS = [
+    *("Bert", "Camembert", "CLIP", "DebertaV2", "Esm", "Gemma", "GPT2", "Llama", "MPNet", "Qwen2"),
+    *("Roberta", "T5", "XLMRoberta"),
+]
 
 
 def find_unlisted(keys, *tables):
