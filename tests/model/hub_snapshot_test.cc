@@ -73,7 +73,7 @@ TEST_F(HubSnapshotTest, TellsARefusedModelFromAnIncompleteOne) {
   using enum absl::StatusCode;
   EXPECT_EQ(code({.repository = "never/cached"}), kNotFound);
   EXPECT_EQ(code(Write({})), kNotFound);
-  EXPECT_EQ(code(Write({{"config.json", R"({"model_type": "t5"})"}})), kUnimplemented);
+  EXPECT_EQ(code(Write({{"config.json", R"({"model_type": "xlnet"})"}})), kUnimplemented);
   EXPECT_EQ(code(Write({{"config.json", "{"}})), kInvalidArgument);
 }
 

@@ -95,8 +95,8 @@ def test_the_token_goes_to_the_hub_alone(hub, get):
 
 
 def test_an_unsupported_model_is_refused_before_its_weights(hub, get):
-    hub.files["config.json"] = b'{"model_type": "t5"}'
-    assert 'architecture "t5"' in get(fail)
+    hub.files["config.json"] = b'{"model_type": "xlnet"}'
+    assert 'architecture "xlnet"' in get(fail)
     assert hub.downloads() == ["config.json"]
 
 

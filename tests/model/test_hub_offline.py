@@ -159,8 +159,8 @@ def test_huggingface_hub_reads_embanks_listing_as_its_own(hub, tmp_path):
 
 def test_a_refusal_is_not_taken_for_a_missing_model(hub, tiny):
     write_snapshot(hub, tiny)
-    models.edit_json(hub.snapshot / "config.json", model_type="t5")
+    models.edit_json(hub.snapshot / "config.json", model_type="xlnet")
     hub.close()
     for message in (hub.get(fail), get_offline(hub, fail)):
-        assert 'architecture "t5"' in message
+        assert 'architecture "xlnet"' in message
         assert "it is not a folder" not in message

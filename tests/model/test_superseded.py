@@ -103,7 +103,7 @@ def test_naming_a_factory_supersedes_its_doubtful_entries(store):
 
 
 def test_a_folder_that_now_holds_a_refused_model_keeps_its_earlier_entries(store):
-    edit_json(Path("right/config.json"), model_type="t5")
+    edit_json(Path("right/config.json"), model_type="xlnet")
     assert "not built in" in fail(*get("right"))
     assert find_superseded() == set()
 
