@@ -11,6 +11,8 @@ NAMES = (
     "flair",
     "tagger",
     "encode",
+    "families",
+    "streaming",
     "corpus",
     "read",
     "sentences",

@@ -31,7 +31,8 @@ Peer = Callable[[list[str], Setting, Path], None]
 
 def sentence_transformers(model: str) -> Peer:
     torch.set_num_threads(THREADS)
-    loaded = SentenceTransformer(model, device="cpu")
+    # By default it computes in the type of the saved weights, and bfloat16 is slow on most CPUs.
+    loaded = SentenceTransformer(model, device="cpu", model_kwargs={"dtype": torch.float32})
     return lambda texts, setting, out: np.save(
         out, loaded.encode(texts, batch_size=setting.batch_size)
     )

@@ -133,6 +133,27 @@ TEST_P(SimdTest, TransposesAnyWidth) {
   }
 }
 
+TEST_P(SimdTest, WidensEachTypeFromAnyPlace) {
+  const auto check = [this]<typename T>(T /*zero*/, StoredType type, int64_t first, int64_t depth) {
+    std::vector<T> values;
+    for (const float value : Normal(simd_.panel_columns * (first + depth)))
+      values.push_back(hwy::ConvertScalarTo<T>(value));
+    std::vector<const void*> rows;
+    for (size_t at = 0; at < values.size(); at += first + depth) rows.push_back(&values[at]);
+    std::vector<float> panel(depth * rows.size());
+    simd_.widen_panel(rows.data(), type, first, depth, panel.data());
+    for (size_t i = 0; i < panel.size(); ++i) {
+      const T& stored = static_cast<const T*>(rows[i % rows.size()])[first + (i / rows.size())];
+      ASSERT_EQ(panel[i], hwy::ConvertScalarTo<float>(stored));
+    }
+  };
+  for (int64_t depth = 1; depth < 20; ++depth) {
+    check(0.F, StoredType::kFloat32, Between(0, 5), depth);
+    check(hwy::float16_t(), StoredType::kFloat16, Between(0, 5), depth);
+    check(hwy::bfloat16_t(), StoredType::kBfloat16, Between(0, 5), depth);
+  }
+}
+
 double Exactly(Activation activation, double x) {
   switch (activation) {
     case Activation::kGelu:
@@ -148,6 +169,8 @@ double Exactly(Activation activation, double x) {
       return std::tanh(x);
     case Activation::kSigmoid:
       return 1 / (1 + std::exp(-x));
+    case Activation::kQuickGelu:
+      return x / (1 + std::exp(-1.702 * x));
     default:
       return x;
   }
@@ -160,7 +183,8 @@ TEST_P(SimdTest, ActivatesToTheLastBitsAndKeepsNan) {
   row.resize(2 * width, 1);
   std::vector<float> result(width);
   using enum Activation;
-  for (const Activation activation : {kIdentity, kGelu, kGeluTanh, kRelu, kSilu, kTanh, kSigmoid}) {
+  for (const Activation activation :
+       {kIdentity, kGelu, kGeluTanh, kRelu, kSilu, kTanh, kSigmoid, kQuickGelu}) {
     simd_.gate(row.data(), width, activation, result.data());
     EXPECT_TRUE(std::isnan(result[0]));
     for (size_t i = 1; i < width; ++i) {
