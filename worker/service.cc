@@ -131,6 +131,7 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
         if (absl::IsAborted(results.status())) {
           // The daemon then loads the model again, which tells whether it is still the same.
           LogWarning(results.status().message());
+          if (!allowed_) std::_Exit(EXIT_FAILURE);
           return context.TryCancel();
         }
         const absl::MutexLock lock(write_mutex);

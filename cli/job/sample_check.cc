@@ -70,7 +70,10 @@ absl::Status Judge(std::span<const Compared> samples, double tolerance, const fs
   std::vector<const Compared*> wrong;
   bool differ_in_length_alone = true;
   for (const Compared& sample : samples) {
-    if (Distance(sample.given, sample.computed) <= tolerance) continue;
+    // The store refuses a NaN, with a better message.
+    if (const double distance = Distance(sample.given, sample.computed);
+        std::isnan(distance) || distance <= tolerance)
+      continue;
     wrong.push_back(&sample);
     const double scale = Length(sample.computed) / Length(sample.given);
     differ_in_length_alone &= Distance(sample.given, sample.computed, scale) <= tolerance;

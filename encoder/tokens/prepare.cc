@@ -61,6 +61,9 @@ PreparedInput PrepareInput(const Tokenizer& tokenizer, const ModelSpec& model, T
                                                             model.tokenizer.truncate_left));
     if (view.padding != Padding::kNone) {
       if (model.tokenizer.padding.empty()) return Invalid("the tokenizer has no padding token.");
+      // Its mask also blinds the padded positions themselves.
+      if (view.padding == Padding::kMasked && model.description.architecture == "deberta-v2")
+        return Invalid("embank has no masked padding for DeBERTa.");
       Pad(view, model.tokenizer, sequence);
     }
     if (const std::optional<int> id = model.transformer.pooled_id)

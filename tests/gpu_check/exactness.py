@@ -8,10 +8,10 @@ from gpu_check.architectures import TOLERANCES, VARIANTS, Case
 
 
 def save_with_numbers(model, folder, **options):
-    """With a tokenizer whose words are the token ids."""
+    """With a tokenizer whose words are the token ids, but for <pad>, which is 1."""
     model.save_pretrained(folder)
     size = model.config.get_text_config().vocab_size
-    words = {str(number): number for number in range(size)}
+    words = {"<pad>" if number == 1 else str(number): number for number in range(size)}
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, unk_token="0"))
     backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **options).save_pretrained(

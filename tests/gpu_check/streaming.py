@@ -23,7 +23,7 @@ def write_model(folder):
     config = make_config("mt5", vocab_size=1000, num_hidden_layers=48, **sizes)
     torch.manual_seed(0)
     model = transformers.AutoModelForTextEncoding.from_config(config, dtype=torch.bfloat16)
-    return save_with_numbers(model, folder, pad_token="1")
+    return save_with_numbers(model, folder, pad_token="<pad>")
 
 
 def check_streaming(device, folder):
