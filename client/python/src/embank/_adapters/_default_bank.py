@@ -28,9 +28,9 @@ _launched: dict[tuple[str, str], Client] = {}
 def use(bank: Client | None) -> None:
     """Makes `bank` the daemon of the adapters that are made later, and take a model's name.
 
-    Those are the ones for flair, ACE, sentence-transformers and scikit-learn. Without a bank, they
-    connect to the address in $EMBANK_SERVER, or else launch a daemon with their model on the store
-    in $EMBANK_STORE.
+    Those are the ones for flair, ACE, diffusers, sentence-transformers and scikit-learn. Without a
+    bank, they connect to the address in $EMBANK_SERVER, or else launch a daemon with their model on
+    the store in $EMBANK_STORE.
     """
     global _in_use
     if bank is not None and not isinstance(bank, Client):
@@ -38,7 +38,7 @@ def use(bank: Client | None) -> None:
     _in_use = bank
 
 
-def default_bank(model: str) -> Client:
+def default_bank(model: str, **launch_settings: Any) -> Client:
     """A client of the daemon that is to serve `model`."""
     bank, server, store = _setting()
     if bank is not None:
@@ -46,7 +46,7 @@ def default_bank(model: str) -> Client:
     if server:
         return Client(server)
     if store:
-        return _launch(model, store)
+        return _launch(model, store, launch_settings)
     raise _errors.Error(
         f"there is no daemon to ask for {model}. Set EMBANK_STORE to a folder or EMBANK_SERVER to "
         "an address, or first call embank.use(bank)."
@@ -79,11 +79,11 @@ def _setting() -> _Setting:
     return _Setting(_in_use, os.environ.get("EMBANK_SERVER"), store and os.path.abspath(store))
 
 
-def _launch(model: str, store: str) -> Client:
+def _launch(model: str, store: str, settings: dict[str, Any]) -> Client:
     """All adapters of a process mean one model by a name, though another job takes it meanwhile."""
     if (store, model) in _launched:
         return copy.deepcopy(_launched[store, model])
-    bank = launch([model], store)
+    bank = launch([model], store, **settings)
     name = model.partition("=")[0]
     if not (os.path.isdir(model) or "/" in name or name.startswith("python:")):
         _launched[store, name] = copy.deepcopy(bank)

@@ -120,10 +120,17 @@ class Source(Generic[BatchT]):
         batches.set_epoch(epoch, start)
         return batches
 
-    def warm(self, inputs: Iterable[Input], *, progress: bool = True) -> Warmed:
-        """Fills the store with the vectors of `inputs`, model by model, and transfers none."""
+    def warm(
+        self, inputs: Iterable[Input], *, progress: bool = True, group_size: int = 256
+    ) -> Warmed:
+        """Fills the store with the vectors of `inputs`, model by model, and transfers none.
+
+        A request has `group_size` inputs. A model that runs layer by layer is faster with more.
+        """
         from tqdm.auto import tqdm
 
+        if group_size < 1:
+            raise ValueError(f"group_size can't be {group_size}.")
         inputs = as_sequence(inputs)
         fetchers = self._fetchers_by_model()
         computed, truncated = np.zeros((2, len(inputs)), bool)
@@ -131,7 +138,7 @@ class Source(Generic[BatchT]):
         total = len(inputs) * len(fetchers)
         with tqdm(total=total, desc="embank", unit=" inputs", disable=not progress) as bar:
             for fetcher in fetchers:
-                for positions, summaries in fetcher.summaries(inputs):
+                for positions, summaries in fetcher.summaries(inputs, group_size):
                     for summary in summaries:
                         computed[positions[0] :][summary.computed] = True
                         truncated[positions[0] :][summary.truncated] = True
