@@ -157,6 +157,14 @@ absl::Status ReadAdapter(ModelFiles& files, Config& config, const std::string& p
       files.Use("adapter_weights", is_pickled ? "adapter_model.bin" : "adapter_model.safetensors"));
   EMBANK_ASSIGN_OR_RETURN(const TensorIndex index, ReadTensorIndex(adapter.weights));
   AdapterTensors tensors(index, prefix);
+  // T5 has its embeddings under two names, and which of them an adapter changes depends on its
+  // head.
+  if (const TensorNames& names = spec.transformer.names; !names.tied_embeddings.empty()) {
+    for (const std::string& name : {names.word_embeddings, names.tied_embeddings}) {
+      if (IsTarget(config, name) || tensors.Has(name + ".weight"))
+        return Unsupported("its adapter changes ", name, " in a way that embank does not.");
+    }
+  }
 
   for (const EncoderPart& part : ListParts(spec.transformer)) {
     const std::string module = spec.transformer.names.prefix + part.name;

@@ -142,3 +142,11 @@ def test_the_adapters_own_tokenizer_comes_first(token_view, tiny, tmp_path):
     edit_json(tmp_path / "tokenizer_config.json", do_lower_case=True)
     upper, lower = token_view(tmp_path).tokenize(["RAIN", "rain"])
     assert upper.ids.tolist() == lower.ids.tolist()
+
+
+@pytest.mark.parametrize("target", ["shared", "embed_tokens"])
+def test_an_adapter_of_t5s_tied_embeddings_is_refused(tmp_path, target):
+    base = models.write_encoder(tmp_path / "t5", "t5")
+    write_adapter(tmp_path / "adapter", base, transformers.T5EncoderModel, target_modules=[target])
+    message = fail("get", "a", "--model", tmp_path / "adapter", "--store", tmp_path / "store")
+    assert f"{target} in a way that embank does not" in message
