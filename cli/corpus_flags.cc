@@ -31,7 +31,8 @@ void AddCorpusFlags(CLI::App& app, Corpus& corpus) {
   ReadOptions& reading = corpus.reading;
   app.option_defaults()->group("Reading");
   AddChoice(app, "--format", reading.format,
-            "text, conll, conllu, csv, tsv, json, jsonl or parquet (default: by each name)")
+            "text, conll, conllu, csv, tsv, json, jsonl, parquet, fasta or caption (default: by "
+            "each name)")
       ->type_name("NAME");
   app.add_option(
          "--column", reading.columns,
@@ -62,6 +63,12 @@ void AddCorpusFlags(CLI::App& app, Corpus& corpus) {
          },
          "CSV and TSV: a quote is plain text")
       ->excludes("--quotes");
+  app.add_option("--caption-extension", reading.caption_extension,
+                 "Of the caption files in a folder (default: .txt and .caption)")
+      ->type_name("EXT");
+  AddChoice(app, "--residues", reading.residues,
+            "The texts are sequences. prottrans is spaced, with X for U, Z, O and B (default for "
+            "FASTA: joined)");
   app.add_flag("--words", corpus.dataset.has_words,
                "Encode lists of words at any level, as a trainer that has words would ask");
   app.add_option_function<std::string>(

@@ -23,6 +23,7 @@ namespace {
 struct EncodeOptions {
   Corpus corpus;
   fs::path out;
+  bool allows_unknown = false;
   SessionOptions session;
 };
 
@@ -189,7 +190,10 @@ absl::Status Encode(const EncodeOptions& options, const ConfigFile& config) {
     EMBANK_ASSIGN_OR_RETURN(spool, DatasetSpool::Create(dataset, target.daemon.store));
   }
   const absl::Time start = absl::Now();
-  RunOptions run{.spool = spool.get(), .is_dry = options.session.is_dry_run};
+  RunOptions run{.spool = spool.get(),
+                 .is_dry = options.session.is_dry_run,
+                 .checks_tokens = !options.allows_unknown && !options.session.is_dry_run &&
+                                  options.session.servers.empty()};
   for (const std::vector<ViewTask*>& pass : PlanPasses(tasks, options, session->max_loaded())) {
     EMBANK_RETURN_IF_ERROR(RunEncode(options.corpus, *session, pass, run));
     run.is_repeat = true;
@@ -211,9 +215,10 @@ Command DefineEncode(CLI::App& app) {
   app.footer(
       "Example: embank encode train.conllu --model google-bert/bert-base-cased --store bank "
       "--level word");
-  app.add_option("files", options->corpus.files,
-                 "Plain text, CoNLL, CoNLL-U, CSV, TSV, JSON, JSON Lines or Parquet; perhaps in "
-                 "gzip or zstd. - is standard input")
+  app.add_option(
+         "files", options->corpus.files,
+         "Plain text, CoNLL, CoNLL-U, CSV, TSV, JSON, JSON Lines, Parquet or FASTA, perhaps in "
+         "gzip or zstd; or a folder of caption files. - is standard input")
       ->required()
       ->type_name("FILE");
   app.add_option("--out", options->out,
@@ -228,6 +233,9 @@ Command DefineEncode(CLI::App& app) {
          [options](const std::string& text) { options->corpus.shard = ParseShard(text); },
          "Only part I, from 0, of N parts of the corpus")
       ->type_name("I/N")
+      ->group("Reading");
+  app.add_flag("--allow-unknown", options->allows_unknown,
+               "Go on even if the tokenizer gives little but its unknown token")
       ->group("Reading");
   return [options](const ConfigFile& config) {
     EMBANK_RETURN_IF_ERROR(CheckCorpusFlags(options->corpus));

@@ -1,7 +1,6 @@
 #include "corpus/reader.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <map>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "base/status.h"
 #include "corpus/formats/formats.h"
+#include "corpus/residues.h"
 #include "corpus/text/foreign_formats.h"
 
 namespace embank {
@@ -35,38 +35,33 @@ absl::Status CheckLoneLine(TextStream& text) {
                  "one kind of line end. If it is one text, pass --format text.");
 }
 
-}  // namespace
-
-CorpusFormat FormatByName(const fs::path& path) {
-  using enum CorpusFormat;
-  const std::string extension = Extension(path);
-  const std::map<std::string, CorpusFormat> formats = {
-      {".bio", kConll},       {".bmes", kConll},       {".conll", kConll},     {".conllu", kConllu},
-      {".csv", kCsv},         {".iob", kConll},        {".iob2", kConll},      {".json", kJson},
-      {".jsonl", kJsonLines}, {".ndjson", kJsonLines}, {".parquet", kParquet}, {".pq", kParquet},
-      {".tab", kTsv},         {".tsv", kTsv}};
-  return formats.contains(extension) ? formats.at(extension) : kText;
+// Other text in it is an error of FASTA, and must not make its lines pass for plain text.
+absl::StatusOr<bool> HoldsFasta(TextStream& text, const fs::path& path) {
+  constexpr size_t kSampledBytes = 1024;
+  constexpr size_t kLongerThanWords = 30;
+  EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string_view> lines,
+                          text.SampleLines(kSampledBytes));
+  return IsAllFasta(lines) ||
+         (FormatByName(path) == CorpusFormat::kText &&
+          HasFastaRecord(lines, Extension(path) == ".fa" ? 1 : kLongerThanWords));
 }
 
-OpenedReader OpenCorpus(const fs::path& path, const ReadOptions& options) {
-  if (IsDirectory(path)) return Invalid(path.string(), " is a folder. Name the files in it.");
-  const bool is_standard_input = path == "-";
-  const std::string name = is_standard_input ? "standard input" : path.string();
-  EMBANK_ASSIGN_OR_RETURN(Fd file, is_standard_input ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))
-                                                     : OpenFile(path, O_RDONLY));
+OpenedReader WithResidues(OpenedReader reader, const ReadOptions& options) {
+  if (!reader.ok() || !options.residues) return reader;
+  if (options.pattern) return Invalid("--residues goes with --template only for FASTA files.");
+  return ReadAsResidues(*std::move(reader), *options.residues);
+}
+
+OpenedReader OpenFolder(const fs::path& path, const ReadOptions& options) {
+  if (options.format.value_or(CorpusFormat::kCaption) != CorpusFormat::kCaption)
+    return Invalid(path.string(), " is a folder. Name the files in it.");
+  EMBANK_ASSIGN_OR_RETURN(CaptionFiles files, ListCaptionFiles(path, options.caption_extension));
+  return OpenCaptions(std::move(files), options);
+}
+
+OpenedReader OpenText(TextStream text, CorpusFormat format, const ReadOptions& options) {
   using enum CorpusFormat;
-  const CorpusFormat format = options.format.value_or(FormatByName(path));
-  if (format == kParquet) {
-    if (!is_standard_input && IsFile(path)) return OpenParquet(path, options);
-    return Invalid(name, ": Parquet is read from its end, so it must be a file and not a pipe.");
-  }
-  EMBANK_ASSIGN_OR_RETURN(TextStream text,
-                          TextStream::Open(name, std::move(file), options.encoding));
-  EMBANK_ASSIGN_OR_RETURN(const std::string_view start, text.Peek());
-  if (start.starts_with("PAR1\x15"))
-    return Invalid(name, " holds Parquet. Name it as a plain file, with --format parquet.");
-  if (!options.format)
-    EMBANK_RETURN_IF_ERROR(RefuseForeignFormat(text, Extension(path), Name(format)));
+  const std::string name = text.name();
   if (format == kConllu || (format == kText && !options.format))
     EMBANK_RETURN_IF_ERROR(CheckLoneLine(text));
   if (format == kText && (options.pattern || !options.kept.empty())) {
@@ -89,6 +84,63 @@ OpenedReader OpenCorpus(const fs::path& path, const ReadOptions& options) {
     default:
       return OpenPlainText(std::move(text), options);
   }
+}
+
+OpenedReader OpenOneFile(const fs::path& path, const ReadOptions& options) {
+  using enum CorpusFormat;
+  const CorpusFormat format = options.format.value_or(FormatByName(path));
+  if (format == kParquet) {
+    if (path != "-") EMBANK_RETURN_IF_ERROR(OpenFile(path, O_RDONLY).status());
+    if (path != "-" && IsFile(path)) return WithResidues(OpenParquet(path, options), options);
+    return Invalid(path == "-" ? "standard input" : path.string(),
+                   ": Parquet is read from its end, so it must be a file and not a pipe.");
+  }
+  EMBANK_ASSIGN_OR_RETURN(TextStream text, TextStream::Open(path, options.encoding));
+  EMBANK_ASSIGN_OR_RETURN(const std::string_view start, text.Peek());
+  if (start.starts_with("PAR1\x15"))
+    return Invalid(text.name(), " holds Parquet. Name it as a plain file, with --format parquet.");
+  if (!options.format)
+    EMBANK_RETURN_IF_ERROR(RefuseForeignFormat(text, Extension(path), Name(format)));
+  if (format == kFasta) return OpenFasta(std::move(text), options, /*is_guess=*/false);
+  EMBANK_ASSIGN_OR_RETURN(const bool is_fasta, options.format ? false : HoldsFasta(text, path));
+  if (is_fasta) return OpenFasta(std::move(text), options, /*is_guess=*/Extension(path) != ".fa");
+  return WithResidues(OpenText(std::move(text), format, options), options);
+}
+
+}  // namespace
+
+CorpusFormat FormatByName(const fs::path& path) {
+  using enum CorpusFormat;
+  const std::string extension = Extension(path);
+  // Not .fa, which also names plain text in Persian.
+  static const auto& formats = *new std::map<std::string, CorpusFormat>{
+      {".bio", kConll},       {".bmes", kConll},       {".conll", kConll},     {".conllu", kConllu},
+      {".csv", kCsv},         {".iob", kConll},        {".iob2", kConll},      {".json", kJson},
+      {".jsonl", kJsonLines}, {".ndjson", kJsonLines}, {".parquet", kParquet}, {".pq", kParquet},
+      {".tab", kTsv},         {".tsv", kTsv},          {".caption", kCaption}, {".faa", kFasta},
+      {".fas", kFasta},       {".fasta", kFasta},      {".ffn", kFasta},       {".fna", kFasta}};
+  return formats.contains(extension) ? formats.at(extension) : kText;
+}
+
+OpenedReader OpenCorpus(const fs::path& path, const ReadOptions& options) {
+  std::span paths(&path, 1);
+  return OpenNextCorpus(paths, options);
+}
+
+OpenedReader OpenNextCorpus(std::span<const fs::path>& paths, const ReadOptions& options) {
+  const auto is_caption_file = [&options](const fs::path& path) {
+    return options.format.value_or(FormatByName(path)) == CorpusFormat::kCaption &&
+           !IsDirectory(path);
+  };
+  CaptionFiles captions;
+  for (; !paths.empty() && is_caption_file(paths.front()); paths = paths.subspan(1))
+    captions.names.push_back(paths.front());
+  if (!captions.names.empty())
+    return WithResidues(OpenCaptions(std::move(captions), options), options);
+  const fs::path& path = paths.front();
+  paths = paths.subspan(1);
+  return IsDirectory(path) ? WithResidues(OpenFolder(path, options), options)
+                           : OpenOneFile(path, options);
 }
 
 }  // namespace embank

@@ -24,11 +24,23 @@ enum class CorpusFormat : uint8_t {
   kTsv,
   kJson,
   kJsonLines,
+  kFasta,
+  kCaption,
   kParquet
 };
 constexpr auto Names(CorpusFormat) {
   return std::to_array<std::string_view>(
-      {"text", "conll", "conllu", "csv", "tsv", "json", "jsonl", "parquet"});
+      {"text", "conll", "conllu", "csv", "tsv", "json", "jsonl", "fasta", "caption", "parquet"});
+}
+
+// How a sequence is written as a text.
+enum class ResidueStyle : uint8_t {
+  kJoined = 1,
+  kSpaced,
+  kProtTrans,  // Spaced, with X for the rare amino acids U, Z, O and B.
+};
+constexpr auto Names(ResidueStyle) {
+  return std::to_array<std::string_view>({"joined", "spaced", "prottrans"});
 }
 
 struct ReadOptions {
@@ -39,6 +51,8 @@ struct ReadOptions {
   std::vector<std::string> kept;    // The fields that each record is to have besides.
   bool header = true;               // This and the next: CSV and TSV.
   std::optional<bool> quotes;       // Without it they count, unless a TSV file belies that.
+  std::optional<ResidueStyle> residues;  // With it, the texts of any format are sequences.
+  std::string caption_extension;         // Of the captions in a folder. Empty: .txt and .caption.
 };
 
 // The most that a line, a row or a JSON record may take, with all its columns.
@@ -70,6 +84,9 @@ class RecordReader {
 
   // About how many of the file's bytes the records so far took.
   virtual uint64_t position() const = 0;
+
+  // Whether each line is a record, with no mark of a format.
+  virtual bool is_plain_text() const { return false; }
 
   // The rows that another program would count as records, and that gave none.
   virtual int64_t passed_over() const { return 0; }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,13 +35,13 @@ struct Corpus {
   // Returns OK if a run may go on without a record that has failed so.
   absl::Status CheckMaySkip(const absl::Status& fault) const;
   // Reads the start of each file that can be read again. Refuses text files of which most have one
-  // line and some do not.
+  // line, or that lie beside images, if some have more lines or none.
   absl::Status Check() const;
   // Nothing if a file is a pipe.
   std::optional<uint64_t> TotalBytes() const;
 };
 
-// Consecutive records of one file.
+// Consecutive records of one file, or of caption files.
 struct Chunk {
   struct RecordInfo {
     int64_t line = 0;
@@ -53,6 +54,7 @@ struct Chunk {
   std::vector<Input> texts;  // As the file has them, if these are wanted.
   std::vector<Input> words;  // As words with their context, if those are.
   std::shared_ptr<const RecordReader> file;
+  size_t tokens = 0;        // A guess.
   uint64_t bytes_read = 0;  // Of all files so far.
 };
 
@@ -63,11 +65,13 @@ class ChunkReader {
     bool texts = false;
     bool words = false;
     size_t context = 0;
+    size_t padded_rows = 0;  // The most that a view pads each input to.
+    size_t row_bytes = 0;    // Of the views that have a row for each token or word.
   };
 
   // `spool`, which may be null, gets the records of every shard.
   ChunkReader(const Corpus& corpus, const Wanted& wanted, DatasetSpool* spool)
-      : corpus_(corpus), wanted_(wanted), spool_(spool) {}
+      : corpus_(corpus), wanted_(wanted), spool_(spool), unopened_(corpus.files) {}
 
   // Nothing after the last. What was read before an error comes before that error.
   // A chunk of `scale` 1 is a fraction of a second's work for a small model.
@@ -87,7 +91,7 @@ class ChunkReader {
   const Corpus& corpus_;
   const Wanted wanted_;
   DatasetSpool* const spool_;
-  size_t next_file_ = 0;
+  std::span<const fs::path> unopened_;
   std::shared_ptr<RecordReader> file_;
   bool file_has_records_ = false;
   std::optional<NeighbourReader> neighbours_;

@@ -1,12 +1,15 @@
 #include "cli/job/encode_run.h"
 
 #include <algorithm>
+#include <chrono>
 #include <deque>
 #include <future>
+#include <set>
 #include <utility>
 
 #include "base/status.h"
 #include "cli/job/progress.h"
+#include "cli/job/unknown_tokens.h"
 
 namespace embank {
 namespace {
@@ -17,6 +20,11 @@ constexpr double kMostChunksInFlight = 32;
 // Hits take so little time that handing a chunk to a thread would show.
 constexpr size_t kScaleOfChecks = 4;
 constexpr size_t kChecksInFlight = 6;
+// A model that runs layer by layer takes up to 32,768 tokens at once, and the next such batch
+// should be waiting. It shows itself by a chunk that takes this long.
+constexpr size_t kTokensForSlowModel = 80'000;
+constexpr std::chrono::seconds kSlowChunk{2};
+constexpr size_t kMostSampled = 256;
 
 class Run {
  public:
@@ -34,13 +42,12 @@ class Run {
       absl::StatusOr<std::optional<Chunk>> chunk =
           reader.Next(IsOnlyChecking() ? kScaleOfChecks : 1);
       if (!chunk.ok() || !*chunk) {
-        EMBANK_RETURN_IF_ERROR(Drain(0));
+        while (!pending_.empty()) EMBANK_RETURN_IF_ERROR(TakeChunk());
         EMBANK_RETURN_IF_ERROR(chunk.status());
         break;
       }
-      Pending& pending = pending_.emplace_back(**std::move(chunk));
-      pending.batches = std::async(std::launch::async, &Run::Fetch, this, std::cref(pending.chunk));
-      EMBANK_RETURN_IF_ERROR(Drain(ChunksInFlight() - 1));
+      StartFetching(pending_.emplace_back(**std::move(chunk)));
+      EMBANK_RETURN_IF_ERROR(DrainUntilRoom());
     }
     for (ViewTask* task : tasks_) task->passed_over = reader.passed_over();
     if (options_.is_repeat) return absl::OkStatus();
@@ -62,13 +69,21 @@ class Run {
     for (const ViewTask* task : tasks_) {
       (task->takes_words ? wanted.words : wanted.texts) = true;
       wanted.context = std::max<size_t>(wanted.context, task->view.info.context);
+      wanted.padded_rows = std::max<size_t>(wanted.padded_rows, task->view.info.padded_rows);
+      const RowFormat& format = task->view.info.format;
+      if (format.level != Level::kSentence) wanted.row_bytes += format.BytesPerRow();
     }
     return wanted;
   }
 
-  absl::StatusOr<std::vector<Batch>> Fetch(const Chunk& chunk) const {
+  void StartFetching(Pending& pending) {
+    pending.batches = std::async(std::launch::async, &Run::Fetch, this, std::cref(pending.chunk),
+                                 options_.is_dry || awaits_token_check_);
+  }
+
+  absl::StatusOr<std::vector<Batch>> Fetch(const Chunk& chunk, bool only_stored) const {
     const GetOptions options{.omit_columns = tasks_.front()->out == nullptr,
-                             .only_stored = options_.is_dry};
+                             .only_stored = only_stored};
     std::vector<Batch> by_task(tasks_.size());
     for (const bool as_words : {false, true}) {
       std::vector<RemoteView> views;
@@ -100,19 +115,71 @@ class Run {
     return static_cast<size_t>(std::clamp(rate, kFewestChunksInFlight, kMostChunksInFlight));
   }
 
-  absl::Status Drain(size_t chunks_left) {
-    for (; pending_.size() > chunks_left; pending_.pop_front()) {
-      const Chunk& chunk = pending_.front().chunk;
-      EMBANK_ASSIGN_OR_RETURN(const std::vector<Batch> batches, pending_.front().batches.get());
-      const uint64_t earlier_misses = Misses();
-      for (size_t input = 0; const Chunk::RecordInfo& record : chunk.records) {
-        EMBANK_RETURN_IF_ERROR(record.fault.ok() ? TakeRecord(chunk, record, batches, input++)
-                                                 : SkipRecord(chunk, record));
+  bool MayStarveSlowModel() const {
+    size_t tokens = 0;
+    for (const Pending& pending : pending_) tokens += pending.chunk.tokens;
+    return tokens < kTokensForSlowModel &&
+           pending_.size() < static_cast<size_t>(kMostChunksInFlight);
+  }
+
+  absl::Status DrainUntilRoom() {
+    while (pending_.size() >= ChunksInFlight()) {
+      if (MayStarveSlowModel()) {
+        is_slow_ = is_slow_ ||
+                   pending_.front().batches.wait_for(kSlowChunk) == std::future_status::timeout;
+        if (is_slow_) break;
       }
-      last_chunk_missed_ = !options_.is_dry && Misses() > earlier_misses;
-      chunks_missed_ += last_chunk_missed_ ? 1 : 0;
-      ShowProgress(chunk.bytes_read);
+      EMBANK_RETURN_IF_ERROR(TakeChunk());
     }
+    return absl::OkStatus();
+  }
+
+  static bool HasMiss(const Batch& batch) {
+    return std::ranges::any_of(batch.outcomes, [](const Outcome& outcome) {
+      return absl::IsNotFound(outcome.entry.status());
+    });
+  }
+
+  // A sample of the pending chunks, for each model that has to compute some of the first.
+  absl::Status CheckTokens(std::span<const Batch> first_batches) {
+    const Chunk& first = pending_.front().chunk;
+    std::set<std::pair<std::string, bool>> checked;
+    for (size_t index = 0; const ViewTask* task : tasks_) {
+      const ViewInfo& view = task->view.info;
+      if (!HasMiss(first_batches[index++]) || view.unknown_id < 0 ||
+          !checked.emplace(view.model, task->takes_words).second)
+        continue;
+      std::vector<Input> sample;
+      for (const Pending& pending : pending_) {
+        const std::span inputs = task->takes_words ? pending.chunk.words : pending.chunk.texts;
+        std::ranges::copy(inputs.first(std::min(inputs.size(), kMostSampled / pending_.size())),
+                          std::back_inserter(sample));
+      }
+      EMBANK_RETURN_IF_ERROR(Within(first.Location(first.records.front()),
+                                    CheckTokensAreKnown(session_, task->view, sample)));
+    }
+    return absl::OkStatus();
+  }
+
+  // Waits for the first pending chunk. It stays pending if it has to be fetched again.
+  absl::Status TakeChunk() {
+    const Chunk& chunk = pending_.front().chunk;
+    EMBANK_ASSIGN_OR_RETURN(const std::vector<Batch> batches, pending_.front().batches.get());
+    if (awaits_token_check_ && std::ranges::any_of(batches, HasMiss)) {
+      EMBANK_RETURN_IF_ERROR(CheckTokens(batches));
+      awaits_token_check_ = false;
+      for (Pending& pending : pending_) StartFetching(pending);
+      return absl::OkStatus();
+    }
+    const uint64_t earlier_misses = Misses();
+    for (size_t input = 0; const Chunk::RecordInfo& record : chunk.records) {
+      EMBANK_RETURN_IF_ERROR(record.fault.ok() ? TakeRecord(chunk, record, batches, input++)
+                                               : SkipRecord(chunk, record));
+    }
+    last_chunk_missed_ = !options_.is_dry && Misses() > earlier_misses;
+    chunks_missed_ += last_chunk_missed_ ? 1 : 0;
+    ShowProgress(chunk.bytes_read);
+    pending_.pop_front();
     return absl::OkStatus();
   }
 
@@ -181,6 +248,12 @@ class Run {
   Progress progress_;
   uint64_t chunks_missed_ = 0;
   bool last_chunk_missed_ = true;
+  bool is_slow_ = false;
+  // Until then only what is stored is asked for, so that a run of hits starts no worker.
+  bool awaits_token_check_ =
+      options_.checks_tokens && std::ranges::any_of(tasks_, [](const ViewTask* task) {
+        return task->view.info.unknown_id >= 0;
+      });
   std::deque<Pending> pending_;
 };
 

@@ -35,7 +35,8 @@ struct ViewTask {
 struct RunOptions {
   DatasetSpool* spool = nullptr;  // If set, it gets the records.
   bool is_dry = false;
-  bool is_repeat = false;  // What is wrong with the files has been told already.
+  bool checks_tokens = false;  // Before it computes anything, with CheckTokensAreKnown.
+  bool is_repeat = false;      // What is wrong with the files has been told already.
 };
 
 // Streams a corpus through a session, in order, and shows its progress.

@@ -62,6 +62,16 @@ absl::StatusOr<std::vector<size_t>> FindObvious(std::span<const std::string> nam
                  ". Pick one with --column.");
 }
 
+absl::StatusOr<std::vector<Field>> PickTexts(std::span<const absl::StatusOr<std::string>> values,
+                                             std::span<const size_t> positions) {
+  std::vector<Field> fields;
+  for (const size_t position : positions) {
+    EMBANK_ASSIGN_OR_RETURN(std::string text, values[position]);
+    fields.emplace_back().Add(Field::Kind::kText, std::move(text));
+  }
+  return fields;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<size_t>> FindColumns(std::span<const std::string> names,
@@ -86,6 +96,33 @@ absl::StatusOr<std::vector<size_t>> FindInputColumns(std::span<const std::string
 absl::StatusOr<std::vector<size_t>> FindKeptColumns(std::span<const std::string> names,
                                                     const ReadOptions& options) {
   return options.kept.empty() ? std::vector<size_t>() : FindColumns(names, options.kept, "--keep");
+}
+
+absl::StatusOr<FixedFields> FixedFields::Find(std::string_view file,
+                                              const std::vector<std::string>& names,
+                                              const ReadOptions& options) {
+  FixedFields fields;
+  const auto inputs = options.columns.empty() ? fields.inputs_ : FindInputColumns(names, options);
+  if (!inputs.ok()) return Invalid(file, " ", inputs.status().message());
+  const auto kept = FindKeptColumns(names, options);
+  if (!kept.ok()) return Invalid(file, " ", kept.status().message());
+  fields.inputs_ = *inputs;
+  fields.kept_ = *kept;
+  fields.pattern_ = options.pattern;
+  return fields;
+}
+
+void FixedFields::Fill(const std::vector<absl::StatusOr<std::string>>& values,
+                       Record& record) const {
+  record.input = [&]() -> absl::StatusOr<Input> {
+    EMBANK_ASSIGN_OR_RETURN(record.kept, PickTexts(values, kept_));
+    EMBANK_ASSIGN_OR_RETURN(std::vector<Field> fields, PickTexts(values, inputs_));
+    if (pattern_) return pattern_->Fill(fields);
+    std::vector<Input> texts;
+    texts.reserve(fields.size());
+    for (Field& field : fields) texts.emplace_back(std::move(field.items.front()));
+    return JoinFields(std::move(texts));
+  }();
 }
 
 absl::StatusOr<Input> JoinFields(std::vector<Input> fields) {

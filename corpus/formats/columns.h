@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,6 +26,24 @@ absl::StatusOr<std::vector<size_t>> FindInputColumns(std::span<const std::string
                                                      const ReadOptions& options);
 absl::StatusOr<std::vector<size_t>> FindKeptColumns(std::span<const std::string> names,
                                                     const ReadOptions& options);
+
+// Makes the records of a format whose fields are always the same texts.
+class FixedFields {
+ public:
+  // The first of `names` is the input, unless `options` pick others.
+  static absl::StatusOr<FixedFields> Find(std::string_view file,
+                                          const std::vector<std::string>& names,
+                                          const ReadOptions& options);
+
+  // Sets `record`'s input and kept fields. A value that is an error counts only if it is used.
+  void Fill(const std::vector<absl::StatusOr<std::string>>& values, Record& record) const;
+  bool takes_first_alone() const { return !pattern_ && inputs_ == std::vector<size_t>{0}; }
+
+ private:
+  std::vector<size_t> inputs_ = {0};
+  std::vector<size_t> kept_;
+  std::optional<Template> pattern_;
+};
 
 // One field as it is, or two texts as a pair.
 absl::StatusOr<Input> JoinFields(std::vector<Input> fields);

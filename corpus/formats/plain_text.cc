@@ -36,6 +36,8 @@ class PlainTextReader final : public TextRecordReader {
     return record;
   }
 
+  bool is_plain_text() const override { return true; }
+
   std::vector<std::string> Warnings() const override {
     std::vector<std::string> warnings;
     Warn(blank_lines_, "blank lines count as inputs, so that inputs match lines.", warnings);

@@ -24,25 +24,6 @@ bool StartsWithAny(Lines lines, std::initializer_list<std::string_view> starts) 
   });
 }
 
-// Letters and gaps. Spaces stand only between capitals, as ProtT5 takes them.
-bool IsSequence(std::string_view line) {
-  line = absl::StripTrailingAsciiWhitespace(line);
-  const bool is_spaced = absl::StrContains(line, ' ');
-  return std::ranges::all_of(line, [&](char letter) {
-    return (is_spaced ? absl::ascii_isupper(letter) : absl::ascii_isalpha(letter)) ||
-           absl::StrContains(" *-.", letter);
-  });
-}
-
-bool IsFasta(Lines lines) {
-  while (!lines.empty() && lines[0].starts_with(';')) lines = lines.subspan(1);
-  const auto is_header = [](std::string_view line) { return line.starts_with('>'); };
-  if (lines.size() < 2 || !is_header(lines[0]) || is_header(lines[1])) return false;
-  return std::ranges::all_of(lines, [&](std::string_view line) {
-    return is_header(line) || line.starts_with(';') || IsSequence(line);
-  });
-}
-
 bool IsFastq(Lines lines) {
   return lines.size() > 2 && lines[0].starts_with('@') && IsSequence(lines[1]) &&
          lines[2].starts_with('+');
@@ -79,9 +60,9 @@ struct ForeignFormat {
   bool (*matches)(Lines) = nullptr;
 };
 
-// Not .fa or .doc, which also name plain text in Persian, and documents to summarize.
+// Not .doc, which also names plain documents to summarize.
 constexpr auto kForeignFormats = std::to_array<ForeignFormat>({
-    {"FASTA", ".faa .fasta .ffn .fna .a3m", IsFasta},
+    {"an alignment", ".a2m .a3m .sto"},
     {"FASTQ", ".fastq .fq", IsFastq},
     {"XML or HTML", ".htm .html .sgm .sgml .tmx .xhtml .xlf .xliff .xml", IsMarkup},
     {"subtitles", ".srt .vtt", IsSubtitles},
@@ -105,6 +86,15 @@ bool IsBinary(std::string_view start) {
 }
 
 }  // namespace
+
+bool IsSequence(std::string_view line) {
+  line = absl::StripTrailingAsciiWhitespace(line);
+  const bool is_spaced = absl::StrContains(line, ' ');
+  return std::ranges::all_of(line, [&](char letter) {
+    return (is_spaced ? absl::ascii_isupper(letter) : absl::ascii_isalpha(letter)) ||
+           absl::StrContains(" *-.", letter);
+  });
+}
 
 absl::Status RefuseForeignFormat(TextStream& text, std::string_view extension,
                                  std::string_view assumed_format) {

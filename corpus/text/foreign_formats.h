@@ -9,9 +9,12 @@
 
 namespace embank {
 
-// Fails if the file seems to be one, such as FASTA, by its start or else by its name's `extension`,
+// Fails if the file seems to be one, such as FASTQ, by its start or else by its name's `extension`,
 // in lower case. Skips nothing.
 absl::Status RefuseForeignFormat(TextStream& text, std::string_view extension,
                                  std::string_view assumed_format);
+
+// Letters and gaps. Spaces stand only between capitals, as ProtT5 takes them.
+bool IsSequence(std::string_view line);
 
 }  // namespace embank

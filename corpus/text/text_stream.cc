@@ -1,6 +1,8 @@
 #include "corpus/text/text_stream.h"
 
+#include <fcntl.h>
 #include <iconv.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -58,6 +60,13 @@ absl::StatusOr<TextStream> TextStream::Open(std::string name, Fd file,
   EMBANK_ASSIGN_OR_RETURN(const std::string_view first, stream.PeekLines(1));
   if (!first.ends_with('\n') && absl::StrContains(first, '\r')) stream.EndLinesAtCr();
   return stream;
+}
+
+absl::StatusOr<TextStream> TextStream::Open(const fs::path& path, const std::string& encoding) {
+  if (path == "-")
+    return Open("standard input", Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)), encoding);
+  EMBANK_ASSIGN_OR_RETURN(Fd file, OpenFile(path, O_RDONLY));
+  return Open(path.string(), std::move(file), encoding);
 }
 
 absl::Status TextStream::ReadBytes() {

@@ -27,6 +27,8 @@ class TextStream {
  public:
   // `encoding` applies unless the file starts with a byte order mark.
   static absl::StatusOr<TextStream> Open(std::string name, Fd file, const std::string& encoding);
+  // "-" is standard input.
+  static absl::StatusOr<TextStream> Open(const fs::path& path, const std::string& encoding);
 
   // What has been decoded and not yet skipped: at least `bytes`, unless the file ends. Any view is
   // valid until the next call.

@@ -148,7 +148,7 @@ def test_get_fails_a_bad_text_alone(target):
     ("arguments", "message"),
     [
         (["encode", "missing.txt"], "cannot open missing.txt: No such file"),
-        (["encode", "."], "is a folder"),
+        (["encode", ".", "--format=csv"], "is a folder"),
         (["encode", "lines.txt", "--out=lines.txt"], "must end in .npy"),
         (["encode", "lines.txt", "--out=nowhere/x.npy"], "cannot write nowhere/x.npy"),
         (["get", "a", "--layers=9"], "layer 9 does not exist"),

@@ -210,12 +210,10 @@ def tar():
     return file.getvalue()
 
 
-FASTA = ">sp|P1 first\nMKTAYIAK\nQRQISFVK\n>sp|P2 second\nGSHMLE\n"
+FASTQ = "@one\nACGT\n+\nII#I\n"
 OTHER_FORMATS = [
-    ("a.fasta", FASTA, "FASTA"),
-    ("proteins.txt.gz", gzip.compress(FASTA.encode()), "FASTA"),
-    ("spaced.txt", ";note\r\n>one\r\nM K T\r\n".encode("utf-16"), "FASTA"),
-    ("reads.txt", "@one\nACGT\n+\nII#I\n", "FASTQ"),
+    ("reads.txt", FASTQ, "FASTQ"),
+    ("reads.txt.gz", gzip.compress(FASTQ.encode("utf-16")), "FASTQ"),
     ("a.txt", '<?xml version="1.0"?>\n<a>one</a>\n', "XML or HTML"),
     ("wiki_00", '<doc id="1">\none\n</doc>\n', "XML or HTML"),
     ("bare.txt", "<texts>\n<a>one</a>\n</texts>\n", "XML or HTML"),
@@ -247,8 +245,8 @@ def test_another_format_is_not_taken_for_plain_text(refusal, name, contents, kin
 
 
 def test_naming_the_format_reads_any_text(assert_reads, refusal):
-    assert "standard input:1: this looks like FASTA" in refusal("-", input=FASTA)
-    assert_reads(FASTA.splitlines(), "-", "--format=text", input=FASTA)
+    assert "standard input:1: this looks like FASTQ" in refusal("-", input=FASTQ)
+    assert_reads(FASTQ.splitlines(), "-", "--format=text", input=FASTQ)
 
 
 def test_text_that_only_starts_like_another_format_is_read(assert_reads):
@@ -282,6 +280,7 @@ def test_an_empty_or_a_longer_caption_shifts_no_row(assert_reads, refusal):
     assert "07.txt:2 is a second line, while" in refusal(*names[4:])
     finished = assert_reads("".join(captions).splitlines(), *names, "--format=text")
     assert "03.txt holds no input" in finished.stderr
+    assert_reads([caption.strip() for caption in captions], *names, "--format=caption")
 
 
 def test_captions_of_one_line_give_a_row_each(assert_reads):

@@ -18,11 +18,12 @@ namespace {
 ReadOptions ChooseOptions(uint8_t format, uint8_t bits) {
   const std::array<std::vector<std::string>, 4> columns = {{{}, {"1"}, {"text"}, {"a", "b"}}};
   const std::array<std::string, 4> encodings = {"", "", "gb18030", "windows-1252"};
-  return {.format = FromNumber<CorpusFormat>(format % 8),
+  return {.format = FromNumber<CorpusFormat>((format & 15) % 10),
           .encoding = encodings[bits & 3],
           .columns = columns[(bits >> 2) & 3],
           .header = (bits & 16) == 0,
-          .quotes = (bits & 32) == 0 ? std::nullopt : std::optional((format & 8) != 0)};
+          .quotes = (bits & 32) == 0 ? std::nullopt : std::optional((format & 16) != 0),
+          .residues = FromNumber<ResidueStyle>(format >> 6)};
 }
 
 void Read(const std::string& path, const ReadOptions& options, size_t context) {

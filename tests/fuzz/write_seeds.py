@@ -17,6 +17,8 @@ CORPORA = [
     'sep=|\ntext\tb\n"one\ttwo\n',
     '[{"text": "a\\u00e9", "n": NaN}, {"text": ["a", "b"]},\n"c", null]',
     '{"a": "x", "b": "y", "m": {"text": "z"}}\n["a"]\n',
+    ";note\n>sp|P1 first\nMKTU\n\nay-k*\n>empty\n>b\r\nM K\r\n",
+    " a fox\r\nin snow\u3000\n",
 ]
 
 
