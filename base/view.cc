@@ -221,6 +221,7 @@ View TokensOf(const View& view) {
           .prompt = view.prompt,
           .max_tokens = view.max_tokens,
           .overflow = view.overflow,
+          .precision = view.precision,  // Only tells a new worker which weights to load.
           .stride = view.stride,
           .context = view.context,
           .fill_context = view.fill_context,
@@ -347,7 +348,7 @@ std::string CanonicalText(const View& view, const ModelDescription& model, int r
   line("max_tokens", view.max_tokens);
   line("overflow", Name(view.overflow));
   line("dtype", Name(view.format.dtype));
-  line("precision", Name(view.precision));
+  line("precision", Name(view.layers.empty() ? Precision::kAuto : view.precision));
   if (view.stride != view.DefaultStride()) line("stride", view.stride);
   if (view.context > 0) line("context", view.fill_context ? "fill" : absl::StrCat(view.context));
   if (view.special_tokens) line("special_tokens", "yes");

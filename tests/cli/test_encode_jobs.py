@@ -1,8 +1,10 @@
 """Whole jobs of `embank encode`: several views, config files, costs and interruptions."""
 
+import os
 import random
 import re
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -12,7 +14,7 @@ import pytest
 
 import embank
 from support import models
-from support.programs import count_entries, fail, list_views, run, succeed, wait_until
+from support.programs import count_entries, fail, list_views, run, succeed, suspend, wait_until
 from support.reference import assert_close
 
 TEXTS = [f"Rain hit Oslo {number} times" for number in range(600)]
@@ -175,6 +177,21 @@ def test_a_killed_encode_goes_on_where_it_was(target, tiny):
     assert f"{stored[-1]} hits" in succeed("encode", "a.txt", *target, "--out=x.npy")
     assert "12000 entries in 1 views, 0 damaged" in succeed("verify", "--store=store")
     assert_close(np.load("x.npy"), np.load("clean.npy"), 2e-5)
+
+
+def test_a_slow_model_gets_many_inputs_at_once(target, serve, tiny):
+    daemon = serve(tiny)
+    flags = [f"--model={tiny}", f"--server={daemon.address}"]
+    succeed("get", "loaded", *flags)
+    Path("a.txt").write_text("\n".join(f"{TEXTS[0]} {number}" for number in range(7000)))
+    worker = daemon.status().worker_pid
+    suspend(worker)
+    with subprocess.Popen(["embank", "encode", "a.txt", *flags], stdout=subprocess.PIPE) as job:
+        try:
+            wait_until(lambda: daemon.count_queued() == 7000)
+        finally:
+            os.kill(worker, signal.SIGCONT)
+        assert b"7000 misses" in job.communicate()[0]
 
 
 def test_a_full_store_stops_an_encode_that_skips_errors(target):
