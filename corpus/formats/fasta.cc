@@ -3,6 +3,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "base/status.h"
 #include "corpus/formats/columns.h"
 #include "corpus/formats/formats.h"
@@ -11,6 +12,9 @@
 
 namespace embank {
 namespace {
+
+// A header that was copied from a web page may have these.
+constexpr std::string_view kNoBreakSpace = "\u00a0";
 
 class FastaReader final : public TextRecordReader {
  public:
@@ -93,13 +97,14 @@ class FastaReader final : public TextRecordReader {
       EMBANK_RETURN_IF_ERROR(text_.CheckText(text));
       return std::string(text);
     };
-    const std::string_view id = header.substr(0, header.find_first_of(" \t"));
+    const std::string_view id =
+        header.substr(0, std::min(header.find_first_of(" \t"), header.find(kNoBreakSpace)));
+    const std::string_view rest = absl::StripPrefix(header.substr(id.size()), kNoBreakSpace);
     std::string sequence = chain.Text();
     if (sequence.empty()) empty_sequences_.Add(record.line);
-    fields_.Fill(
-        {std::move(sequence), checked(id),
-         checked(absl::StripLeadingAsciiWhitespace(header.substr(id.size()))), checked(header)},
-        record);
+    fields_.Fill({std::move(sequence), checked(id),
+                  checked(absl::StripLeadingAsciiWhitespace(rest)), checked(header)},
+                 record);
     if (record.input.ok() && fields_.takes_first_alone()) record.words = chain.EachResidue();
   }
 

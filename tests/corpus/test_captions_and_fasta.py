@@ -230,7 +230,9 @@ def test_the_sequences_do_not_depend_on_how_they_were_saved(read):
             sequences.append("".join(generator.choices("ACDEFGHIKLMNPQRSTVWYXU", k=length)))
             saved = generator.choice([str, str.lower, " ".join])(sequences[-1])
             saved += generator.choice(["", "*"])
-            lines.append(generator.choice([">{}", "> {} a > b", ">{}\t東京 "]).format(ids[-1]))
+            lines.append(
+                generator.choice([">{}", "> {} a > b", ">{}\xa0a", ">{}\t東京 "]).format(ids[-1])
+            )
             for line in textwrap.wrap(saved, generator.choice([3, 60, 1000])):
                 lines += [line, *generator.choice([[], [], [""], [" \t"], ["; a > note"]])]
         end = generator.choice(["\n", "\r\n", "\r\r\n", "\r"])
