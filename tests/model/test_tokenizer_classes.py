@@ -2,11 +2,13 @@
 
 import json
 
+import grpc
 import huggingface_hub
 import pytest
 import transformers
 
 import embank
+from embank.v1 import embank_pb2
 from gpu_check.architectures import make_config, make_model
 from support import models
 from support.model_edits.folders import editing
@@ -146,3 +148,19 @@ def test_another_padding_token_is_another_model(tmp_path):
         before = bank.view().id
         (folder / "special_tokens_map.json").write_text(json.dumps({"pad_token": "<unk>"}))
         assert bank.view().id != before
+
+
+@pytest.mark.parametrize(
+    ("architecture", "expected"),
+    [("t5", 2), ("esm", 3), ("clip_text_model", None), ("qwen2", None)],
+)
+def test_a_view_tells_the_unknown_token(serve, tmp_path, architecture, expected):
+    daemon = serve(models.write_encoder(tmp_path, architecture))
+    with grpc.insecure_channel(f"unix:{daemon.store}/embank.sock") as channel:
+        resolve = channel.unary_unary(
+            "/embank.v1.BankService/ResolveView",
+            embank_pb2.ResolveViewRequest.SerializeToString,
+            embank_pb2.ResolveViewResponse.FromString,
+        )
+        view = resolve(embank_pb2.ResolveViewRequest(view={}), timeout=60)
+    assert (view.unknown_id if view.HasField("unknown_id") else None) == expected
