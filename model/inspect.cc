@@ -104,6 +104,7 @@ absl::StatusOr<ModelSpec> ReadSettings(ModelFiles& root, const Pipeline& pipelin
   if (component && component->pads_right && std::exchange(spec.tokenizer.pads_left, false))
     root.Note("padding_side", "right");
   spec.description.padding = spec.tokenizer.padding;
+  spec.tokenizer.spaces_words = architecture->name.starts_with("gemma");
   spec.description.unknown_id = spec.tokenizer.unknown_id;
   SetLimits(pipeline, tokenizer.max_tokens, spec);
   EMBANK_RETURN_IF_ERROR(ReadSentenceDefaults(root, pipeline, spec));

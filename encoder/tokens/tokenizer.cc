@@ -44,6 +44,7 @@ absl::StatusOr<Tokenizer> Tokenizer::Load(const TokenizerSpec& spec) {
   if (handle == nullptr) return TakeError(spec.file.string(), error);
   Tokenizer tokenizer(handle);
   tokenizer.gives_type_ids_ = spec.gives_type_ids;
+  tokenizer.spaces_words_ = spec.spaces_words;
 
   EMBANK_ASSIGN_OR_RETURN(const std::vector<Token> probe,
                           Within(spec.file.string(), tokenizer.EncodeText("a", "")));
@@ -72,11 +73,21 @@ absl::StatusOr<std::vector<Token>> Tokenizer::EncodeWords(const Input& input,
   if (sentence != nullptr) add(sentence->left);
   add(*OwnWords(input));
   if (sentence != nullptr) add(sentence->right);
+  std::vector<std::string> spaced(spaces_words_ ? parts.size() : 0);
+  for (size_t i = 0; i < spaced.size(); ++i) {
+    if (parts[i].size > 0)
+      parts[i] = Str(spaced[i] = " " + std::string(parts[i].data, parts[i].size));
+  }
 
   char* error = nullptr;
   EMBANK_ASSIGN_OR_RETURN(
       std::vector<Token> tokens,
       TakeTokens(embank_encode_words(handle_.get(), parts.data(), parts.size(), &error), error));
+  for (Token& token : tokens) {
+    if (!spaces_words_ || token.word < 0) continue;
+    token.begin = std::max(token.begin - 1, 0);
+    token.end = std::max(token.end - 1, 1);
+  }
   if (prompt.empty()) return tokens;
   for (Token& token : tokens) {
     if (token.word == 0) token.begin = token.end = 0;

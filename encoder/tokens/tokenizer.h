@@ -42,6 +42,7 @@ class Tokenizer {
   std::unique_ptr<EmbankTokenizer, decltype(&embank_tokenizer_free)> handle_;
   Tokenized frame_;  // The special tokens around any input.
   bool gives_type_ids_ = true;
+  bool spaces_words_ = false;
 };
 
 }  // namespace embank

@@ -26,7 +26,8 @@ struct TokenizerSpec {
   bool gives_type_ids = true;
   bool truncate_left = false;
   bool pads_left = false;
-  int32_t unknown_id = -1;  // As in ModelDescription.
+  bool spaces_words = false;  // It would run the words of a list together, so each gets a space.
+  int32_t unknown_id = -1;    // As in ModelDescription.
 };
 
 // What LoRA adds to a module's weight: `scale` times `up` times `down`. These name its tensors.

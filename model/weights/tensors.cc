@@ -53,7 +53,8 @@ void ChooseNames(const TensorIndex& tensors, TransformerSpec& spec) {
   std::vector<std::string> prefixes = std::exchange(names.other_prefixes, {});
   prefixes.emplace_back();
   for (const std::string& other : prefixes) {
-    if (!has(names.word_embeddings + ".weight")) names.prefix = other;
+    if (!has(names.word_embeddings + ".weight") && !has(names.tied_embeddings + ".weight"))
+      names.prefix = other;
   }
   if (!has(names.word_embeddings + ".weight") && has(names.tied_embeddings + ".weight"))
     std::swap(names.word_embeddings, names.tied_embeddings);

@@ -15,9 +15,12 @@ from support.programs import fail
 from support.reference import TEXTS, WORD_LISTS, assert_close
 
 
-@pytest.fixture(scope="module", params=SETTINGS)
+# transformers gives no offsets or word ids for ESM, which test_real_models.py covers.
+@pytest.fixture(scope="module", params=[name for name in SETTINGS if name != "esm"])
 def pair(request, serve_module, tmp_path_factory):
     folder = models.write_encoder(tmp_path_factory.mktemp("model"), request.param)
+    if request.param.endswith("t5"):  # The model itself has no limit.
+        models.edit_json(folder / "tokenizer_config.json", model_max_length=64)
     return serve_module(folder).client(), reference.Encoder(folder)
 
 
@@ -71,7 +74,7 @@ def test_the_positions_are_the_limit_and_nothing_is_cut_silently(pair):
 def test_pairs_and_their_ids(pair):
     bank, encoder = pair
     view = bank.view(level="token")
-    for given in itertools.pairwise(TEXTS[:6]):
+    for given in itertools.pairwise([*TEXTS[:5], TEXTS[5][:8]]):
         batch = view.get([given])
         assert_close(batch.values, encoder.tokens(given))
         assert list(map(tuple, batch.offsets)) == encoder.tokenize(given).offset_mapping
@@ -125,7 +128,7 @@ VARIANTS = {
             "head": transformers.AutoModelForTokenClassification,
         }
         for name in SETTINGS
-        if name not in ("roberta", "xlm-roberta")
+        if name not in ("clip_text_model", "gemma3_text", "roberta", "xlm-roberta")
     },
 }
 

@@ -1,11 +1,14 @@
 """Real checkpoints against the Python libraries. `./dev bench accuracy` covers whole corpora."""
 
+import numpy as np
 import pytest
 
 from support import models, reference
 from support.reference import TEXTS, WORD_LISTS, assert_close
 
 LAYERS = [-1, -2, 0]
+ESM = "facebook/esm2_t6_8M_UR50D"
+PROTEINS = ["MKTAYIAKQR", "MK<mask>AYIXBZ", "M K T", "mkJJt", "ACDEFGHIKLMNPQRSTVWY" * 40]
 # Of the default view, as the first release gives them. Stores depend on these.
 VIEW_IDS = {
     "FacebookAI/roberta-base": "bc92c4c56497ca4c94dee0a22064bf15",
@@ -43,6 +46,24 @@ def test_tokens_and_words_match_transformers(serve, name):
     words = bank.view(name, level="word", layers=LAYERS).get(WORD_LISTS)
     for word_list, rows in zip(WORD_LISTS, words, strict=True):
         assert_close(rows, encoder.words(word_list, layers=LAYERS), 1e-3)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        ESM,
+        "google-t5/t5-small",
+        *models.by_size(["google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"]),
+    ],
+)
+def test_every_layer_of_the_larger_families(serve, name):
+    texts = PROTEINS if name == ESM else [text for text in TEXTS if text]
+    encoder = reference.Encoder(name)
+    batch = serve(name).client().view(level="token", layers="all").get(texts)
+    for text, rows in zip(texts, batch, strict=True):
+        expected = encoder.tokens(text, range(encoder.model.config.num_hidden_layers + 1))
+        for layer in np.split(np.arange(rows.shape[1]), encoder.model.config.num_hidden_layers + 1):
+            assert_close(rows[:, layer], expected[:, layer], 1e-4 * abs(expected[:, layer]).max())
 
 
 @pytest.mark.parametrize("name", models.by_size(VIEW_IDS))

@@ -7,6 +7,8 @@ import torch
 import transformers
 from sentence_transformers import SentenceTransformer
 
+from gpu_check.architectures import encoder_class
+
 TEXTS = [
     "Rain hit Oslo.",
     "RIVER Bank",
@@ -42,7 +44,8 @@ def sentence_vectors(model, texts, **options):
 class Encoder:
     def __init__(self, name):
         self._name = str(name)
-        self.model = transformers.AutoModel.from_pretrained(self._name, dtype=torch.float32)
+        kind = encoder_class(transformers.AutoConfig.from_pretrained(self._name))
+        self.model = kind.from_pretrained(self._name, dtype=torch.float32)
         self._tokenizer = functools.cache(self._load_tokenizer)
 
     def _load_tokenizer(self, words):
@@ -56,8 +59,9 @@ class Encoder:
         return tokenizer
 
     def _spaces_by_hand(self, given):
-        """Qwen's add_prefix_space would put one before each piece of a word."""
-        return isinstance(given, list) and self.model.config.model_type == "qwen3"
+        """Qwen's add_prefix_space would put one before each piece of a word, and Gemma has none."""
+        is_such = self.model.config.model_type.startswith(("qwen", "gemma"))
+        return isinstance(given, list) and is_such
 
     def tokenize(self, given, **options):
         words = isinstance(given, list)
@@ -89,7 +93,8 @@ class Encoder:
         if not self.tokenize(given).input_ids:
             width = self.model.config.hidden_size * (len(layers) if combine == "concat" else 1)
             return np.zeros((0, width), np.float32)
-        states = self.forward(given).hidden_states
+        output = self.forward(given)
+        states = [*output.hidden_states[:-1], output.last_hidden_state]
         chosen = [states[layer][0].numpy() for layer in layers]
         return np.concatenate(chosen, 1) if combine == "concat" else np.mean(chosen, 0)
 

@@ -23,7 +23,8 @@ void ReadT5FeedForward(Config& config, const std::string& usual, TransformerSpec
 TransformerSpec LikeT5(Config& config, const Sizes& sizes, const std::string& feed_forward) {
   const int buckets = config.Size("relative_attention_num_buckets", 32);
   TransformerSpec spec{
-      .names = {.word_embeddings = "encoder.embed_tokens",
+      .names = {.other_prefixes = {"transformer."},
+                .word_embeddings = "encoder.embed_tokens",
                 .tied_embeddings = "shared",
                 .relative_embeddings =
                     "encoder.block.0.layer.0.SelfAttention.relative_attention_bias",
