@@ -353,7 +353,11 @@ std::string CanonicalText(const View& view, const ModelDescription& model, int r
   if (view.context > 0) line("context", view.fill_context ? "fill" : absl::StrCat(view.context));
   if (view.special_tokens) line("special_tokens", "yes");
   if (view.task) line("task", Name(*view.task));
-  if (view.padding != Padding::kNone) line("padding", Name(view.padding));
+  if (view.padding != Padding::kNone) {
+    line("padding", Name(view.padding));
+    // An older file can name it that is no part of the fingerprint.
+    line("padding_id", model.padding.empty() ? -1 : model.padding.front());
+  }
   if (view.final_norm) line("final_norm", *view.final_norm ? "yes" : "no");
   return text;
 }

@@ -19,6 +19,12 @@ JobBatch BatchQueue::Take() {
   const auto ready = [this]()
                          ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return closed_ || !jobs_.empty(); };
   const absl::MutexLock lock(mutex_, absl::Condition(&ready));
+  // The pages of one request arrive in a burst, and each batch costs a loading of all layers.
+  constexpr absl::Duration kPause = absl::Milliseconds(30);
+  for (size_t seen = 0; lingers_ && jobs_.size() > seen;) {
+    seen = jobs_.size();
+    mutex_.AwaitWithTimeout(absl::Condition(&closed_), kPause);
+  }
   JobBatch batch;
   for (size_t tokens = 0; !jobs_.empty(); jobs_.pop_front()) {
     auto& [id, input] = jobs_.front();

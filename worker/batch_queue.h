@@ -8,6 +8,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "encoder/runner.h"
 #include "encoder/tokens/prepare.h"
 
 namespace embank {
@@ -21,17 +22,19 @@ struct JobBatch {
 // the worker grants bounds it. Thread-safe.
 class BatchQueue {
  public:
-  explicit BatchQueue(size_t batch_tokens) : batch_tokens_(batch_tokens) {}
+  explicit BatchQueue(const Batching& batching)
+      : batch_tokens_(batching.tokens), lingers_(batching.streams) {}
 
   void Push(JobBatch jobs);
   void Close();
 
-  // Waits for a job, but not for a batch to fill. A job past the budget runs alone. Returns no jobs
-  // once the queue is closed and empty.
+  // Waits for a job, and for a model that streams also until no more are coming in. A job past the
+  // budget runs alone. Returns no jobs once the queue is closed and empty.
   JobBatch Take();
 
  private:
   const size_t batch_tokens_;
+  const bool lingers_;
   absl::Mutex mutex_;
   std::deque<std::pair<uint64_t, PreparedInput>> jobs_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;

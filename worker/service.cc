@@ -120,7 +120,7 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder,
                           Handshake(stream, device, allowed_));
 
-  BatchQueue queue(encoder->batching().tokens);
+  BatchQueue queue(encoder->batching());
   absl::Status device_status;
   std::vector<std::jthread> threads(encoder->batching().at_once);
   for (std::jthread& thread : threads) {

@@ -79,7 +79,7 @@ def test_padded_positions_have_the_states_that_transformers_gives(load, name, si
         defined = mask.bool().numpy() | (not is_eager)
         for precision in ("float32", "bfloat16"):
             view = view_of(level="token", max_tokens=LIMIT, padding=padding, precision=precision)
-            batch = view.get(list(map(as_text, own)))
+            batch = view.get(own)
             found = batch.values.reshape(expected.shape)
             assert_near(found[defined], expected[defined], max(TOLERANCES[precision] * 2, 1e-4))
             assert batch.ids.tolist() == ids.flatten().tolist()

@@ -13,6 +13,10 @@ def save_with_numbers(model, folder, **options):
     size = model.config.get_text_config().vocab_size
     words = {"<pad>" if number == 1 else str(number): number for number in range(size)}
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, unk_token="0"))
+    if (
+        model.config.model_type == "qwen2"
+    ):  # It takes no other kind, and so needs ids as its inputs.
+        backend.model = tokenizers.models.BPE(words, [])
     backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **options).save_pretrained(
         folder

@@ -74,7 +74,7 @@ class Encoder:
     def offsets(self, given):
         offsets = self.tokenize(given).offset_mapping
         if self._spaces_by_hand(given):
-            return [(max(begin - 1, 0), max(end - 1, 1)) for begin, end in offsets]
+            return [(max(begin - 1, 0), end and max(end - 1, 1)) for begin, end in offsets]
         return offsets
 
     def forward(self, given, **options):
