@@ -33,6 +33,8 @@ def sentence_transformers(model: str) -> Peer:
     torch.set_num_threads(THREADS)
     # By default it computes in the type of the saved weights, and bfloat16 is slow on most CPUs.
     loaded = SentenceTransformer(model, device="cpu", model_kwargs={"dtype": torch.float32})
+    # A chat template would give it some 30 more tokens for each text than embank has.
+    loaded[0].modality_config.pop("message", None)
     return lambda texts, setting, out: np.save(
         out, loaded.encode(texts, batch_size=setting.batch_size)
     )

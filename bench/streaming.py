@@ -56,7 +56,7 @@ def encode(model: Path, corpus: Path, out: Path, *flags: str) -> tuple[float, in
         if flags:
             disk.empty_page_cache(model.glob("*.safetensors"))
         command = ["embank", "encode", str(corpus), "--level=token", f"--out={out}"]
-        command += [f"--server={daemon.bank.address}"]
+        command += [f"--model={model}", f"--server={daemon.bank.address}"]
         seconds = common.seconds(lambda: subprocess.run(command, check=True, capture_output=True))
         return seconds, common.peak_memory(daemon.bank.status().worker_pid or 0)
 
