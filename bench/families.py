@@ -26,12 +26,12 @@ def largest_difference(name: str, texts: list[str], context: common.Context) -> 
     with common.serve(context.scratch / "store", name, "--device=cpu") as daemon:
         batch = daemon.bank.view(level="token", layers="all").get(texts)
     shares = []
-    for text, found in zip(texts, batch, strict=True):
+    for index, text in enumerate(texts):
         with torch.inference_mode():
             ids = tokenizer(text, return_tensors="pt").input_ids
             states = model(ids, output_hidden_states=True).hidden_states
         expected = torch.stack(states, 2)[0].numpy()
-        errors = np.abs(found.reshape(expected.shape) - expected).max((0, 2))
+        errors = np.abs(batch[index].reshape(expected.shape) - expected).max((0, 2))
         shares.append((errors / np.abs(expected).max((0, 2))).max())
     return float(max(shares))
 

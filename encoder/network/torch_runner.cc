@@ -147,7 +147,7 @@ absl::Status TorchRunner::RunOnce(std::span<Task> tasks, const Loaded& loaded, s
           " more than --memory leaves. Raise that, or lower max_tokens."));
     }
   }
-  const absl::Status status = OnDevice([&] { loaded.network->Run(tasks, pass_tokens); }, alone);
+  absl::Status status = OnDevice([&] { loaded.network->Run(tasks, pass_tokens); }, alone);
   if (loaded.needs.reads_files && weights_->HasChanged())
     return absl::AbortedError("the model's weights have changed since it was loaded.");
   return status;

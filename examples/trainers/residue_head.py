@@ -54,7 +54,7 @@ def main() -> None:
         for x, y in map(to_tensors, batches):
             loss = nn.functional.cross_entropy(head(x), y)
             optimizer.zero_grad()
-            loss.backward()
+            torch.autograd.backward(loss)
             optimizer.step()
             losses.append(loss.item())
         print(f"Epoch {epoch}: loss {sum(losses) / len(losses):.3f}")

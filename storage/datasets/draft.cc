@@ -65,14 +65,14 @@ absl::Status DatasetDraft::Finish() {
 absl::StatusOr<DatasetPtr> DatasetDraft::Publish(
     absl::FunctionRef<absl::Status(const fs::path&)> before) {
   if (writer_ == nullptr) {
-    const DatasetPtr latest = OpenLatest();
+    DatasetPtr latest = OpenLatest();
     if (rows_ == equal_->rows() && latest != nullptr && latest->id() == equal_->id()) return latest;
     EMBANK_RETURN_IF_ERROR(StartWriting());
   }
   EMBANK_RETURN_IF_ERROR(Finish());
   const absl::MutexLock lock(state_->datasets_mutex);
   // The ranks of a job all define it at once.
-  if (const DatasetPtr latest = OpenLatest();
+  if (DatasetPtr latest = OpenLatest();
       latest != nullptr && latest->id() == writer_->id() && latest->Verify(nullptr).ok())
     return latest;
   EMBANK_RETURN_IF_ERROR(state_->own->CheckInPlace());

@@ -140,7 +140,7 @@ absl::Status ReclaimSpace(Store::State& state, const Key& view, const Store::Sho
   const absl::Cleanup measure_again = [&state] { state.limit.Reset(); };
   const absl::MutexLock lock(state.families_mutex);
   const FamilyPtr family = state.own->FindFamily(view);
-  const absl::Status status =
+  absl::Status status =
       family == nullptr ? absl::OkStatus() : MoveSurvivors(*state.own, *family, stop);
   if (!absl::IsResourceExhausted(status)) return status;
   return absl::ResourceExhaustedError(

@@ -100,7 +100,7 @@ void AppendInput(const DatasetRow& row, std::string& bytes) {
 DatasetRow DecodeInput(std::string_view bytes) {
   ByteReader rest(bytes);
   DatasetRow row{.continues_document = rest.TakeNumber<uint8_t>() != 0};
-  switch (rest.TakeNumber<StoredForm>()) {
+  switch (static_cast<StoredForm>(rest.TakeNumber<std::underlying_type_t<StoredForm>>())) {
     case StoredForm::kText:
       row.input = TakeText(rest);
       row.words = TakeWords(rest);

@@ -29,7 +29,7 @@ WordsInContext TakeSentence(DatasetRow& row) {
 }
 
 template <typename Iterator>
-void CopyUpTo(size_t most, Iterator first, Iterator last, Words& into) {
+void CopyUpTo(size_t most, Iterator first, const Iterator& last, Words& into) {
   for (; first != last && into.size() < most; ++first) into.push_back(*first);
 }
 

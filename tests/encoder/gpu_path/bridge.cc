@@ -65,6 +65,7 @@ struct Model {
   at::Tensor Layers(const PackedTokens& tokens, const std::set<int>& layers) const {
     const HiddenStates states = transformer.Forward({&tokens, 1}, layers).front();
     std::vector<at::Tensor> parts;
+    parts.reserve(layers.size());
     for (const int layer : layers) parts.push_back(transformer.Output(states, layer, {}));
     return (parts.size() == 1 ? parts.front() : at::cat(parts, 1)).to(at::kFloat);
   }

@@ -56,6 +56,7 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         max_tokens: int | None = None,
         overflow: str | None = None,
         stride: int | None = None,
+        final_norm: bool | None = None,
         dtype: Any = None,
         precision: str | None = None,
     ) -> None:
@@ -71,6 +72,7 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.max_tokens = max_tokens
         self.overflow = overflow
         self.stride = stride
+        self.final_norm = final_norm
         self.dtype = dtype
         self.precision = precision
 
