@@ -1,9 +1,13 @@
 // embank-worker, as embank/worker/v1/worker.proto describes it.
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,6 +23,14 @@ constexpr int kUsageError = 2;
 int Fail(const absl::Status& status) {
   std::cerr << "embank-worker: " << embank::Printable(status.message()) << '\n';
   return EXIT_FAILURE;
+}
+
+// The daemon then starts another worker, which finds out what has become of the model.
+void ExitOnBusError(int /*signal*/) {
+  constexpr std::string_view kWhy =
+      "embank-worker: a file of weights was cut short, or can't be read.\n";
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, kWhy.data(), kWhy.size());
+  std::_Exit(EXIT_FAILURE);
 }
 
 absl::StatusOr<embank::Credentials> LoadCredentials(const std::string& address,
@@ -67,6 +79,7 @@ extern "C" int EmbankWorkerMain(int argc, char** argv) {
   }
 
   absl::StatusOr<embank::Device> device = embank::OpenDevice(options);
+  std::signal(SIGBUS, ExitOnBusError);
   if (models.empty()) {
     // It would load any folder that a caller names.
     if (!address.starts_with("unix:"))

@@ -6,10 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <csignal>
-#include <cstdlib>
 #include <span>
-#include <string_view>
 #include <system_error>
 
 namespace embank {
@@ -26,18 +23,9 @@ const Mapping* MappingOf(const at::Tensor& tensor) {
   return tensor.storage().data_ptr().cast_context<Mapping>(Unmap);
 }
 
-// The daemon then starts another worker, which finds out what has become of the model.
-void ExitOnBusError(int /*signal*/) {
-  constexpr std::string_view kWhy =
-      "embank-worker: a file of weights was cut short, or can't be read.\n";
-  [[maybe_unused]] const auto written = write(STDERR_FILENO, kWhy.data(), kWhy.size());
-  std::_Exit(EXIT_FAILURE);
-}
-
 }  // namespace
 
 at::Tensor MapTensor(int fd, uint64_t offset, at::IntArrayRef sizes, at::ScalarType type) {
-  [[maybe_unused]] static const auto kEarlier = std::signal(SIGBUS, ExitOnBusError);
   const uint64_t skipped = offset % getpagesize();
   const size_t bytes = skipped + (c10::multiply_integers(sizes) * at::elementSize(type));
   auto* const start = static_cast<char*>(

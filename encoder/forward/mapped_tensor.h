@@ -8,8 +8,7 @@
 
 namespace embank {
 
-// The mapping ends with the tensor. If the file is cut short meanwhile, reading it ends the
-// process.
+// The mapping ends with the tensor. If the file is cut short meanwhile, reading it raises SIGBUS.
 at::Tensor MapTensor(int fd, uint64_t offset, at::IntArrayRef sizes, at::ScalarType type);
 
 // These two do nothing to any other tensor.
