@@ -99,8 +99,10 @@ def make_model(config, seed=0, head=transformers.AutoModel):
     model = head.from_config(config) if hasattr(head, "from_config") else head(config)
     # Biases start as zeros and norms as ones, which would hide a mix-up.
     with torch.no_grad():
-        for parameter in model.parameters():
-            parameter += 0.2 * torch.randn_like(parameter)
+        for name, parameter in model.named_parameters():
+            # T5 has the scale of its scores in its queries' weights.
+            scale = config.d_kv**-0.5 if name.endswith("SelfAttention.q.weight") else 1
+            parameter += 0.2 * scale * torch.randn_like(parameter)
     return model.eval()
 
 

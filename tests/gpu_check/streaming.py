@@ -1,6 +1,8 @@
 """A model that does not fit its worker's memory."""
 
+import re
 import time
+from pathlib import Path
 
 import torch
 import transformers
@@ -8,7 +10,7 @@ import transformers
 import embank
 from gpu_check.architectures import make_config
 from gpu_check.exactness import save_with_numbers
-from gpu_check.memory import MIB, memory_of
+from gpu_check.memory import MIB, Card
 from gpu_check.shapes import least_cosine
 
 LIMIT = 768 * MIB
@@ -26,9 +28,15 @@ def write_model(folder):
     return save_with_numbers(model, folder, pad_token="<pad>")
 
 
+def peak_resident(bank):
+    status = Path(f"/proc/{bank.status().worker_pid}/status").read_text()
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+
 def check_streaming(device, folder):
     """A model that runs one layer at a time"""
-    memory, model = memory_of(device), write_model(folder / "model")
+    model = write_model(folder / "model")
+    used_by = peak_resident if device == "cpu" else Card(device).used_by
     count = 4 if device == "cpu" else 2048
     texts = [" ".join(str(2 + (n + i * i) % 997) for i in range(5 + n % 50)) for n in range(count)]
     results = []
@@ -38,7 +46,7 @@ def check_streaming(device, folder):
             view.get(["7"])
             start = time.monotonic()
             view.warm(texts, progress=False)
-            rate, used = count * LENGTH / (time.monotonic() - start), memory.used_by(bank)
+            rate, used = count * LENGTH / (time.monotonic() - start), used_by(bank)
             print(f"{name}: {rate:,.0f} tokens a second, and {used // MIB} MiB")
             results.append(view.get(texts[:64]).values)
             streams = "one layer at a time" in (folder / name / "daemon.log").read_text()
