@@ -32,11 +32,11 @@ void AddCorpusFlags(CLI::App& app, Corpus& corpus) {
   app.option_defaults()->group("Reading");
   AddChoice(app, "--format", reading.format,
             "text, conll, conllu, csv, tsv, json, jsonl, parquet, fasta or caption (default: by "
-            "each name)")
+            "each file's name)")
       ->type_name("NAME");
-  app.add_option(
-         "--column", reading.columns,
-         "The field to encode, by name or number; twice for pairs (default: the obvious one)")
+  app.add_option("--column", reading.columns,
+                 "The field to encode, by name or number; give it twice for pairs (default: one "
+                 "with a usual name, such as text)")
       ->allow_extra_args(false)
       ->type_name("NAME");
   app.add_option_function<std::string>(
@@ -45,7 +45,8 @@ void AddCorpusFlags(CLI::App& app, Corpus& corpus) {
          "Instead of --column: joins fields into one text, as in '{title} {text}'")
       ->type_name("TEXT");
   app.add_option("--encoding", reading.encoding,
-                 "Such as gb18030 or windows-1252 (default: UTF-8 or UTF-16)")
+                 "The files' encoding, such as gb18030 or windows-1252 (default: UTF-8, unless a "
+                 "byte order mark says otherwise)")
       ->type_name("NAME");
   app.add_flag_function(
       "--no-header", [&reading](int64_t count) { reading.header = count <= 0; },
@@ -64,29 +65,31 @@ void AddCorpusFlags(CLI::App& app, Corpus& corpus) {
          "CSV and TSV: a quote is plain text")
       ->excludes("--quotes");
   app.add_option("--caption-extension", reading.caption_extension,
-                 "Of the caption files in a folder (default: .txt and .caption)")
+                 "The extension of the caption files in a folder (default: .txt and .caption)")
       ->type_name("EXT");
   AddChoice(app, "--residues", reading.residues,
-            "The texts are sequences. prottrans is spaced, with X for U, Z, O and B (default for "
-            "FASTA: joined)");
-  app.add_flag("--words", corpus.dataset.has_words,
-               "Encode lists of words at any level, as a trainer that has words would ask");
+            "Read the texts as protein sequences, and write their residues in this way. prottrans "
+            "is spaced, with X for U, Z, O and B (default for FASTA: joined)");
+  app.add_flag(
+      "--words", corpus.dataset.has_words,
+      "Encode lists of words at any level, for a trainer that will ask with lists of words");
   app.add_option_function<std::string>(
          "--on-error",
          [&corpus](const std::string& how) { corpus.skips_bad_records = how == "skip"; },
-         "skip goes on past bad records, which keep their place among the vectors of a file "
+         "What to do at a bad record. A skipped record keeps its place in a file of vectors "
          "(default: stop)")
       ->check(CLI::IsMember({"stop", "skip"}).description(""))
       ->type_name("stop|skip");
 
   app.option_defaults()->group("Data set");
-  app.add_option("--dataset", corpus.dataset.name,
-                 "Also keep the inputs, in order, under this name, in place of any that had it")
+  app.add_option(
+         "--dataset", corpus.dataset.name,
+         "Also keep the inputs, in order, as a data set of this name. It replaces an earlier one")
       ->check([](const std::string& name) { return std::string(CheckDatasetName(name).message()); })
       ->type_name("NAME");
   app.add_option_function<std::string>(
          "--keep", [&corpus](const std::string& text) { ParseKept(text, corpus); },
-         "Fields to keep as its columns, such as id,label. NAME=FIELD renames one")
+         "Fields to keep as the data set's columns, such as id,label. NAME=FIELD renames one")
       ->multi_option_policy(CLI::MultiOptionPolicy::Join)
       ->delimiter(',')
       ->type_name("LIST");

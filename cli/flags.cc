@@ -42,7 +42,7 @@ void AddViewFlags(CLI::App& app, ViewOptions& view) {
   AddChoice(app, "--level", view.level, "What a row stands for (default: sentence)");
   app.add_option_function<std::string>(
          "--layers", [&view](const std::string& text) { ParseLayers(text, view); },
-         "Such as -1,-2 or all; 0 is the embeddings (default: -1)")
+         "The layers to keep, such as -1,-2 or all; 0 is the embeddings (default: -1)")
       ->type_name("LIST");
   AddChoice(app, "--combine", view.combine, "How layers are joined (default: concat)");
   AddChoice(app, "--pool", view.pool,
@@ -54,18 +54,20 @@ void AddViewFlags(CLI::App& app, ViewOptions& view) {
       "Scale rows to length 1 (default: as the model does)");
   app.add_option("--prompt", view.prompt, "Text to put before each input");
   app.add_option("--prompt-name", view.prompt_name, "One of the model's own prompts");
-  AddChoice(app, "--task", view.task, "Use the model's own prompt and length limit for it");
-  app.add_option("--dimensions", view.dimensions, "Keep only the first values of each row");
+  AddChoice(app, "--task", view.task, "Use the model's own prompt and length limit for this task");
+  app.add_option("--dimensions", view.dimensions, "Keep only this many values of each row");
   app.add_option("--max-tokens", view.max_tokens, "The length limit (default: the model's own)");
   AddChoice(app, "--overflow", view.overflow,
-            "For longer input (default: truncate at sentence level; otherwise window)");
-  app.add_option("--stride", view.stride, "The tokens that windows overlap by (default: half)");
+            "What happens to an input that is too long (default: truncate at sentence level; "
+            "otherwise window)");
+  app.add_option("--stride", view.stride,
+                 "How many tokens windows overlap by (default: half of --max-tokens)");
   app.add_option_function<std::string>(
          "--context", [&view](const std::string& text) { ParseContext(text, view); },
          "Words of the document that the model sees on each side, or all that fit (default: 0)")
       ->type_name("N|fill");
   app.add_flag("--special-tokens", view.special_tokens,
-               "At word level, also a row for the opening and the closing token");
+               "At word level, add a row for the opening token and one for the closing token");
   AddChoice(app, "--padding", view.padding,
             "At token level, pad to --max-tokens and keep those rows too (default: none)");
   app.add_flag_function(
@@ -97,7 +99,7 @@ CLI::Option* AddStoreFlag(CLI::App& app, fs::path& store) {
 
 void AddSizeLimitFlag(CLI::App& app, DaemonOptions& options) {
   app.add_option("--max-store-size", options.storage.max_bytes,
-                 "Refuse new entries once the store's take this much disk (default: no limit)")
+                 "Refuse new entries once the stored ones take this much disk (default: no limit)")
       ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
 }
@@ -116,11 +118,11 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
          "Each worker's CPU threads (default: its share of the CPUs that this process may use)")
       ->check(CLI::Range(1, 4096).description(""));
   app.add_option("--memory", options.worker.memory,
-                 "The most that each worker takes of its device. A larger model runs layer by "
-                 "layer (default: what is free)")
+                 "The most memory that each worker may use on its device. A larger model runs "
+                 "layer by layer (default: what is free)")
       ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
-  app.add_option("--gpu-memory", options.worker.gpu_memory, "The same, but only for a GPU")
+  app.add_option("--gpu-memory", options.worker.gpu_memory, "Like --memory, but only for a GPU")
       ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
   app.add_option(
@@ -133,7 +135,7 @@ void AddDaemonFlags(CLI::App& app, DaemonOptions& options) {
       ->type_name("SIZE");
   AddSizeLimitFlag(app, options);
   app.add_option("--base", options.storage.base,
-                 "A backup, which many may share, to read for what --store lacks")
+                 "A backup to read for entries that --store lacks. Many daemons may share it")
       ->type_name("DIR");
   app.add_option("--worker", options.worker.remotes,
                  "An embank-worker that runs on its own, perhaps on another host. Repeat it for "
@@ -157,9 +159,9 @@ void AddCredentialFlags(CLI::App& app, SecurityOptions& options) {
       "The bearer token for TCP (default: $EMBANK_TOKEN, if set)");
   add("--tls-cert", options.tls_cert,
       "This program's certificate. With it, a daemon's ports use TLS");
-  add("--tls-key", options.tls_key, "That certificate's key");
+  add("--tls-key", options.tls_key, "The key of --tls-cert");
   add("--tls-ca", options.tls_ca,
-      "Reach a daemon or a worker over TLS, and trust what this has signed");
+      "Connect to a daemon or a worker over TLS, and trust what this authority has signed");
 }
 
 void AddTargetFlags(CLI::App& app, SessionOptions& options) {

@@ -120,7 +120,7 @@ Command DefineGet(CLI::App& app) {
   app.allow_extras();
   app.usage(
       "embank get [OPTIONS] [--] TEXT...\n\nAt word level, each text is split at its spaces. With "
-      "--context, they are too, and make one document.");
+      "--context, the texts are split in the same way, and make one document.");
   AddSessionFlags(app, *options);
   return [options, &app](const ConfigFile& config) {
     EMBANK_ASSIGN_OR_RETURN(const std::vector<std::string> texts, FindTexts(app.remaining()));

@@ -96,12 +96,13 @@ Command DefineImport(CLI::App& app) {
                  "A .npy, .safetensors or .parquet file, in the order of the inputs")
       ->required()
       ->type_name("FILE");
-  app.add_option(
-         "--inputs", options->corpus.files,
-         "The files that were encoded, as for `embank encode` (default: a Parquet file itself)")
+  app.add_option("--inputs", options->corpus.files,
+                 "The files that were encoded, as for `embank encode` (default: the vectors' own "
+                 "file, if it is Parquet)")
       ->type_name("FILE");
   app.add_option("--name", options->name,
-                 "The tensor or column that has the vectors (default: the obvious one)")
+                 "The tensor or column that has the vectors (default: the only one, or one with a "
+                 "usual name, such as values)")
       ->type_name("NAME");
   AddSessionFlags(app, options->session);
   AddCorpusFlags(app, options->corpus);

@@ -123,7 +123,7 @@ absl::Status Repair(const RepairFlags& flags) {
 
 Command DefineRepair(CLI::App& app) {
   const auto flags = std::make_shared<RepairFlags>();
-  app.description("Bring back every whole entry of a damaged store, and set damaged files aside");
+  app.description("Recover every undamaged entry of a damaged store, and set damaged files aside");
   app.footer("Example: embank repair --store bank");
   AddStoreFlag(app, flags->store)->description("The store, which no process may have open");
   app.add_flag("--dry-run", flags->is_dry_run,

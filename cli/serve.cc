@@ -81,21 +81,24 @@ void AddPortFlags(CLI::App& app, DaemonOptions& options) {
   app.option_defaults()->group("Security");
   AddCredentialFlags(app, options.security);
   app.add_option("--tls-client-ca", options.security.tls_client_ca,
-                 "Take only clients with a certificate that this has signed")
+                 "Accept only clients with a certificate that this authority has signed")
       ->type_name("FILE");
   app.add_flag("--insecure", options.security.insecure,
                "Listen beyond loopback without a token or clients' certificates");
 
   app.option_defaults()->group("Limits");
   const CLI::Validator count = CLI::Range(1, 1 << 20).description("");
-  app.add_option("--max-connections", options.limits.max_connections,
-                 "Clients at once on each socket or port; more are told to wait (default: 4096)")
+  app.add_option(
+         "--max-connections", options.limits.max_connections,
+         "The most clients at once on each socket or port; more are told to wait (default: 4096)")
       ->check(count);
-  app.add_option("--max-queue", options.limits.max_queue,
-                 "Requests that wait for misses; more are told to wait (default: 1024)")
+  app.add_option(
+         "--max-queue", options.limits.max_queue,
+         "The most requests that may wait for misses; more are told to wait (default: 1024)")
       ->check(count);
   app.add_option("--max-shared-memory", options.limits.max_shared_memory,
-                 "For all clients together; past it, values go through the socket (default: 16GB)")
+                 "The most shared memory for all clients together; past it, values go through the "
+                 "socket (default: 16GB)")
       ->transform(CLI::Validator(ExpandSize, ""))
       ->type_name("SIZE");
   AddDuration(app, "--stall-timeout", options.limits.stall_timeout,
@@ -122,8 +125,8 @@ Command DefineServe(CLI::App& app) {
       ->configurable(false);
   AddStoreFlag(app, options->daemon.store)
       ->description(
-          "The store's folder, made if it is missing. With --base and no store, it is a read-only "
-          "replica");
+          "The store's folder, made if it is missing. With --base and no --store, the daemon is a "
+          "read-only replica");
   app.add_option("--listen", options->daemon.listen,
                  "unix:PATH or HOST:PORT, besides the store's own unix:DIR/embank.sock")
       ->type_name("ADDRESS");

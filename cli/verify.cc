@@ -54,8 +54,7 @@ Command DefineVerify(CLI::App& app) {
   app.footer("Example: embank verify --store bank --drop");
   AddStoreFlag(app, options->store);
   const CLI::Option* flag =
-      app.add_flag("--drop",
-                   "Keep every whole entry, and remove the rest so that it is computed again")
+      app.add_flag("--drop", "Remove the damaged entries, so that they are computed again")
           ->configurable(false);
   return [options, flag](const ConfigFile& /*config*/) {
     const bool drop = flag->as<bool>();
