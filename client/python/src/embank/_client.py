@@ -125,11 +125,11 @@ class Client:
             context: How many words on each side of an InContext the model sees, or "fill".
             special_tokens: At word level, whether the opening and closing token get a row each.
             padding: At token level, "unmasked" or "masked" pads to `max_tokens` and keeps those
-                rows too. The model attends to the padding, or does not. Its `word_ids` are -2.
+                rows too, with `word_ids` of -2. Under "unmasked", the model attends to the padding.
             final_norm: Whether `layers` go through the model's last norm. By default, only
                 the last layer does.
             dtype: "float32", "float16", "bfloat16" or "int8", as stored.
-            precision: "auto", "float32", "bfloat16" or "int8", of the arithmetic.
+            precision: The encoder's arithmetic: "auto", "float32", "bfloat16" or "int8".
         """
         model = self._link.dialer.model_name(os.fspath(model))
         arguments = {name: value for name, value in locals().items() if name != "self"}
@@ -146,7 +146,7 @@ class Client:
         """Opens a data set of the store or, with `inputs`, defines it. It computes no vectors.
 
         Defining it again with the same contents writes nothing. Other contents replace it in one
-        step. The store then has the texts, which only its owner can define or read back.
+        step. The store keeps the texts. Only its owner can define a data set or read them back.
 
         Args:
             name: Such as "reviews/train".
@@ -250,14 +250,15 @@ def launch(
         models: As for `embank serve --model`. A running daemon adds them. For this client, each
             name keeps its model, whatever other jobs give that name to.
         store: The store's folder, made if it is missing.
-        device: Like the next eight, a flag of `embank serve`; a running daemon keeps its own. A
-            GPU is an error if there is none, or if that daemon computes on the CPU.
+        device: This and the arguments down to `base` are flags of `embank serve`, and a running
+            daemon keeps its own. Naming a GPU is an error if there is none, or if that daemon
+            computes on the CPU.
         threads: Each worker's CPU threads.
         cache_size: Bytes, or a size such as "4GB".
         idle_timeout: Seconds without a miss, after which the worker stops.
         max_loaded: How many models may be loaded on a device at once.
-        memory: The most that a worker may take of its device, written like `cache_size`. A
-            larger model runs layer by layer.
+        memory: The most memory that a worker may use on its device, written like `cache_size`.
+            A larger model runs layer by layer.
         gpu_memory: The same, but only for a GPU.
         max_store_size: The most disk that the entries may take, written likewise.
         base: A backup to read for what the store lacks.

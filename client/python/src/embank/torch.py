@@ -21,7 +21,10 @@ __all__ = ["Collate", "Dataset", "Embedding", "IterableBatches"]
 
 
 class Dataset(torch.utils.data.Dataset[Tuple[Input, Any]]):
-    """Pairs of an input and its label. It holds no vectors: `Collate` fetches a batch's at once."""
+    """Pairs of an input and its label. It holds no vectors: `Collate` fetches them for each batch.
+
+    `inputs` may be a named data set, whose rows then keep their context.
+    """
 
     def __init__(self, inputs: Iterable[Input], labels: Iterable[Any] | None = None) -> None:
         self.inputs = as_sequence(inputs)

@@ -29,13 +29,13 @@ class Batch:
 
     Attributes:
         lengths: int64 [inputs], the rows of each input.
-        indices: int64 [inputs], each input's position in the list that it came from.
+        indices: int64 [inputs], each input's position in the list or data set that it came from.
         hits: How many inputs were in the store already.
         truncated: bool [inputs], whether each was cut to the view's `max_tokens`.
         ids: At token level, int64 [rows]. Of a data set, only for the store's owner.
         type_ids: At token level, int64 [rows].
         offsets: At token level, int64 [rows, 2]: a slice of the input's text, or of its word.
-        word_ids: At token level, int64 [rows]; -1 for a special token.
+        word_ids: At token level, int64 [rows]; -1 for a special token, and -2 for padding.
         empty_words: At word level, bool [rows]: words without subwords, whose values are zeros.
     """
 

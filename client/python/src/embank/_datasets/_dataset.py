@@ -28,9 +28,9 @@ class Dataset(Rows):
     """What `Client.dataset` returns: inputs and columns that stay in the store.
 
     A view takes it wherever it takes a list of inputs. It keeps the contents that it was opened
-    with, even after its name is given to others. It is thread-safe, picklable and fork-safe.
+    with, even after its name is defined again. It is thread-safe, picklable and fork-safe.
 
-    `dataset[3]` is an input, without its context, which only the store's owner can read. A slice, a
+    `dataset[3]` is an input without its context, and only the store's owner can read it. A slice, a
     list of positions or a mask gives a Dataset of those rows.
 
     Attributes:

@@ -85,8 +85,8 @@ class Source(Generic[BatchT]):
             bucket: Whether to put inputs of similar length together.
             token_budget: The most that a batch's inputs times its longest length may come to. An
                 input past it goes alone.
-            lengths: For the last two. By default, the number of words; at token level the number of
-                tokens, for which the inputs are warmed first.
+            lengths: For `bucket` and `token_budget`. By default, the number of words; at token
+                level the number of tokens, for which the inputs are warmed first.
             drop_last: Whether to leave out the inputs that don't fill a batch on every rank.
             rank: Which share of the batches to take. "auto" takes it and `world_size` from
                 torch.distributed or the launcher. In a job of several processes it must be given.
