@@ -21,6 +21,16 @@ PROGRAMS = ROOT / "build" / "bench"
 CORPORA = Path(os.environ.get("EMBANK_CORPORA", ROOT / "corpora"))
 BERT = "google-bert/bert-base-cased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+THREADS = len(os.sched_getaffinity(0))
+# By their flags in /proc/cpuinfo.
+INSTRUCTION_SETS = {
+    "AVX2": {"avx2"},
+    "AVX-512": {"avx512f"},
+    "VNNI": {"avx512_vnni", "avx_vnni"},
+    "BF16": {"avx512_bf16"},
+    "AMX": {"amx_bf16"},
+}
 
 Array = NDArray[Any]
 
@@ -31,6 +41,8 @@ class Context:
     scratch: Path
     charts: Path | None = None
     every: int = 1
+    turns: int | None = None  # Instead of a benchmark's own number.
+    only: str = ""
 
     def corpus(self, name: str) -> Path:
         if not (self.corpora / name).exists():
@@ -83,10 +95,17 @@ class Context:
         return [list(words) for words in distinct]
 
 
+def instruction_sets() -> list[str]:
+    """Those of this CPU that decide how fast a matrix product is."""
+    present = set(Path("/proc/cpuinfo").read_text().split())
+    return [name for name, flags in INSTRUCTION_SETS.items() if flags & present]
+
+
 def describe_machine() -> str:
     name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = psutil.virtual_memory().total / 2**30
-    return f"{name[1] if name else 'CPU'}, {len(os.sched_getaffinity(0))} cores, {memory:.0f} GiB"
+    sets = ", ".join(instruction_sets()) or "no AVX2"
+    return f"{name[1] if name else 'CPU'} ({sets}), {THREADS} cores, {memory:.0f} GiB"
 
 
 def _status_bytes(pid: int, *fields: str) -> int:

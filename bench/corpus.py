@@ -52,11 +52,12 @@ def write_tiny_model(folder: Path, width: int = 32) -> Path:
     return folder
 
 
-def write_sentences(context: common.Context, count: int) -> Path:
+def write_sentences(context: common.Context, count: int, first: int = 0) -> Path:
     """The English dev file's, made distinct by a number."""
     texts = context.distinct_texts()
-    path = context.scratch / f"{count}.txt"
-    path.write_text("".join(f"{texts[i % len(texts)]} {i // len(texts)}\n" for i in range(count)))
+    path = context.scratch / f"{count}-from-{first}.txt"
+    numbers = range(first, first + count)
+    path.write_text("".join(f"{texts[i % len(texts)]} {i // len(texts)}\n" for i in numbers))
     return path
 
 

@@ -9,16 +9,15 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench import common, large
+from bench import common, fill, large
 from bench.reading import disk
 
 SENTENCES = 6_000_000
 
 
 def fill_with_words(store: Path, context: common.Context) -> int:
-    sentences = large.make_sentences(context)
-    with common.serve(store, common.BERT, synthetic=True) as daemon:
-        common.word_view(daemon.bank).warm(sentences, progress=False)
+    sentences = fill.make_sentences(context)
+    fill.fill_store(store, sentences)
     return len(sentences)
 
 
@@ -64,9 +63,9 @@ def run(context: common.Context) -> None:
         "Sentences, 384 float32": fill_with_sentences,
     }
     rows = []
-    for name, fill in stores.items():
-        store = context.scratch / fill.__name__
-        rows.append(measure(name, store, fill(store, context)))
+    for name, write in stores.items():
+        store = context.scratch / write.__name__
+        rows.append(measure(name, store, write(store, context)))
     common.print_table(
         (
             "Store",
