@@ -12,13 +12,16 @@ NAMES = (
     "tagger",
     "encode",
     "families",
+    "prompts",
     "streaming",
+    "misses",
     "corpus",
     "read",
     "sentences",
     "dataset",
     "remote",
     "training",
+    "fill",
     "large",
     "repair",
     "wnut",
@@ -45,10 +48,25 @@ def main() -> None:
         type=int,
         default=1,
         metavar="N",
-        help="`accuracy`, `flair` and `encode` take every Nth sentence",
+        help="take every Nth sentence, or an Nth of the work, where a benchmark can",
+    )
+    parser.add_argument(
+        "--turns",
+        type=int,
+        metavar="N",
+        help="of `encode`, `families`, `prompts`, `misses` and `fill`; more narrow the intervals",
+    )
+    parser.add_argument(
+        "--only",
+        type=str.lower,
+        default="",
+        metavar="PART",
+        help="of `encode`: a model or a kind of text, as in minilm, passages or bert,passages",
     )
     soak.add_options(parser)
     arguments = parser.parse_args()
+    if arguments.turns is not None and arguments.turns < 2:
+        parser.error("an interval needs --turns of 2 or more")
 
     print(common.describe_machine())
     for name in arguments.names or NAMES:
@@ -58,7 +76,12 @@ def main() -> None:
                 soak.run(arguments, Path(scratch))
                 continue
             context = common.Context(
-                arguments.corpora, Path(scratch), arguments.charts, arguments.every
+                arguments.corpora,
+                Path(scratch),
+                arguments.charts,
+                arguments.every,
+                arguments.turns,
+                arguments.only,
             )
             importlib.import_module(f"bench.{name}").run(context)
 

@@ -1,4 +1,4 @@
-"""The contenders of `encode`. Each takes texts, and leaves their vectors in a file."""
+"""The encoders that race. Each takes texts, and is timed until their vectors are in a file."""
 
 import contextlib
 import dataclasses
@@ -7,7 +7,7 @@ import itertools
 import json
 import os
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +15,8 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from bench import common
-
-THREADS = len(os.sched_getaffinity(0))
+from bench.common import THREADS
+from embank import Client
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,24 +25,33 @@ class Setting:
     streams: int = 1  # Batches at once, among which the threads are divided.
 
 
-# Takes texts, a setting, and the path of the result.
-Peer = Callable[[list[str], Setting, Path], None]
+# From texts and a setting to seconds and vectors.
+Encoder = Callable[[list[str], Setting], tuple[float, common.Array]]
 
 
-def sentence_transformers(model: str) -> Peer:
+def sentence_transformers(model: str, scratch: Path, prompt: str | None = None) -> Encoder:
     torch.set_num_threads(THREADS)
     # By default it computes in the type of the saved weights, and bfloat16 is slow on most CPUs.
     loaded = SentenceTransformer(model, device="cpu", model_kwargs={"dtype": torch.float32})
     # A chat template would give it some 30 more tokens for each text than embank has.
     loaded[0].modality_config.pop("message", None)
-    return lambda texts, setting, out: np.save(
-        out, loaded.encode(texts, batch_size=setting.batch_size)
-    )
+    out = scratch / "library.npy"
+
+    def encode(texts: list[str], setting: Setting) -> tuple[float, common.Array]:
+        seconds = common.seconds(
+            lambda: np.save(out, loaded.encode(texts, prompt=prompt, batch_size=setting.batch_size))
+        )
+        return seconds, np.load(out)
+
+    return encode
 
 
 @contextlib.contextmanager
-def engines(model: str, scratch: Path) -> Iterator[Callable[[str, bool], Peer]]:
-    """Gives the peer of an engine's name and of whether it is int8."""
+def engines(
+    model: str, calibration: list[str], scratch: Path
+) -> Iterator[Callable[[str, str], Encoder]]:
+    """Gives the encoder of an engine's name and a precision."""
+    (scratch / "calibration.json").write_text(json.dumps(calibration))
     script = Path(__file__).with_name("engines.py")
     command = [
         os.environ["EMBANK_PEERS_PYTHON"],
@@ -52,7 +61,7 @@ def engines(model: str, scratch: Path) -> Iterator[Callable[[str, bool], Peer]]:
         str(scratch),
         str(THREADS),
     ]
-    log = scratch / "engines.log"
+    log, out = scratch / "engines.log", scratch / "engine.npy"
     with (
         log.open("w") as errors,
         subprocess.Popen(
@@ -60,61 +69,51 @@ def engines(model: str, scratch: Path) -> Iterator[Callable[[str, bool], Peer]]:
         ) as process,
     ):
 
-        def encode(engine: str, int8: bool, texts: list[str], setting: Setting, out: Path) -> None:
-            request = {"engine": engine, "int8": int8, "texts": texts, "out": str(out)}
+        def ask(request: dict[str, object]) -> None:
             assert process.stdout
-            print(json.dumps(request | dataclasses.asdict(setting)), file=process.stdin, flush=True)
+            print(json.dumps(request), file=process.stdin, flush=True)
             if not process.stdout.readline():
                 raise SystemExit(log.read_text())
 
-        yield lambda engine, int8: functools.partial(encode, engine, int8)
+        def encode(
+            engine: str, precision: str, texts: list[str], setting: Setting
+        ) -> tuple[float, common.Array]:
+            request = {"engine": engine, "precision": precision, "texts": texts, "out": str(out)}
+            return common.seconds(lambda: ask(request | dataclasses.asdict(setting))), np.load(out)
 
-
-def tune(
-    peer: Peer, sample: list[str], sizes: Sequence[int], has_streams: bool, out: Path
-) -> Setting:
-    """The quickest number of streams at a middling batch size, and then the quickest size."""
-
-    def quickest(settings: list[Setting]) -> Setting:
-        totals = dict.fromkeys(settings, 0.0)
-        peer(sample[-2:], settings[-1], out)
-        while len(totals) > 1 and sum(totals.values()) < 2 * len(totals):
-            for setting in settings:
-                totals[setting] += common.seconds(functools.partial(peer, sample, setting, out))
-        return min(settings, key=totals.__getitem__)
-
-    streams = sorted({1, THREADS if has_streams else 1})
-    best = quickest([Setting(sizes[1], count) for count in streams])
-    return quickest([Setting(size, best.streams) for size in sizes])
+        yield lambda engine, precision: functools.partial(encode, engine, precision)
 
 
 class Embank:
-    """`embank encode`, through a daemon that has loaded the model."""
+    """`embank encode`, through a daemon that has loaded the model. It ignores the setting."""
 
-    def __init__(self, daemon: common.Daemon, model: str, precision: str) -> None:
-        self.precision = precision
-        self._bank, self._model = daemon.bank, model
+    def __init__(self, bank: Client, flags: list[str], out: Path) -> None:
+        self._bank, self._flags, self._out = bank, flags, out
         self._max_tokens = itertools.count(257)
-        self._bank.view(precision=precision).get(["Loads the model."])
 
-    def seconds(self, texts: list[str], out: Path) -> float:
-        corpus = out.with_suffix(".txt")
+    def __call__(self, texts: list[str], _: Setting) -> tuple[float, common.Array]:
+        corpus = self._out.with_suffix(".txt")
         corpus.write_text("\n".join(texts))
-        command = ["embank", "encode", str(corpus), f"--out={out}", f"--model={self._model}"]
-        command += [f"--server={self._bank.address}", f"--precision={self.precision}"]
+        command = ["embank", "encode", str(corpus), f"--out={self._out}", *self._flags]
         # A limit that no text reaches makes a new view, in which every text is a miss.
         command.append(f"--max-tokens={next(self._max_tokens)}")
         before = self._bank.status().computed
         seconds = common.seconds(lambda: subprocess.run(command, check=True, capture_output=True))
         assert self._bank.status().computed - before == len(texts)
-        return seconds
+        return seconds, np.load(self._out)
 
     def worker_peak(self) -> int:
         return common.peak_memory(self._bank.status().worker_pid or 0)
 
 
 @contextlib.contextmanager
-def embank(model: str, precision: str, scratch: Path) -> Iterator[Embank]:
-    flags = ("--device=cpu", f"--threads={THREADS}", "--idle-timeout=24h")
-    with common.serve(scratch / precision, model, *flags) as daemon:
-        yield Embank(daemon, model, precision)
+def embank(
+    model: str, precision: str, scratch: Path, prompt: str | None = None
+) -> Iterator[Embank]:
+    resources = ("--device=cpu", f"--threads={THREADS}", "--idle-timeout=24h")
+    with common.serve(scratch / precision, model, *resources) as daemon:
+        daemon.bank.view(precision=precision).get(["Loads the model."])
+        flags = [f"--model={model}", f"--server={daemon.bank.address}", f"--precision={precision}"]
+        if prompt:
+            flags.append(f"--prompt={prompt}")
+        yield Embank(daemon.bank, flags, scratch / "embank.npy")

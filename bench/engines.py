@@ -1,7 +1,8 @@
-"""ONNX Runtime and OpenVINO as sentence encoders. It runs in the environment python-peers.
+"""ONNX Runtime, OpenVINO and CTranslate2 as sentence encoders, in the environment python-peers.
 
 usage: engines.py MODEL FOLDER THREADS
 
+FOLDER has calibration.json, a list of texts, and takes the converted models.
 Each line of standard input asks for one run, and is answered with a line once that has ended.
 """
 
@@ -17,6 +18,7 @@ from typing import Any
 
 os.environ.update(CI="true", NNCF_CI="1", ORT_DISABLE_TELEMETRY="1")  # No usage reports.
 
+import ctranslate2  # type: ignore[import-not-found]
 import nncf
 import numpy as np
 import onnx
@@ -39,7 +41,6 @@ class Engines:
     def __init__(self, name: str, folder: Path, threads: int) -> None:
         self._name, self._folder, self._threads = name, folder, threads
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        self._calibration: list[str] = []
         self._open = functools.cache(self._open_engine)
 
     def _load(self, attention: str) -> Any:
@@ -92,7 +93,8 @@ class Engines:
 
     @functools.cached_property
     def _int8_openvino(self) -> Any:
-        feeds = self._feeds(self._tokenizer(self._calibration), range(len(self._calibration)), 1)
+        texts = json.loads((self._folder / "calibration.json").read_text())
+        feeds = self._feeds(self._tokenizer(texts), range(len(texts)), 1)
         return nncf.quantize(
             self._openvino.clone(),
             nncf.Dataset(feeds),
@@ -100,19 +102,51 @@ class Engines:
             subset_size=len(feeds),
         )
 
-    def _open_engine(self, name: str, int8: bool, streams: int) -> Engine:
-        if name == "ONNX Runtime":
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = self._threads // streams
-            path = self._int8_onnx if int8 else self._fused_onnx
-            session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-            pool = ThreadPoolExecutor(streams)
-            return lambda feeds: pool.map(lambda feed: session.run(None, feed)[0], feeds)
+    @functools.cached_property
+    def _ctranslate2(self) -> str:
+        converter = ctranslate2.converters.TransformersConverter(self._name)
+        # Its own loader passes an argument that this version of transformers lacks.
+        converter.load_model = lambda kind, name, **_: kind.from_pretrained(name)
+        return str(converter.convert(str(self._folder / "ctranslate2")))
 
+    def _open_engine(self, name: str, precision: str, streams: int) -> Engine:
+        return {
+            "ONNX Runtime": self._open_onnx_runtime,
+            "OpenVINO": self._open_openvino,
+            "CTranslate2": self._open_ctranslate2,
+        }[name](precision, streams)
+
+    def _open_onnx_runtime(self, precision: str, streams: int) -> Engine:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self._threads // streams
+        path = self._int8_onnx if precision == "int8" else self._fused_onnx
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        pool = ThreadPoolExecutor(streams)
+        return lambda feeds: pool.map(lambda feed: session.run(None, feed)[0], feeds)
+
+    def _open_ctranslate2(self, precision: str, streams: int) -> Engine:
+        encoder = ctranslate2.Encoder(
+            self._ctranslate2,
+            compute_type=precision,
+            inter_threads=streams,
+            intra_threads=self._threads // streams,
+        )
+
+        def run(feed: Feed) -> NDArray[np.float32]:
+            ids = feed["input_ids"].astype(np.int32)
+            lengths = feed["attention_mask"].sum(1, dtype=np.int32)
+            output = encoder.forward_batch(*map(ctranslate2.StorageView.from_array, (ids, lengths)))
+            return np.asarray(output.last_hidden_state)
+
+        pool = ThreadPoolExecutor(streams)  # A call waits for its batch.
+        return lambda feeds: pool.map(run, feeds)
+
+    def _open_openvino(self, precision: str, streams: int) -> Engine:
         settings = {"INFERENCE_NUM_THREADS": self._threads, "NUM_STREAMS": streams}
-        if not int8:
-            settings["INFERENCE_PRECISION_HINT"] = openvino.Type.f32
-        model = self._int8_openvino if int8 else self._openvino
+        if precision != "int8":
+            types = {"float32": openvino.Type.f32, "bfloat16": openvino.Type.bf16}
+            settings["INFERENCE_PRECISION_HINT"] = types[precision]
+        model = self._int8_openvino if precision == "int8" else self._openvino
         queue = openvino.AsyncInferQueue(
             openvino.compile_model(model, "CPU", settings), streams + 1
         )
@@ -146,14 +180,13 @@ class Engines:
         return feeds
 
     def encode(
-        self, engine: str, int8: bool, streams: int, batch_size: int, texts: list[str], out: str
+        self, engine: str, precision: str, streams: int, batch_size: int, texts: list[str], out: str
     ) -> None:
-        self._calibration = texts[:: max(len(texts) // 64, 1)]
         tokens = self._tokenizer(texts)
         order = np.argsort([-len(ids) for ids in tokens.input_ids], kind="stable")
         feeds = self._feeds(tokens, order, batch_size)
         means = []
-        for feed, states in zip(feeds, self._open(engine, int8, streams)(feeds), strict=True):
+        for feed, states in zip(feeds, self._open(engine, precision, streams)(feeds), strict=True):
             mask = feed["attention_mask"].astype(np.float32)
             means.append(np.einsum("bl,blw->bw", mask / mask.sum(1, keepdims=True), states))
         np.save(out, np.concatenate(means)[np.argsort(order)])

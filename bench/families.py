@@ -1,15 +1,14 @@
 """T5, Llama and ESM on real weights: how exact they are, and how fast."""
 
-import math
-
 import numpy as np
 import torch
 import transformers
 
-from bench import common, encode, encoders
+from bench import common, library_race
 
-T5, SMOL = "google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
+T5 = "google/flan-t5-base"
 ESM = "facebook/esm2_t6_8M_UR50D"
+TURN_TOKENS = 450  # What a thread encodes in about a second.
 
 
 def draw_proteins() -> list[str]:
@@ -37,32 +36,9 @@ def largest_difference(name: str, texts: list[str], context: common.Context) -> 
 
 
 def race(name: str, context: common.Context) -> None:
-    ordered = sorted(context.distinct_texts()[:: 3 * context.every], key=len, reverse=True)
-    # Stretches of the sorted corpus leave the peer's batches as they would be in the whole.
-    size = math.ceil(len(ordered) / 4 / 32) * 32
-    turns = [ordered[first : first + size] for first in range(0, len(ordered), size)]
-    tokens = sum(map(len, transformers.AutoTokenizer.from_pretrained(name)(ordered).input_ids))
-    library, out = encoders.sentence_transformers(name), context.scratch / "out.npy"
-    sample = encode.tuning_sample(ordered, list(map(len, ordered)))[::2]
-    tuned = encoders.tune(library, sample, (8, 16, 32, 64), False, out)
-    settings = {encode.DEFAULTS: encoders.Setting(), "The same, tuned": tuned}
-    seconds = dict.fromkeys([*settings, "embank"], 0.0)
-    with encoders.embank(name, "float32", context.scratch) as ours:
-        for texts in turns:
-            seconds["embank"] += ours.seconds(texts, out)
-            found = torch.from_numpy(np.load(out))
-            for label, setting in settings.items():
-                seconds[label] += common.seconds(lambda: library(texts, setting, out))  # noqa: B023
-            assert torch.cosine_similarity(found, torch.from_numpy(np.load(out))).min() > 0.99999
-        peak = ours.worker_peak()
-    common.print_table(
-        (name, "Tokens a second", "embank's ratio"),
-        [
-            (label, f"{tokens / each:,.0f}", f"{each / seconds['embank']:.2f}")
-            for label, each in seconds.items()
-        ],
-    )
-    print(f"Tuned batch: {tuned.batch_size}. The worker's peak memory: {peak / 1e6:.0f} MB.")
+    texts = context.distinct_texts()[:: context.every]
+    ids = transformers.AutoTokenizer.from_pretrained(name)(texts).input_ids
+    library_race.run(name, dict(zip(texts, map(len, ids), strict=True)), TURN_TOKENS, context)
 
 
 def run(context: common.Context) -> None:
@@ -70,10 +46,10 @@ def run(context: common.Context) -> None:
     transformers.logging.disable_progress_bar()
     english = context.distinct_texts()[::100]
     english.append(" ".join(english)[:1500])
-    cases = {"google-t5/t5-small": english, T5: english, SMOL: english, ESM: draw_proteins()}
+    cases = dict.fromkeys(("google-t5/t5-small", T5, common.SMOL), english) | {ESM: draw_proteins()}
     common.print_table(
         ("Model", "Largest difference"),
         [(name, f"{largest_difference(name, each, context):.1e}") for name, each in cases.items()],
     )
-    for name in (T5, SMOL):
+    for name in (T5, common.SMOL):
         race(name, context)

@@ -12,3 +12,4 @@ dependencies:
       - onnxruntime==1.32.0
       - openvino==2026.5.1
       - nncf==3.4.0
+      - ctranslate2==4.9.5
