@@ -36,7 +36,7 @@ MODELS = {
 ENGINES = ("ONNX Runtime", "OpenVINO", "CTranslate2")
 PRECISIONS = {
     "float32": Precision(ENGINES, 4, 1.0),
-    "int8": Precision(ENGINES, 1, 1.7),
+    "int8": Precision(ENGINES, 1, 1.5),
     "bfloat16": Precision(("OpenVINO",), 2, 3.0),
 }
 
@@ -101,7 +101,8 @@ def race_texts(
         exact, spec = precision == "float32", PRECISIONS[precision]
         tokens = int(loaded.model.turn_tokens * spec.speed * THREADS / context.every)
         suffix = "" if exact else f", {precision}"
-        ours = race.Contender(f"embank{suffix}", embank, by_tokens, encoders.Setting(1))
+        # Like a peer's, its texts can be divided evenly among the threads.
+        ours = race.Contender(f"embank{suffix}", embank, by_tokens, encoders.Setting(1, THREADS))
         peers = [
             race.Contender(name + suffix, loaded.engine(name, precision), by_tokens)
             for name in spec.engines
