@@ -1,5 +1,7 @@
 //! A thin C ABI over the `tokenizers` crate. `tokenizers_ffi.h` states each function's contract.
 
+mod bert;
+
 use std::ffi::{c_char, CString};
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::{ptr, slice, str};
@@ -14,6 +16,7 @@ pub struct Str {
     size: usize,
 }
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Token {
     id: i32,
@@ -28,6 +31,7 @@ pub struct Tokenizers {
     text: Tokenizer,
     /// Present when word lists need other settings than text.
     words: Option<Tokenizer>,
+    shortcut: Option<bert::Shortcut>,
 }
 
 pub struct Encoding(Vec<Token>);
@@ -107,11 +111,19 @@ fn load(json: &str, split_special_tokens: bool) -> Result<Tokenizers> {
             .insert(text.clone())
             .with_normalizer(Some(Sequence::new(steps)))?;
     }
-    Ok(Tokenizers { text, words })
+    Ok(Tokenizers {
+        shortcut: bert::Shortcut::new(&text),
+        text,
+        words,
+    })
 }
 
-fn encode<'a>(tokenizer: &Tokenizer, input: impl Into<EncodeInput<'a>>) -> Result<Encoding> {
-    let encoding = tokenizer.encode_char_offsets(input, true)?;
+fn encode<'a>(
+    tokenizer: &Tokenizer,
+    input: impl Into<EncodeInput<'a>>,
+    add_special_tokens: bool,
+) -> Result<Vec<Token>> {
+    let encoding = tokenizer.encode_char_offsets(input, add_special_tokens)?;
     let texts = encoding.get_sequence_ids();
     let token = |index: usize| -> Result<Token> {
         let (begin, end) = encoding.get_offsets()[index];
@@ -125,8 +137,7 @@ fn encode<'a>(tokenizer: &Tokenizer, input: impl Into<EncodeInput<'a>>) -> Resul
             end: end.try_into()?,
         })
     };
-    let tokens = (0..encoding.len()).map(token).collect::<Result<_>>()?;
-    Ok(Encoding(tokens))
+    (0..encoding.len()).map(token).collect()
 }
 
 /// # Safety
@@ -155,7 +166,12 @@ pub unsafe extern "C" fn embank_encode_text(
     text: Str,
     error: *mut *mut c_char,
 ) -> *mut Encoding {
-    guarded(error, || encode(&tokenizer.text, text.as_str()?))
+    guarded(error, || {
+        Ok(Encoding(match &tokenizer.shortcut {
+            Some(shortcut) => shortcut.encode_text(&tokenizer.text, text.as_str()?)?,
+            None => encode(&tokenizer.text, text.as_str()?, true)?,
+        }))
+    })
 }
 
 /// # Safety
@@ -168,7 +184,7 @@ pub unsafe extern "C" fn embank_encode_pair(
     error: *mut *mut c_char,
 ) -> *mut Encoding {
     guarded(error, || {
-        encode(&tokenizer.text, (first.as_str()?, second.as_str()?))
+        encode(&tokenizer.text, (first.as_str()?, second.as_str()?), true).map(Encoding)
     })
 }
 
@@ -184,7 +200,11 @@ pub unsafe extern "C" fn embank_encode_words(
     guarded(error, || {
         let words = items(words, count).iter().map(|word| word.as_str());
         let words = words.collect::<Result<Vec<_>>>()?;
-        encode(tokenizer.words.as_ref().unwrap_or(&tokenizer.text), words)
+        let for_words = tokenizer.words.as_ref().unwrap_or(&tokenizer.text);
+        Ok(Encoding(match &tokenizer.shortcut {
+            Some(shortcut) => shortcut.encode_words(for_words, &words)?,
+            None => encode(for_words, words, true)?,
+        }))
     })
 }
 
