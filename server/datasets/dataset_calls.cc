@@ -98,12 +98,18 @@ absl::StatusOr<v1::ReadInputsResponse> ReadInputs(Store& store,
     EMBANK_RETURN_IF_ERROR(
         CheckContext(*selection.dataset, rules.emplace_back(InputRule::Of(view.canonical_text))));
   }
+  if (request.context() < 0) return Invalid("context can't be negative.");
+  const InputRule with_context{.context = request.context()};
+  EMBANK_RETURN_IF_ERROR(CheckContext(*selection.dataset, with_context));
   v1::ReadInputsResponse response;
   ColumnGatherer columns(selection);
   for (size_t bytes = 0; const int64_t position : selection.positions) {
     EMBANK_ASSIGN_OR_RETURN(const DatasetRow row, selection.dataset->ReadRow(position));
-    const Words* own = OwnWords(row.input);
-    bytes += (*response.add_inputs() = ToProto(own != nullptr ? *own : row.input)).ByteSizeLong();
+    EMBANK_ASSIGN_OR_RETURN(const Input input,
+                            OwnWords(row.input) != nullptr
+                                ? InputAt(*selection.dataset, position, with_context)
+                                : row.input);
+    bytes += (*response.add_inputs() = ToProto(input)).ByteSizeLong();
     response.add_words()->mutable_words()->Assign(row.words.begin(), row.words.end());
     columns.Add(row.cells);
     for (size_t view = 0; view < views.size(); ++view) {

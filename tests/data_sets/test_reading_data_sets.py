@@ -276,6 +276,15 @@ def test_a_data_loader_reads_rows_with_their_context(owner, daemon):
             torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
 
+def test_a_sentence_that_is_read_back_keeps_its_context(owner):
+    dataset, view = owner.dataset("read back", make_inputs("documents")), owner.view(context=8)
+    expected = view.get(dataset).values
+    np.testing.assert_array_equal(view.get(list(dataset)).values, expected)
+    loader = DataLoader(dataset, 5, collate_fn=Collate(view))
+    np.testing.assert_array_equal(torch.cat([x for x, _ in loader]), expected)
+    assert view.stored(owner.dataset("copied", list(dataset))).all()
+
+
 def test_a_state_resumes_on_the_same_rows_alone(owner):
     texts, view = make_inputs("texts"), owner.view()
     batches = view.batches(owner.dataset("resumed", texts)[::2], 4, shuffle=True)

@@ -10,7 +10,7 @@ import numpy as np
 from embank import _errors
 from embank._connection._link import Link
 from embank._datasets._column import Column, ColumnSpec
-from embank._inputs import Input, Rows, Tokens
+from embank._inputs import InContext, Input, Rows, Tokens
 from embank._transports._transport import encode_varint
 from embank.v1 import admin_pb2, embank_pb2, local_pb2
 
@@ -30,7 +30,7 @@ class Dataset(Rows):
     A view takes it wherever it takes a list of inputs. It keeps the contents that it was opened
     with, even after its name is defined again. It is thread-safe, picklable and fork-safe.
 
-    `dataset[3]` is an input without its context, and only the store's owner can read it. A slice, a
+    `dataset[3]` is an input, and only the store's owner can read it. A slice, a
     list of positions or a mask gives a Dataset of those rows.
 
     Attributes:
@@ -93,12 +93,20 @@ class Dataset(Rows):
     def __iter__(self) -> Iterator[Input]:
         first = 0
         while first < len(self):
-            request = local_pb2.LocalRequest(read_inputs=admin_pb2.ReadInputsRequest())
-            self[first : first + _INPUTS_PER_REQUEST]._select(request.read_inputs.rows, [])
-            with _errors.about_datasets():
-                inputs = self._link.call_as_owner([request]).last.read_inputs.inputs
-            yield from map(_to_python, inputs)
-            first += len(inputs)
+            # One word is enough to tell which rows have a context.
+            for message in self[first : first + _INPUTS_PER_REQUEST]._read_inputs(context=1):
+                if message.words.left or message.words.right:
+                    yield _StoredSentence(message.words.words, self[first : first + 1])
+                else:
+                    yield _to_python(message)
+                first += 1
+
+    def _read_inputs(self, context: int) -> Sequence[embank_pb2.Input]:
+        """Those of its first rows."""
+        request = local_pb2.LocalRequest(read_inputs=admin_pb2.ReadInputsRequest(context=context))
+        self._select(request.read_inputs.rows, [])
+        with _errors.about_datasets():
+            return self._link.call_as_owner([request]).last.read_inputs.inputs
 
     def _with(self, positions: range | Indices) -> Dataset:
         part = copy.copy(self)
@@ -157,6 +165,22 @@ class Dataset(Rows):
         for response in self._read([], with_lengths=True):
             lengths += response.lengths
         return np.frombuffer(lengths, "<u4")
+
+
+class _StoredSentence(InContext):
+    """Its context stays in the store until a view needs it, since a document may be long."""
+
+    __slots__ = ("_row",)
+
+    def __init__(self, words: Sequence[str], row: Dataset) -> None:
+        super().__init__(words)
+        self._row = row
+
+    def neighbours(self, count: int) -> tuple[list[str], list[str]]:
+        if count == 0:
+            return [], []
+        sentence = self._row._read_inputs(count)[0].words
+        return list(sentence.left), list(sentence.right)
 
 
 class _WholeColumns(Mapping[str, Any]):

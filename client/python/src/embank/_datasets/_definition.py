@@ -21,7 +21,7 @@ _CONTEXT_WORDS = 1024
 
 def define(link: Link, name: str, inputs: Iterable[Input], columns: Mapping[str, Any]) -> Dataset:
     if isinstance(inputs, Dataset):
-        raise TypeError("for a copy of a data set's inputs, without their context, pass list(it).")
+        raise TypeError("for a copy of a data set's inputs, pass list(it).")
     messages = _Messages(name, materialize(as_sequence(inputs)), columns)
     with _errors.about_datasets():
         return Dataset(link, link.call_as_owner(messages).last.define_dataset.dataset)

@@ -244,12 +244,14 @@ class DefineDatasetResponse(_message.Message):
     def __init__(self, dataset: _Optional[_Union[_embank_pb2.Dataset, _Mapping]] = ...) -> None: ...
 
 class ReadInputsRequest(_message.Message):
-    __slots__ = ("rows", "views")
+    __slots__ = ("rows", "views", "context")
     ROWS_FIELD_NUMBER: _ClassVar[int]
     VIEWS_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
     rows: _embank_pb2.DatasetRows
     views: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, rows: _Optional[_Union[_embank_pb2.DatasetRows, _Mapping]] = ..., views: _Optional[_Iterable[str]] = ...) -> None: ...
+    context: int
+    def __init__(self, rows: _Optional[_Union[_embank_pb2.DatasetRows, _Mapping]] = ..., views: _Optional[_Iterable[str]] = ..., context: _Optional[int] = ...) -> None: ...
 
 class ReadInputsResponse(_message.Message):
     __slots__ = ("inputs", "words", "columns", "entries")
