@@ -11,12 +11,12 @@ add_custom_command(
           --target-dir ${EMBANK_CARGO_TARGET_DIR}
   COMMAND ${CMAKE_COMMAND} -E copy ${EMBANK_CARGO_TARGET_DIR}/release/libtokenizers_ffi.a
           ${crate_library}
-  DEPENDS ${crate}/Cargo.toml ${crate}/Cargo.lock ${crate}/src/lib.rs
+  DEPENDS ${crate}/Cargo.toml ${crate}/Cargo.lock ${crate}/src/lib.rs ${crate}/src/bert.rs
   COMMENT "Building the tokenizers crate")
 add_custom_target(tokenizers_ffi DEPENDS ${crate_library})
 
 # What needs no LibTorch.
-add_library(embank_encoder cpu/simd.cc cpu/threads.cc)
+add_library(embank_encoder cpu/amx.cc cpu/simd.cc cpu/threads.cc)
 embank_add_sources(embank_encoder . tokens)
 embank_add_script(find_torch.py)
 add_dependencies(embank_encoder tokenizers_ffi)
@@ -31,7 +31,7 @@ foreach(version IN LISTS EMBANK_TORCH_VERSIONS)
 
   add_library(embank_network_${version} OBJECT EXCLUDE_FROM_ALL)
   embank_add_sources(embank_network_${version} cpu network AS_ONE network
-    EXCEPT cpu/simd.cc cpu/threads.cc)
+    EXCEPT cpu/amx.cc cpu/simd.cc cpu/threads.cc)
   target_link_libraries(embank_network_${version} PRIVATE
     $<COMPILE_ONLY:embank_base> embank_forward_${version})
 

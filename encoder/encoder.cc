@@ -50,9 +50,22 @@ Encoder::~Encoder() = default;
 
 std::vector<PreparedInput> Encoder::Prepare(std::vector<Request> requests) const {
   std::vector<PreparedInput> prepared(requests.size());
-  ParallelFor(std::ssize(requests), [&](int64_t i) {
-    prepared[i] = PrepareInput(tokenizer_, runner_->model(), runner_->tables(), requests[i].input,
-                               std::move(requests[i].views));
+  // A sentence is too quick to be worth another thread's while.
+  constexpr size_t kPartBytes = 4 << 10;
+  std::vector<size_t> starts;
+  for (size_t i = 0, bytes = kPartBytes; i < requests.size(); ++i) {
+    if (bytes >= kPartBytes) {
+      starts.push_back(i);
+      bytes = 0;
+    }
+    bytes += InputBytes(requests[i].input);
+  }
+  starts.push_back(requests.size());
+  ParallelFor(std::ssize(starts) - 1, [&](int64_t part) {
+    for (size_t i = starts[part]; i < starts[part + 1]; ++i) {
+      prepared[i] = PrepareInput(tokenizer_, runner_->model(), runner_->tables(), requests[i].input,
+                                 std::move(requests[i].views));
+    }
   });
   return prepared;
 }

@@ -17,9 +17,10 @@ struct Task {
 
 // How a model is best fed.
 struct Batching {
-  size_t tokens = 0;  // In one batch.
+  size_t tokens = 0;  // In one batch, as a TokenTally counts.
   int at_once = 1;
   bool streams = false;  // It loads its layers anew for each batch.
+  bool shares_prefixes = false;
 };
 
 // Runs one model's tasks on a device, and deals with what goes wrong there. Thread-safe.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "encoder/tokens/shared_prefix.h"
+
 namespace embank {
 
 void BatchQueue::Push(JobBatch jobs) {
@@ -21,15 +23,17 @@ JobBatch BatchQueue::Take() {
   const absl::MutexLock lock(mutex_, absl::Condition(&ready));
   // The pages of one request arrive in a burst, and each batch costs a loading of all layers.
   constexpr absl::Duration kPause = absl::Milliseconds(30);
-  for (size_t seen = 0; lingers_ && jobs_.size() > seen;) {
+  for (size_t seen = 0; batching_.streams && jobs_.size() > seen;) {
     seen = jobs_.size();
     mutex_.AwaitWithTimeout(absl::Condition(&closed_), kPause);
   }
   JobBatch batch;
-  for (size_t tokens = 0; !jobs_.empty(); jobs_.pop_front()) {
+  for (TokenTally tally; !jobs_.empty(); jobs_.pop_front()) {
     auto& [id, input] = jobs_.front();
-    tokens += std::max<size_t>(input.TokenCount(), 1);
-    if (tokens > batch_tokens_ && !batch.ids.empty()) break;
+    const bool may_share = batching_.shares_prefixes && !batch.inputs.empty();
+    tally.Add(std::max<size_t>(input.TokenCount(), 1),
+              may_share ? input.PrefixInCommon(batch.inputs.back()) : 0);
+    if (tally.Cost() > batching_.tokens && !batch.ids.empty()) break;
     batch.ids.push_back(id);
     batch.inputs.push_back(std::move(input));
   }

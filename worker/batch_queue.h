@@ -18,12 +18,11 @@ struct JobBatch {
   std::vector<PreparedInput> inputs;
 };
 
-// Gathers tokenized jobs, whoever sent them, into batches of about `batch_tokens`. The credit that
-// the worker grants bounds it. Thread-safe.
+// Gathers tokenized jobs, whoever sent them, into batches of about `batching.tokens`. The credit
+// that the worker grants bounds it. Thread-safe.
 class BatchQueue {
  public:
-  explicit BatchQueue(const Batching& batching)
-      : batch_tokens_(batching.tokens), lingers_(batching.streams) {}
+  explicit BatchQueue(const Batching& batching) : batching_(batching) {}
 
   void Push(JobBatch jobs);
   void Close();
@@ -33,8 +32,7 @@ class BatchQueue {
   JobBatch Take();
 
  private:
-  const size_t batch_tokens_;
-  const bool lingers_;
+  const Batching batching_;
   absl::Mutex mutex_;
   std::deque<std::pair<uint64_t, PreparedInput>> jobs_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;

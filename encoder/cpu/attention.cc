@@ -53,6 +53,7 @@ class SequenceAttention {
         unmasked_(shape.Keys(sequence)),
         width_(width),
         padded_width_(RoundUp(width, simd.lanes)) {
+    if (!shape.rows.empty()) key_rows_ = shape.rows.subspan(shape.starts[sequence], length_);
     const int64_t length = length_;
     if (rule.HasTerms()) {
       row_of_distance_ = shape.distance_rows.const_data_ptr<int64_t>() + shape.longest - 1;
@@ -79,16 +80,18 @@ class SequenceAttention {
       *part = std::exchange(next, next + size);
   }
 
+  // These start at the sequence's first token, or at the first row if the batch shares rows.
   void SetKeys(HeadRows keys, HeadRows values) {
     keys_ = keys;
     values_ = values;
     // Where they lie, the rows of a long sequence would share a few of the cache's sets.
-    if (length_ <= kMostColumns && width_ == padded_width_) return;
+    if (length_ <= kMostColumns && width_ == padded_width_ && key_rows_.empty()) return;
     keys_ = {key_copies_, padded_width_};
     values_ = {value_copies_, padded_width_};
     for (int64_t token = 0; token < length_; ++token) {
-      std::copy_n(keys[token], width_, keys_[token]);
-      std::fill_n(std::copy_n(values[token], width_, values_[token]), padded_width_ - width_, 0);
+      const int64_t row = key_rows_.empty() ? token : key_rows_[token];
+      std::copy_n(keys[row], width_, keys_[token]);
+      std::fill_n(std::copy_n(values[row], width_, values_[token]), padded_width_ - width_, 0);
     }
   }
 
@@ -250,6 +253,7 @@ class SequenceAttention {
   const Unmasked unmasked_;
   const int64_t width_;
   const int64_t padded_width_;
+  std::span<const int64_t> key_rows_;
   int64_t head_ = 0;
   HeadRows keys_{};
   HeadRows values_{};
@@ -279,12 +283,12 @@ class CpuAttention final : public Attention {
         all_(shape.longest),
         kept_(shape.kept.begin(), shape.kept.end()) {
     std::iota(all_.begin(), all_.end(), 0);
-    auto token = kept_.begin();
+    auto row = kept_.begin();
     for (int64_t sequence = 0; sequence < shape.sequences(); ++sequence) {
-      const auto first = token;
-      for (; token != kept_.end() && *token < shape.starts[sequence + 1]; ++token)
-        *token -= shape.starts[sequence];
-      kept_of_.emplace_back(first, token);
+      const auto first = row;
+      for (; row != kept_.end() && *row < shape.FirstOwnRow(sequence + 1); ++row)
+        *row -= Origin(sequence);
+      kept_of_.emplace_back(first, row);
     }
   }
 
@@ -297,15 +301,18 @@ class CpuAttention final : public Attention {
     const int64_t key_heads = heads.keys.size(1);
     const int64_t sharers = heads.queries.size(1) / key_heads;
     ParallelFor(shape_.sequences(), [&](int64_t sequence) {
-      const int64_t start = shape_.starts[sequence];
+      const int64_t start = Origin(sequence);
+      const int64_t first_key = shape_.rows.empty() ? start : 0;
       const int64_t length = shape_.Length(sequence);
-      const std::span wanted = only_kept ? kept_of_[sequence] : std::span(all_).first(length);
+      const int64_t shared = shape_.FirstOwnRow(sequence) - start;
+      const std::span wanted =
+          only_kept ? kept_of_[sequence] : std::span(all_).subspan(shared, length - shared);
       // Only a long sequence is worth sharing among threads.
       const int64_t parts = length > kMostColumns ? key_heads : 1;
       ParallelFor(parts, [&](int64_t part) {
         SequenceAttention attention(simd_, shape_, rule, sequence, result.size(2));
         for (int64_t key_head = part; key_head < key_heads; key_head += parts) {
-          attention.SetKeys(keys.Of(start, key_head), values.Of(start, key_head));
+          attention.SetKeys(keys.Of(first_key, key_head), values.Of(first_key, key_head));
           for (int64_t head = key_head * sharers; head < (key_head + 1) * sharers; ++head)
             attention.Attend(head, queries.Of(start, head), wanted, results.Of(start, head));
         }
@@ -315,6 +322,11 @@ class CpuAttention final : public Attention {
   }
 
  private:
+  // A sequence's own rows are this plus their positions.
+  int64_t Origin(int64_t sequence) const {
+    return shape_.FirstOwnRow(sequence + 1) - shape_.Length(sequence);
+  }
+
   const Simd& simd_;
   const BatchShape shape_;
   // Positions within a sequence.

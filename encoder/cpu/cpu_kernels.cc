@@ -1,5 +1,9 @@
 #include "encoder/cpu/cpu_kernels.h"
 
+#include <algorithm>
+#include <functional>
+
+#include "encoder/cpu/amx.h"
 #include "encoder/cpu/attention.h"
 #include "encoder/cpu/buffers.h"
 #include "encoder/cpu/linear.h"
@@ -19,6 +23,18 @@ class CpuKernels final : public Kernels {
 
   std::unique_ptr<PackedLinear> Pack(const LinearWeights& weights) const override {
     return PackForCpu(simd_, weights);
+  }
+
+  void AddRows(const at::Tensor& rows, const at::Tensor& table,
+               const at::Tensor& indices) const override {
+    const int64_t width = rows.size(1);
+    const int64_t table_rows = table.size(0);
+    const auto* const from = table.const_data_ptr<float>();
+    auto* to = rows.mutable_data_ptr<float>();
+    for (const int64_t index : std::span(indices.const_data_ptr<int64_t>(), indices.numel())) {
+      TORCH_CHECK(index >= 0 && index < table_rows, "an embedding table has no row ", index);
+      to = std::transform(to, to + width, from + (index * width), to, std::plus());
+    }
   }
 
   at::Tensor Normalize(const at::Tensor& rows, const NormWeights& norm) const override {
@@ -62,10 +78,12 @@ class CpuKernels final : public Kernels {
       for (int64_t head = 0; head < count; ++head) {
         float* const xs = values + (token * stride) + (2 * head * half);
         float* const ys = xs + half;
-        for (int64_t i = 0, angle = token * half; i < half; ++i, ++angle) {
+        for (int64_t i = 0; i < half; ++i) {
           const float x = xs[i];
-          xs[i] = (x * cosines[angle]) - (ys[i] * sines[angle]);
-          ys[i] = (ys[i] * cosines[angle]) + (x * sines[angle]);
+          const float cosine = cosines[(token * half) + i];
+          const float sine = sines[(((2 * token) + 1) * half) + i];
+          xs[i] = (x * cosine) - (ys[i] * sine);
+          ys[i] = (ys[i] * cosine) + (x * sine);
         }
       }
     });
@@ -76,7 +94,7 @@ class CpuKernels final : public Kernels {
   }
 
  private:
-  const Simd& simd_ = ChooseSimd();
+  const Simd simd_ = WithAmx(ChooseSimd());
 };
 
 }  // namespace

@@ -18,7 +18,8 @@ namespace {
 // A thread takes one strip of outputs for one block of rows. The strip's weights stay in its L2
 // cache while the rows pass by, and meanwhile the next are prefetched.
 constexpr int64_t kStripColumns = 64;
-constexpr int64_t kBlockRows = 264;
+constexpr int64_t kBlockRows = 288;
+static_assert(kBlockRows % kNarrowRows == 0);
 // Deeper float32 weights are taken in slices, which leaves the cache room and rounds less.
 constexpr int64_t kSliceDepth = 384;
 
@@ -43,8 +44,8 @@ class StripedLinear : public PackedLinear {
   at::Tensor ForEachStrip(int64_t rows, int64_t block_rows, const at::Tensor& residual,
                           absl::FunctionRef<void(const Strip&)> multiply) const {
     const int64_t stride = RoundUp(outputs_, simd_.lanes);
-    const at::Tensor result = RecycledTensor({rows, stride});
     const at::Tensor addend = residual.defined() ? Widen(residual) : residual;
+    const at::Tensor result = addend.defined() ? addend : RecycledTensor({rows, stride});
     const auto at = [](const at::Tensor& values, int64_t offset) {
       return values.defined() ? values.const_data_ptr<float>() + offset : nullptr;
     };
@@ -98,6 +99,23 @@ class StripedLinear : public PackedLinear {
         }
       }
     }
+  }
+
+  // The weights of the strip at `column`, with zeros up to `depth`.
+  at::Tensor StripOf(const at::Tensor& weights, int64_t column, int64_t depth) const {
+    return at::constant_pad_nd(weights.slice(0, column, column + kStripColumns),
+                               {0, depth - inputs_});
+  }
+
+  // Of the strip at `column`, in `packed` [panel, cell, column] with cells of four bytes.
+  template <typename T>
+  Panels<T> NarrowPanels(const at::Tensor& packed, int64_t column, int64_t depth) const {
+    const int64_t bytes = packed.element_size();
+    return {.values = static_cast<const T*>(packed.const_data_ptr()) + (column * depth),
+            .depth = depth,
+            .depth_stride = 4 / bytes * simd_.panel_columns,
+            .panel_stride = depth * simd_.panel_columns,
+            .next_bytes = column + kStripColumns < outputs_ ? depth * kStripColumns * bytes : 0};
   }
 
   const Simd& simd_;
@@ -197,14 +215,14 @@ class Int8Linear final : public StripedLinear {
  public:
   Int8Linear(const Simd& simd, const LinearWeights& weights)
       : StripedLinear(simd, weights),
-        depth_(RoundUp(inputs_, kWeightGroup)),
+        depth_(RoundUp(inputs_, kNarrowDepthBytes)),
         packed_(at::zeros(strips_ * kStripColumns * depth_, at::kChar)),
         scales_(strips_ * kStripColumns),
         sums_(scales_.size()) {
     const at::Tensor joined = weights.Joined();
     ParallelFor(strips_, [&](int64_t strip) {
       const int64_t first = strip * kStripColumns;
-      const auto [values, scales] = QuantizeWeights(joined.slice(0, first, first + kStripColumns));
+      const auto [values, scales] = QuantizeWeights(StripOf(joined, first, depth_));
       PackPanels(values.const_data_ptr(), values.size(0), depth_ / 4, depth_ / 4,
                  packed_.mutable_data_ptr<int8_t>() + (first * depth_));
       for (int64_t i = 0; i < values.size(0); ++i) {
@@ -218,7 +236,8 @@ class Int8Linear final : public StripedLinear {
   at::Tensor Apply(const at::Tensor& rows, const at::Tensor& residual) const override {
     const at::Tensor dense = rows.contiguous();
     // The bytes past a row's inputs meet only zeros.
-    const at::Tensor bytes = RecycledTensor({rows.size(0), depth_}, at::kByte);
+    const at::Tensor bytes =
+        RecycledTensor({RoundUp(rows.size(0), kNarrowRows), depth_}, at::kByte);
     const at::Tensor scales = RecycledTensor({rows.size(0), sizeof(RowScale)}, at::kByte);
     auto* const left = bytes.mutable_data_ptr<uint8_t>();
     auto* const row_scales = static_cast<RowScale*>(scales.mutable_data_ptr());
@@ -228,17 +247,12 @@ class Int8Linear final : public StripedLinear {
     });
     return ForEachStrip(rows.size(0), kBlockRows, residual, [&](const Strip& strip) {
       const int64_t column = strip.first_column;
-      simd_.multiply_int8(
-          {.left = left + (strip.first_row * depth_),
-           .row_scales = row_scales + strip.first_row,
-           .right = {.values = packed_.const_data_ptr<int8_t>() + (column * depth_),
-                     .depth = depth_,
-                     .depth_stride = 4 * simd_.panel_columns,
-                     .panel_stride = depth_ * simd_.panel_columns,
-                     .next_bytes = column + kStripColumns < outputs_ ? depth_ * kStripColumns : 0},
-           .column_scales = &scales_[column],
-           .column_sums = &sums_[column],
-           .output = strip.output});
+      simd_.multiply_int8(simd_, {.left = left + (strip.first_row * depth_),
+                                  .row_scales = row_scales + strip.first_row,
+                                  .right = NarrowPanels<int8_t>(packed_, column, depth_),
+                                  .column_scales = &scales_[column],
+                                  .column_sums = &sums_[column],
+                                  .output = strip.output});
     });
   }
 
@@ -249,10 +263,50 @@ class Int8Linear final : public StripedLinear {
   std::vector<float> sums_;
 };
 
+class Bfloat16Linear final : public StripedLinear {
+ public:
+  Bfloat16Linear(const Simd& simd, const LinearWeights& weights)
+      : StripedLinear(simd, weights),
+        depth_(RoundUp(inputs_, kNarrowDepthBytes / 2)),
+        packed_(at::zeros(strips_ * kStripColumns * depth_, at::kBFloat16)) {
+    const at::Tensor joined = weights.Joined();
+    ParallelFor(strips_, [&](int64_t strip) {
+      const int64_t first = strip * kStripColumns;
+      const at::Tensor values = StripOf(joined, first, depth_).to(at::kBFloat16).contiguous();
+      PackPanels(values.const_data_ptr(), values.size(0), depth_ / 2, depth_ / 2,
+                 packed_.mutable_data_ptr<at::BFloat16>() + (first * depth_));
+    });
+  }
+
+  at::Tensor Apply(const at::Tensor& rows, const at::Tensor& residual) const override {
+    const at::Tensor dense = rows.contiguous();
+    const at::Tensor narrow =
+        RecycledTensor({RoundUp(rows.size(0), kNarrowRows), depth_}, at::kBFloat16);
+    auto* const left = static_cast<uint16_t*>(narrow.mutable_data_ptr());
+    const auto* const values = dense.const_data_ptr<float>();
+    ParallelForRows(rows.size(0), [&](int64_t row) {
+      simd_.to_bfloat16(values + (row * inputs_), inputs_, left + (row * depth_));
+      std::fill_n(left + (row * depth_) + inputs_, depth_ - inputs_, 0);
+    });
+    return ForEachStrip(rows.size(0), kBlockRows, residual, [&](const Strip& strip) {
+      simd_.multiply_bfloat16(simd_,
+                              {.left = left + (strip.first_row * depth_),
+                               .right = NarrowPanels<uint16_t>(packed_, strip.first_column, depth_),
+                               .output = strip.output});
+    });
+  }
+
+ private:
+  const int64_t depth_;
+  const at::Tensor packed_;  // [panel, depth / 2, column, 2]
+};
+
 }  // namespace
 
 std::unique_ptr<PackedLinear> PackForCpu(const Simd& simd, const LinearWeights& weights) {
-  if (weights.int8) return std::make_unique<Int8Linear>(simd, weights);
+  if (weights.rounding == Rounding::kInt8) return std::make_unique<Int8Linear>(simd, weights);
+  if (weights.rounding == Rounding::kBfloat16)
+    return std::make_unique<Bfloat16Linear>(simd, weights);
   if (weights.are_mapped) return std::make_unique<MappedLinear>(simd, weights);
   return std::make_unique<FloatLinear>(simd, weights);
 }

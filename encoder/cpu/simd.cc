@@ -8,12 +8,12 @@
 #include <numbers>
 
 // These add nothing that the loops use. SVE's vectors can't be kept in arrays.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_NEON | HWY_ALL_SVE)
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_NEON | HWY_ALL_SVE)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "encoder/cpu/simd.cc"
 #include <hwy/foreach_target.h>
 // The rest of the file is compiled once for each target.
+#include "encoder/cpu/simd_narrow-inl.h"
 #include "encoder/cpu/simd_products-inl.h"
 #include "encoder/cpu/simd_rows-inl.h"
 #include "encoder/cpu/simd_widen-inl.h"
@@ -24,7 +24,11 @@ const Simd& Table() {
   static constexpr Simd kTable{.lanes = kLanes,
                                .panel_columns = kPanelColumns,
                                .multiply = Multiply<FloatProduct>,
-                               .multiply_int8 = Multiply<Int8Product>,
+                               .multiply_int8 = MultiplyNarrow<Int8Product>,
+                               .multiply_bfloat16 = MultiplyNarrow<Bfloat16Product>,
+                               .finish_int8 = FinishSquare<Int8Product>,
+                               .finish_bfloat16 = FinishSquare<Bfloat16Product>,
+                               .to_bfloat16 = ToBfloat16,
                                .quantize = Quantize,
                                .normalize = Normalize,
                                .gate = Gate,

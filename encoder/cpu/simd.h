@@ -48,6 +48,11 @@ struct RowScale {
   float step;
 };
 
+// In products of 8 and 16 bits, the depth is a multiple of so many bytes, and the left side has
+// room to be read up to a multiple of so many rows.
+inline constexpr int64_t kNarrowDepthBytes = 64;
+inline constexpr int64_t kNarrowRows = 32;
+
 struct Int8Product {
   const uint8_t* left = nullptr;  // [rows, depth]
   const RowScale* row_scales = nullptr;
@@ -59,6 +64,13 @@ struct Int8Product {
   ProductOutput output;
 };
 
+// It adds in float32.
+struct Bfloat16Product {
+  const uint16_t* left = nullptr;  // [rows, depth]
+  Panels<uint16_t> right;          // As for int8, but two at a time.
+  ProductOutput output;
+};
+
 enum class StoredType : uint8_t { kFloat32, kFloat16, kBfloat16 };
 
 struct Simd {
@@ -66,7 +78,13 @@ struct Simd {
   int64_t panel_columns;
 
   void (*multiply)(const FloatProduct& product);
-  void (*multiply_int8)(const Int8Product& product);
+  void (*multiply_int8)(const Simd& self, const Int8Product& product);
+  void (*multiply_bfloat16)(const Simd& self, const Bfloat16Product& product);
+  // These write a product's output from `row` and `column` on, given a square of kNarrowRows sums.
+  void (*finish_int8)(const Int8Product& product, int64_t row, int64_t column, const int32_t* sums);
+  void (*finish_bfloat16)(const Bfloat16Product& product, int64_t row, int64_t column,
+                          const float* sums);
+  void (*to_bfloat16)(const float* row, int64_t width, uint16_t* result);
   RowScale (*quantize)(const float* row, int64_t width, uint8_t* bytes);
   // `bias` may be null.
   void (*normalize)(const float* row, int64_t width, const float* weight, const float* bias,

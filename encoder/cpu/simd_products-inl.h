@@ -18,12 +18,6 @@ inline constexpr bool kHas32Registers = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A
 inline constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
 inline constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 inline constexpr int64_t kCacheLine = 64;
-// Without an instruction for four products of bytes, x86 is quickest adding them in 16 bits first.
-inline constexpr bool kAddsInSixteenBits =
-    HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4;
-
-template <typename Product>
-inline constexpr int kTileRows = std::is_same_v<Product, Int8Product> && kAddsInSixteenBits ? 4 : 6;
 
 struct Tile {
   int64_t first_row;
@@ -85,144 +79,85 @@ HWY_INLINE void PrefetchResult(const ProductOutput& output, const Tile& tile) {
   }
 }
 
-inline constexpr int64_t kFloatsPerRound = 4;
 inline constexpr int64_t kStepsAhead = 6;  // From the L2 cache to L1.
 
-template <int kVectors>
-HWY_NOINLINE void MultiplyTile(const FloatProduct& product, const Tile& tile) {
-  constexpr int kRows = kTileRows<FloatProduct>;
-  const float* left[kRows];
-  Floats sums[kRows][kVectors];
-  HWY_UNROLL(8)
-  for (int row = 0; row < kRows; ++row) {
-    left[row] = product.left + (RowOf(product, tile, row) * product.row_stride);
-    HWY_UNROLL(8)
-    for (Floats& sum : sums[row]) sum = All(0);
-  }
-  PrefetchResult<kRows, kVectors>(product.output, tile);
-  const float* right = PanelOf(product.right, tile);
-  int64_t at = 0;
-  const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
-    Floats weights[kVectors];
-    HWY_UNROLL(8)
-    for (int vector = 0; vector < kVectors; ++vector) {
-      weights[vector] = hn::LoadU(kFloats, right + (vector * kLanes));
-      if (vector * sizeof(Floats) % kCacheLine == 0)
-        hwy::Prefetch(right + (kStepsAhead * kPanelColumns) + (vector * kLanes));
-    }
+template <typename Product>
+struct Kernel;
+
+template <>
+struct Kernel<FloatProduct> {
+  static constexpr int kRows = 6;
+  static constexpr int64_t kDepthPerRound = 4;
+
+  template <int kVectors>
+  static HWY_NOINLINE void MultiplyTile(const FloatProduct& product, const Tile& tile) {
+    const float* left[kRows];
+    Floats sums[kRows][kVectors];
     HWY_UNROLL(8)
     for (int row = 0; row < kRows; ++row) {
-      const Floats value = All(left[row][at]);
+      left[row] = product.left + (RowOf(product, tile, row) * product.row_stride);
       HWY_UNROLL(8)
-      for (int vector = 0; vector < kVectors; ++vector)
-        sums[row][vector] = hn::MulAdd(value, weights[vector], sums[row][vector]);
+      for (Floats& sum : sums[row]) sum = All(0);
     }
-    right += product.right.depth_stride;
-    at += product.depth_stride;
-  };
-  const char* prefetch = tile.prefetch;
-  int64_t depth = product.right.depth;
-  for (; depth >= kFloatsPerRound; depth -= kFloatsPerRound, prefetch += tile.prefetch_step) {
-    PrefetchToL2(prefetch);
-    HWY_UNROLL(4)
-    for (int i = 0; i < kFloatsPerRound; ++i) step();
-  }
-  for (; depth > 0; --depth) step();
-  Finish<kRows, kVectors>(product.output, tile,
-                          [&](int row, int vector) HWY_ATTR { return sums[row][vector]; });
-}
-
-inline constexpr int64_t kBytesPerRound = 8;
-
-template <int kVectors>
-HWY_NOINLINE void MultiplyTile(const Int8Product& product, const Tile& tile) {
-  constexpr int kRows = kTileRows<Int8Product>;
-  constexpr hn::ScalableTag<uint8_t> kInputs;
-  constexpr hn::ScalableTag<int8_t> kWeights;
-  constexpr hn::ScalableTag<int16_t> kShorts;
-  const int64_t depth = product.right.depth;
-  const int64_t stride = product.right.depth_stride;
-  const uint8_t* left[kRows];
-  Ints sums[kRows][kVectors];
-  HWY_UNROLL(8)
-  for (int row = 0; row < kRows; ++row) {
-    left[row] = product.left + (RowOf(product, tile, row) * depth);
-    HWY_UNROLL(8)
-    for (Ints& sum : sums[row]) sum = hn::Zero(kInts);
-  }
-  PrefetchResult<kRows, kVectors>(product.output, tile);
-  const int8_t* right = PanelOf(product.right, tile);
-  const char* prefetch = tile.prefetch;
-  for (int64_t at = 0; at < depth;
-       at += kBytesPerRound, right += 2 * stride, prefetch += tile.prefetch_step) {
-    PrefetchToL2(prefetch);
-    const auto inputs = [&](int row, int half) HWY_ATTR {
-      int32_t four = 0;
-      hwy::CopyBytes<sizeof(four)>(left[row] + at + (4 * half), &four);
-      return hn::BitCast(kInputs, hn::Set(kInts, four));
-    };
-    const auto weights = [&](int vector, int half) HWY_ATTR {
-      return hn::LoadU(kWeights, right + (half * stride) + (vector * kLanes * 4));
-    };
-    if constexpr (kAddsInSixteenBits) {
+    PrefetchResult<kRows, kVectors>(product.output, tile);
+    const float* right = PanelOf(product.right, tile);
+    int64_t at = 0;
+    const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
+      Floats weights[kVectors];
+      HWY_UNROLL(8)
+      for (int vector = 0; vector < kVectors; ++vector) {
+        weights[vector] = hn::LoadU(kFloats, right + (vector * kLanes));
+        if (vector * sizeof(Floats) % kCacheLine == 0)
+          hwy::Prefetch(right + (kStepsAhead * kPanelColumns) + (vector * kLanes));
+      }
       HWY_UNROLL(8)
       for (int row = 0; row < kRows; ++row) {
+        const Floats value = All(left[row][at]);
         HWY_UNROLL(8)
-        for (int vector = 0; vector < kVectors; ++vector) {
-          const auto shorts =
-              hn::Add(hn::SatWidenMulPairwiseAdd(kShorts, inputs(row, 0), weights(vector, 0)),
-                      hn::SatWidenMulPairwiseAdd(kShorts, inputs(row, 1), weights(vector, 1)));
-          Ints& sum = sums[row][vector];
-          sum = hn::Add(sum, hn::WidenMulPairwiseAdd(kInts, shorts, hn::Set(kShorts, 1)));
-        }
+        for (int vector = 0; vector < kVectors; ++vector)
+          sums[row][vector] = hn::MulAdd(value, weights[vector], sums[row][vector]);
       }
-    } else {
-      HWY_UNROLL(16)
-      for (int i = 0; i < 2 * kRows; ++i) {
-        const int half = i / kRows;
-        const int row = i % kRows;
-        HWY_UNROLL(8)
-        for (int vector = 0; vector < kVectors; ++vector) {
-          Ints& sum = sums[row][vector];
-          sum = hn::SumOfMulQuadAccumulate(kInts, inputs(row, half), weights(vector, half), sum);
-        }
-      }
+      right += product.right.depth_stride;
+      at += product.depth_stride;
+    };
+    const char* prefetch = tile.prefetch;
+    int64_t depth = product.right.depth;
+    for (; depth >= kDepthPerRound; depth -= kDepthPerRound, prefetch += tile.prefetch_step) {
+      PrefetchToL2(prefetch);
+      HWY_UNROLL(4)
+      for (int i = 0; i < kDepthPerRound; ++i) step();
     }
+    for (; depth > 0; --depth) step();
+    Finish<kRows, kVectors>(product.output, tile,
+                            [&](int row, int vector) HWY_ATTR { return sums[row][vector]; });
   }
-  Finish<kRows, kVectors>(product.output, tile, [&](int row, int vector) HWY_ATTR {
-    const RowScale scale = product.row_scales[tile.first_row + row];
-    const int64_t column = tile.first_column + (vector * kLanes);
-    return hn::MulAdd(hn::Mul(hn::ConvertTo(kFloats, sums[row][vector]), All(scale.step)),
-                      hn::LoadU(kFloats, product.column_scales + column),
-                      hn::Mul(All(scale.least), hn::LoadU(kFloats, product.column_sums + column)));
-  });
-}
+};
 
-template <int kVectors, typename Product>
+template <typename Kernel, int kVectors, typename Product>
 HWY_INLINE void MultiplyTileOfAtMost(const Product& product, const Tile& tile) {
   if (product.output.columns - tile.first_column >= kVectors * kLanes) {
-    MultiplyTile<kVectors>(product, tile);
+    Kernel::template MultiplyTile<kVectors>(product, tile);
   } else if constexpr (kVectors > 1) {
-    MultiplyTileOfAtMost<kVectors - 1>(product, tile);
+    MultiplyTileOfAtMost<Kernel, kVectors - 1>(product, tile);
   }
 }
 
 template <typename Product>
 void Multiply(const Product& product) {
+  using Own = Kernel<Product>;
   const auto& right = product.right;
   const int64_t panels = RoundUp(product.output.columns, kPanelColumns) / kPanelColumns;
   const auto* next = reinterpret_cast<const char*>(right.values + (panels * right.panel_stride));
-  const int64_t rounds =
-      right.depth / (std::is_same_v<Product, Int8Product> ? kBytesPerRound : kFloatsPerRound);
+  const int64_t rounds = right.depth / Own::kDepthPerRound;
   int64_t prefetched = 0;
-  for (int64_t row = 0; row < product.output.rows; row += kTileRows<Product>) {
+  for (int64_t row = 0; row < product.output.rows; row += Own::kRows) {
     for (int64_t column = 0; column < product.output.columns; column += kPanelColumns) {
       Tile tile{row, column, reinterpret_cast<const char*>(right.values), 0};
       if (prefetched < right.next_bytes) {
         tile = {row, column, next + prefetched, kCacheLine};
         prefetched += rounds * kCacheLine;
       }
-      MultiplyTileOfAtMost<kPanelVectors>(product, tile);
+      MultiplyTileOfAtMost<Own, kPanelVectors>(product, tile);
     }
   }
 }

@@ -52,6 +52,14 @@ inline RowScale Quantize(const float* row, int64_t width, uint8_t* bytes) {
   return {.least = least, .step = step + hn::ReduceSum(kFloats, zero_if_finite)};
 }
 
+inline void ToBfloat16(const float* row, int64_t width, uint16_t* result) {
+  ForEachVector(width, [&](int64_t first, int64_t count) HWY_ATTR {
+    const auto narrow =
+        hn::DemoteTo(hn::Rebind<hwy::bfloat16_t, decltype(kFloats)>(), Read(row + first, count));
+    Write(hn::BitCast(hn::Rebind<uint16_t, decltype(kFloats)>(), narrow), count, result + first);
+  });
+}
+
 inline void Normalize(const float* row, int64_t width, const float* weight, const float* bias,
                       const NormSpec& spec, float* result) {
   Floats mean = All(0);

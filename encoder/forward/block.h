@@ -19,7 +19,7 @@ class Block {
 
   // For `only_kept`, see Attention.
   at::Tensor Attend(const at::Tensor& states, const Layout& layout, bool only_kept) const;
-  // The rest, for any of the tokens, given their result of Attend.
+  // The rest, for any of the tokens, given their result of Attend. It may overwrite `states`.
   at::Tensor Finish(const at::Tensor& states, const at::Tensor& context) const;
 
  private:

@@ -25,8 +25,10 @@ Embeddings::Embeddings(const WeightLoader& loader, const TransformerSpec& spec)
   if (kept.device().is_cpu()) words_ = loader.Map(words, {-1, spec.embedding_width});
   if (!words_.defined()) {
     // In float32, a large vocabulary would outweigh all the layers in int8.
+    const at::TensorOptions narrow =
+        kept.dtype(loader.rounding == Rounding::kInt8 ? at::kHalf : at::kBFloat16);
     words_ = loader.source.Read(loader.prefix + words, {-1, spec.embedding_width},
-                                loader.int8 ? kept.dtype(at::kHalf) : kept);
+                                loader.rounding == Rounding::kNone ? kept : narrow);
   }
   types_ = table(names.type_embeddings, -1);
   positions_ = table(names.position_embeddings, spec.positions);
@@ -74,8 +76,8 @@ at::Tensor Embeddings::operator()(const PackedTokens& tokens, const at::Tensor& 
   if (sum.dtype() != options_.dtype()) sum = kernels_->Empty(sum.sizes(), options_).copy_(sum);
   if (scale_ != 1) sum.mul_(scale_);
   if (zeroes_masked_) sum.mul_(Upload(Factors(tokens), device).unsqueeze(1));
-  if (types_.defined()) sum.add_(SelectRows(*kernels_, types_, Upload(tokens.type_ids, device)));
-  if (positions_.defined()) sum.add_(SelectRows(*kernels_, positions_, positions));
+  if (types_.defined()) kernels_->AddRows(sum, types_, Upload(tokens.type_ids, device));
+  if (positions_.defined()) kernels_->AddRows(sum, positions_, positions);
   if (tasks_.defined()) sum.add_(tasks_[0]);
   return projection_ ? (*projection_)(norm_(sum)) : norm_(sum);
 }

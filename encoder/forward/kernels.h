@@ -18,11 +18,18 @@
 
 namespace embank {
 
+// What a linear layer rounds its weights and its input to, besides the type of its states.
+enum class Rounding : uint8_t {
+  kNone,
+  kInt8,      // As quantize.h describes.
+  kBfloat16,  // Only on a CPU, whose states stay in float32.
+};
+
 struct LinearWeights {
   std::vector<at::Tensor> parts;  // Each is [some of the outputs, inputs].
   at::Tensor bias;                // May be undefined.
   Activation activation = Activation::kIdentity;
-  bool int8 = false;        // Round the weights and each row of input as quantize.h describes.
+  Rounding rounding = Rounding::kNone;
   bool are_mapped = false;  // The parts lie in their file, all in one type, and must stay there.
 
   at::Tensor Joined() const { return parts.size() == 1 ? parts.front() : at::cat(parts); }
@@ -33,7 +40,8 @@ class PackedLinear {
  public:
   virtual ~PackedLinear() = default;
 
-  // `residual` is undefined, or is added to the result of a layer that has no activation.
+  // `residual` is undefined, or is added to the result of a layer that has no activation. That
+  // may overwrite it.
   virtual at::Tensor Apply(const at::Tensor& rows, const at::Tensor& residual) const = 0;
 };
 
@@ -43,10 +51,10 @@ struct NormWeights {
   NormSpec spec;
 };
 
-// Rotary embeddings for one batch. Each is [tokens, 1, half a head's width].
+// Rotary embeddings for one batch.
 struct Rotation {
-  at::Tensor cosines;
-  at::Tensor sines;
+  at::Tensor cosines;  // [tokens, 1, 1, half a head's width]
+  at::Tensor sines;    // [tokens, 1, 2, half a head's width]: first negated, and then not.
 };
 
 // Each is [tokens, heads, width], and dense but for its first axis. Keys and values may have fewer
@@ -88,14 +96,22 @@ struct Unmasked {
 
 struct BatchShape {
   std::span<const int64_t> starts;     // Of each sequence, and then the total. None is empty.
-  std::span<const int64_t> kept;       // The tokens whose states are wanted, in rising order.
+  std::span<const int64_t> kept;       // The rows whose states are wanted, in rising order.
   std::span<const Unmasked> unmasked;  // For each sequence, or none if nothing is masked.
+  // Of each token, or none if no row is shared. Rows are numbered as they first occur, and only the
+  // first tokens of a sequence can have an earlier one's.
+  std::span<const int64_t> rows;
   int64_t longest = 0;
   // If the rules have terms, int64 on the CPU: the row for a query `i - longest + 1` after its key.
   at::Tensor distance_rows;
 
   int64_t sequences() const { return std::ssize(starts) - 1; }
   int64_t Length(int64_t sequence) const { return starts[sequence + 1] - starts[sequence]; }
+  int64_t RowOf(int64_t token) const { return rows.empty() ? token : rows[token]; }
+  // The rows that a sequence is the first to have lie between this and the next one's.
+  int64_t FirstOwnRow(int64_t sequence) const {
+    return sequence == 0 ? 0 : RowOf(starts[sequence] - 1) + 1;
+  }
   Unmasked Keys(int64_t sequence) const {
     return unmasked.empty() ? Unmasked{0, Length(sequence)} : unmasked[sequence];
   }
@@ -106,7 +122,7 @@ class Attention {
  public:
   virtual ~Attention() = default;
 
-  // Returns [tokens, heads, width]. With `only_kept`, the other tokens' rows may hold anything.
+  // Returns [tokens, heads, width]. With `only_kept`, the other rows may hold anything.
   virtual at::Tensor Apply(const Heads& heads, const AttentionRule& rule, bool only_kept) = 0;
 };
 
@@ -122,13 +138,17 @@ class Kernels {
   virtual bool TakesMappedWeights() const { return false; }
   virtual std::unique_ptr<PackedLinear> Pack(const LinearWeights& weights) const = 0;
 
+  // Adds the rows of `table` at `indices`, in place.
+  virtual void AddRows(const at::Tensor& rows, const at::Tensor& table,
+                       const at::Tensor& indices) const = 0;
+
   // Over the last axis of rows, or of one of Heads.
   virtual at::Tensor Normalize(const at::Tensor& rows, const NormWeights& norm) const = 0;
 
   // The activated first half of each row, times its second half.
   virtual at::Tensor Gate(const at::Tensor& rows, Activation activation) const = 0;
 
-  // Turns one of Heads in place.
+  // Turns one of Heads, or two side by side, in place.
   virtual void Rotate(const at::Tensor& heads, const Rotation& rotation) const = 0;
 
   // What `shape` points to must outlive the result.

@@ -29,9 +29,10 @@ Linear::Linear(const WeightLoader& loader, const std::vector<std::string>& names
     return names.size() == 1 ? std::reduce(shape.outputs.begin(), shape.outputs.end())
                              : shape.outputs.at(part);
   };
-  LinearWeights weights{.activation = shape.activation,
-                        .int8 = loader.int8,
-                        .are_mapped = !loader.int8 && loader.kernels.TakesMappedWeights()};
+  LinearWeights weights{
+      .activation = shape.activation,
+      .rounding = loader.rounding,
+      .are_mapped = loader.rounding == Rounding::kNone && loader.kernels.TakesMappedWeights()};
   std::vector<at::Tensor>& parts = weights.parts;
   for (size_t i = 0; i < names.size() && weights.are_mapped; ++i) {
     parts.push_back(loader.Map(names[i] + ".weight", {outputs(i), shape.inputs}));
@@ -97,7 +98,7 @@ Convolution::Convolution(const WeightLoader& loader, const TransformerSpec& spec
       loader.kernels.Pack({.parts = {dense.flatten(1)},
                            .bias = loader.Load(spec.names.convolution + ".bias", {spec.width}),
                            .activation = spec.convolution.activation,
-                           .int8 = loader.int8});
+                           .rounding = loader.rounding});
 }
 
 at::Tensor Convolution::operator()(const at::Tensor& rows, std::span<const int64_t> starts) const {

@@ -37,12 +37,12 @@ struct WeightLoader {
   const Kernels& kernels;
   at::TensorOptions options;  // The device, and the type to compute in.
   std::string prefix;         // Before every name.
-  bool int8 = false;
+  Rounding rounding = Rounding::kNone;
   bool maps = false;     // Weights may stay in their file.
   bool streams = false;  // Each layer is loaded for one use.
 
   WeightLoader Within(const std::string& part) const {
-    return {source, kernels, options, prefix + part, int8, maps, streams};
+    return {source, kernels, options, prefix + part, rounding, maps, streams};
   }
 
   at::Tensor Load(const std::string& name, const std::vector<int64_t>& shape) const {

@@ -9,14 +9,20 @@ namespace embank {
 
 // The only kind of batch: sequences end to end, with no padding but what a view asks for. A GPU is
 // fastest when they are in order of length.
+// Each token has a row of states. In a causal model, the same start of several sequences may share
+// its rows.
 struct PackedTokens {
-  std::vector<int64_t> ids;
+  std::vector<int64_t> ids;  // Of each row.
   std::vector<int64_t> type_ids;
-  std::vector<int64_t> starts = {0};  // Of each sequence, and then the total. None is empty.
-  std::vector<int64_t> kept;       // The tokens whose states are wanted, in rising order. Not none.
-  std::vector<Unmasked> unmasked;  // For each sequence, or none if nothing is masked.
+  std::vector<int64_t> starts = {0};
+  std::vector<int64_t> kept;  // Not none.
+  std::vector<Unmasked> unmasked;
+  std::vector<int64_t> rows;
 
-  BatchShape Shape() const { return {.starts = starts, .kept = kept, .unmasked = unmasked}; }
+  // It explains the other members.
+  BatchShape Shape() const {
+    return {.starts = starts, .kept = kept, .unmasked = unmasked, .rows = rows};
+  }
 };
 
 }  // namespace embank

@@ -57,8 +57,9 @@ at::Tensor RotaryRates(const RotarySpec& spec, int64_t head_width) {
 
 Rotation MakeRotation(const at::Tensor& positions, const at::Tensor& rates, at::ScalarType type) {
   const at::Tensor angles =
-      positions.to(at::kFloat).view({-1, 1, 1}).mul(Upload(rates, positions.device()));
-  return {.cosines = angles.cos().to(type), .sines = angles.sin().to(type)};
+      positions.to(at::kFloat).view({-1, 1, 1, 1}).mul(Upload(rates, positions.device()));
+  const at::Tensor sines = angles.sin().to(type);
+  return {.cosines = angles.cos().to(type), .sines = at::cat({sines.neg(), sines}, 2)};
 }
 
 int64_t RelativeRows(const RelativeSpec& spec) {

@@ -67,8 +67,18 @@ at::Tensor SelfAttention::operator()(const at::Tensor& rows, const Layout& layou
                                      bool only_kept) const {
   const Heads heads = Project(rows);
   if (rotary_.base > 0) {
-    kernels_->Rotate(heads.queries, layout.rotations.at(rotary_));
-    kernels_->Rotate(heads.keys, layout.rotations.at(rotary_));
+    const Rotation& rotation = layout.rotations.at(rotary_);
+    const at::Tensor& queries = heads.queries;
+    // Unless norms have moved them, they lie side by side.
+    if (queries.is_alias_of(heads.keys)) {
+      kernels_->Rotate(
+          queries.as_strided({queries.size(0), heads_ + key_value_heads_, queries.size(2)},
+                             {heads.values.stride(0), queries.size(2), 1}),
+          rotation);
+    } else {
+      kernels_->Rotate(queries, rotation);
+      kernels_->Rotate(heads.keys, rotation);
+    }
   }
   return layout.attention->Apply(heads, rule_, only_kept).flatten(1);
 }

@@ -41,12 +41,13 @@ Transformer::Transformer(const TransformerSpec& spec, const WeightLoader& loader
 
 std::vector<int64_t> Transformer::Positions(const PackedTokens& tokens) const {
   const int64_t skipped_id = spec_.positions_follow_id.value_or(-1);
-  std::vector<int64_t> positions;
-  positions.reserve(tokens.ids.size());
-  for (size_t sequence = 0; sequence + 1 < tokens.starts.size(); ++sequence) {
+  const BatchShape shape = tokens.Shape();
+  std::vector<int64_t> positions(tokens.ids.size());
+  for (int64_t sequence = 0; sequence < shape.sequences(); ++sequence) {
     int64_t position = skipped_id;
-    for (int64_t i = tokens.starts[sequence]; i < tokens.starts[sequence + 1]; ++i) {
-      positions.push_back(tokens.ids[i] == skipped_id ? skipped_id : ++position);
+    for (int64_t token = shape.starts[sequence]; token < shape.starts[sequence + 1]; ++token) {
+      const int64_t row = shape.RowOf(token);
+      positions[row] = tokens.ids[row] == skipped_id ? skipped_id : ++position;
     }
   }
   return positions;
@@ -84,11 +85,17 @@ void Transformer::Step(const Block& block, int layer, const std::set<int>& layer
                        Pass& pass) const {
   const bool is_last = layer + 1 == *layers.rbegin();
   const auto needed = [&](const at::Tensor& rows) { return is_last ? Keep(pass, rows) : rows; };
-  at::Tensor output =
-      block.Finish(needed(pass.states), needed(block.Attend(pass.states, pass.layout, is_last)));
+  const at::Tensor context = needed(block.Attend(pass.states, pass.layout, is_last));
+  at::Tensor convolved;
   if (layer == 0 && convolution_)
-    output =
-        convolution_norm_(output.add_(needed((*convolution_)(pass.states, pass.tokens->starts))));
+    convolved = needed((*convolution_)(pass.states, pass.tokens->starts));
+  at::Tensor states = needed(pass.states);
+  // The block may overwrite them.
+  if (const auto held = pass.wanted.find(layer);
+      held != pass.wanted.end() && held->second.is_same(states))
+    states = loader_.kernels.Empty(states.sizes(), states.options()).copy_(states);
+  at::Tensor output = block.Finish(states, context);
+  if (convolved.defined()) output = convolution_norm_(output.add_(convolved));
   pass.states = std::move(output);
   if (layers.contains(layer + 1)) pass.wanted[layer + 1] = Keep(pass, pass.states);
 }

@@ -1,9 +1,10 @@
 #include "encoder/gpu/torch_kernels.h"
 
+#include <ATen/ops/_addmm_activation.h>
+#include <ATen/ops/addmm.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/layer_norm.h>
-#include <ATen/ops/linear.h>
 #include <ATen/ops/rms_norm.h>
 #include <ATen/ops/silu.h>
 
@@ -43,20 +44,32 @@ class TorchLinear final : public PackedLinear {
  public:
   explicit TorchLinear(const LinearWeights& weights)
       : weight_(weights.Joined()), bias_(weights.bias), activation_(weights.activation) {
-    if (!weights.int8) return;
+    if (weights.rounding != Rounding::kInt8) return;
     const QuantizedWeights quantized = QuantizeWeights(weight_);
     weight_ = quantized.values.narrow(1, 0, weight_.size(1));
     scales_ = quantized.scales.unsqueeze(1);
   }
 
   at::Tensor Apply(const at::Tensor& rows, const at::Tensor& residual) const override {
-    const at::Tensor product = scales_.defined()
-                                   ? at::linear(RoundRows(rows), weight_.mul(scales_), bias_)
-                                   : at::linear(rows, weight_, bias_);
-    return residual.defined() ? product.add_(residual) : Activate(product, activation_);
+    return scales_.defined() ? Multiply(RoundRows(rows), weight_.mul(scales_).t(), residual)
+                             : Multiply(rows, weight_.t(), residual);
   }
 
  private:
+  // As it ends a product, cuBLAS can add a matrix, or add a bias and then activate.
+  at::Tensor Multiply(const at::Tensor& rows, const at::Tensor& weight,
+                      const at::Tensor& residual) const {
+    if (residual.defined())
+      return bias_.defined() ? at::addmm(bias_, rows, weight).add_(residual)
+                             : residual.addmm_(rows, weight);
+    if (!bias_.defined()) return Activate(rows.mm(weight), activation_);
+    // Its GELU is the one with tanh, and that of the same call on a CPU is not.
+    const bool is_gelu = activation_ == Activation::kGeluTanh && !rows.is_cpu();
+    if (is_gelu || activation_ == Activation::kRelu)
+      return at::_addmm_activation(bias_, rows, weight, /*beta=*/1, /*alpha=*/1, is_gelu);
+    return Activate(at::addmm(bias_, rows, weight), activation_);
+  }
+
   at::Tensor weight_;
   at::Tensor bias_;
   Activation activation_;
@@ -69,6 +82,25 @@ class TorchAttention final : public Attention {
       : shape_(std::move(shape)), fused_(fused) {}
 
   at::Tensor Apply(const Heads& heads, const AttentionRule& rule, bool /*only_kept*/) override {
+    if (shape_.rows.empty()) return ApplyToTokens(heads, rule);
+    // Each sequence gets a copy of what it shares. Attention is a small part of the work.
+    if (!rows_.defined()) UploadRows(heads.queries.device());
+    const auto copy = [this](const at::Tensor& part) { return part.index_select(0, rows_); };
+    return ApplyToTokens({copy(heads.queries), copy(heads.keys), copy(heads.values)}, rule)
+        .index_select(0, first_tokens_);
+  }
+
+ private:
+  void UploadRows(at::Device device) {
+    std::vector<int64_t> first_tokens;
+    for (int64_t token = 0; token < std::ssize(shape_.rows); ++token) {
+      if (shape_.rows[token] == std::ssize(first_tokens)) first_tokens.push_back(token);
+    }
+    first_tokens_ = Upload(first_tokens, device);
+    rows_ = Upload(shape_.rows, device);
+  }
+
+  at::Tensor ApplyToTokens(const Heads& heads, const AttentionRule& rule) {
     const at::Device device = heads.queries.device();
     if (!starts_.defined()) starts_ = Upload(shape_.starts, device).to(at::kInt);
     if (shape_.unmasked.empty()) {
@@ -78,10 +110,11 @@ class TorchAttention final : public Attention {
     return padded_->Apply(heads, rule);
   }
 
- private:
   const BatchShape shape_;
   const FusedAttention fused_;
   at::Tensor starts_;
+  at::Tensor rows_;
+  at::Tensor first_tokens_;  // Of each row.
   std::optional<PaddedAttention> padded_;
 };
 
@@ -97,6 +130,11 @@ class TorchKernels final : public Kernels {
     return std::make_unique<TorchLinear>(weights);
   }
 
+  void AddRows(const at::Tensor& rows, const at::Tensor& table,
+               const at::Tensor& indices) const override {
+    rows.add_(table.index_select(0, indices));
+  }
+
   at::Tensor Normalize(const at::Tensor& rows, const NormWeights& norm) const override {
     const auto& [weight, bias, spec] = norm;
     return spec.centered ? at::layer_norm(rows, weight.sizes(), weight, bias, spec.epsilon)
@@ -109,10 +147,9 @@ class TorchKernels final : public Kernels {
   }
 
   void Rotate(const at::Tensor& heads, const Rotation& rotation) const override {
-    const std::vector<at::Tensor> halves = heads.chunk(2, -1);
-    const at::Tensor first = halves[0].clone();
-    halves[0].mul_(rotation.cosines).addcmul_(halves[1], rotation.sines, -1);
-    halves[1].mul_(rotation.cosines).addcmul_(first, rotation.sines);
+    const at::Tensor halves = heads.unflatten(2, {2, -1});
+    const at::Tensor swapped = halves.flip(2);
+    halves.mul_(rotation.cosines).addcmul_(swapped, rotation.sines);
   }
 
   std::unique_ptr<Attention> PlanAttention(const BatchShape& shape) const override {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/strip.h"
+#include "encoder/network/network.h"
 #include "model/weights/tensors.h"
 
 namespace embank {
@@ -34,10 +35,11 @@ int64_t BytesPerRunningToken(const TransformerSpec& spec, bool is_cpu, int64_t v
 MemoryNeeds MemoryNeeds::Of(const ModelSpec& model, const AdaptedWeights& weights, bool is_cpu,
                             DType precision, bool streams) {
   const TransformerSpec& spec = model.transformer;
-  const bool is_int8 = precision == DType::kInt8;
-  const auto value_bytes = static_cast<int64_t>(is_int8 ? sizeof(float) : SizeOf(precision));
+  const auto value_bytes = static_cast<int64_t>(SizeOf(StateType(precision, is_cpu)));
+  const auto product_bytes = static_cast<int64_t>(SizeOf(precision));
   MemoryNeeds needs{.streams = streams,
                     .reads_files = streams,
+                    .shares_prefixes = spec.causal,
                     .per_running_token = BytesPerRunningToken(spec, is_cpu, value_bytes),
                     .per_state = spec.width * int64_t{sizeof(float)}};
   std::map<std::string, int64_t> by_layer;
@@ -54,7 +56,7 @@ MemoryNeeds MemoryNeeds::Of(const ModelSpec& model, const AdaptedWeights& weight
     needs.reads_files |= is_mapped;
     // A streamed table stays in its file, or at least off a GPU.
     if (is_table && streams && (is_mapped || !is_cpu)) continue;
-    const int64_t bytes_each = is_mapped ? stored_bytes : is_linear && is_int8 ? 1 : value_bytes;
+    const int64_t bytes_each = is_mapped ? stored_bytes : is_linear ? product_bytes : value_bytes;
     by_layer[LayerOf(part.name, spec)] += elements * bytes_each;
     // Up to three matrices are read, and then joined.
     if (is_linear && !is_mapped)
@@ -78,14 +80,16 @@ int64_t MemoryNeeds::ForBatch(size_t tokens, size_t pass_tokens) const {
 int64_t MemoryNeeds::ForBatch(std::span<const Task> tasks, size_t pass_tokens) const {
   size_t tokens = 0;
   size_t states = 0;
+  size_t longest = 0;
   for (std::set<const Sequence*> seen; const auto& [sequence, view, result] : tasks) {
     states += sequence->tokens.size() * view->layers.size();
     if (!seen.insert(sequence).second) continue;
     for (const Window& window : sequence->windows) {
       tokens += window.ids.size();
-      pass_tokens = std::max(pass_tokens, window.ids.size());
+      longest = std::max(longest, window.ids.size());
     }
   }
+  pass_tokens = shares_prefixes ? pass_tokens + longest : std::max(pass_tokens, longest);
   return ForBatch(tokens, pass_tokens) +
          (static_cast<int64_t>(states - std::min(states, tokens)) * per_state * kCopiesOfResult);
 }

@@ -22,7 +22,8 @@ struct MemoryNeeds {
   int64_t ForBatch(std::span<const Task> tasks, size_t pass_tokens) const;
 
   bool streams = false;
-  bool reads_files = false;       // While it computes, and not only while it loads.
+  bool reads_files = false;  // While it computes, and not only while it loads.
+  bool shares_prefixes = false;
   int64_t kept = 0;               // For as long as the model is loaded.
   int64_t loading = 0;            // On top of that, while a layer is loaded.
   int64_t streamed = 0;           // The layers that a batch holds.

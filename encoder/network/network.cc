@@ -5,24 +5,25 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "encoder/cpu/cpu_kernels.h"
 #include "encoder/gpu/torch_kernels.h"
+#include "encoder/network/packing.h"
 #include "encoder/network/pooling.h"
 #include "encoder/network/stored_rows.h"
 
 namespace embank {
 namespace {
 
-at::ScalarType StateType(DType precision) {
-  return precision == DType::kInt8 ? at::kFloat : ScalarTypeOf(precision);
-}
-
 std::unique_ptr<Kernels> ChooseKernels(at::Device device, DType precision) {
   if (!device.is_cpu()) return MakeTorchKernels(FusedAttention::Probe(device));
-  return StateType(precision) == at::kFloat ? MakeCpuKernels() : MakeTorchKernels({});
+  return StateType(precision, true) == DType::kFloat32 ? MakeCpuKernels() : MakeTorchKernels({});
+}
+
+Rounding RoundingOf(DType precision, bool is_cpu) {
+  if (StateType(precision, is_cpu) == precision) return Rounding::kNone;
+  return precision == DType::kInt8 ? Rounding::kInt8 : Rounding::kBfloat16;
 }
 
 // The tasks of one view.
@@ -55,50 +56,6 @@ std::vector<Group> GroupByView(std::span<Task> rest,
   return groups;
 }
 
-// Returns which of the batch's tokens some row is pooled from, and numbers the bags' members among
-// just those.
-std::vector<bool> KeepOnlyPooled(std::span<Group> groups, int64_t tokens) {
-  const auto for_each_member = [groups](const auto& visit) {
-    for (Group& group : groups) {
-      for (Bags& bags : group.pools) std::ranges::for_each(bags.members, visit);
-    }
-  };
-  std::vector<bool> is_pooled(tokens);
-  for_each_member([&](int64_t token) { is_pooled[token] = true; });
-  std::vector<int64_t> numbers(tokens);
-  std::exclusive_scan(is_pooled.begin(), is_pooled.end(), numbers.begin(), int64_t{0});
-  for_each_member([&](int64_t& token) { token = numbers[token]; });
-  return is_pooled;
-}
-
-// Only an input of many windows needs more than one pass.
-std::vector<PackedTokens> Pack(std::span<const Sequence* const> sequences,
-                               const std::vector<bool>& is_pooled, size_t pass_tokens) {
-  std::vector<PackedTokens> passes;
-  std::set<size_t> masked;
-  auto next_is_pooled = is_pooled.begin();
-  for (const Sequence* sequence : sequences) {
-    for (const Window& window : sequence->windows) {
-      if (passes.empty() || passes.back().ids.size() + window.ids.size() > pass_tokens)
-        passes.emplace_back();
-      PackedTokens& pass = passes.back();
-      for (const int32_t position : window.kept) {
-        if (*next_is_pooled++) pass.kept.push_back(pass.starts.back() + position);
-      }
-      pass.ids.insert(pass.ids.end(), window.ids.begin(), window.ids.end());
-      pass.type_ids.insert(pass.type_ids.end(), window.type_ids.begin(), window.type_ids.end());
-      pass.starts.push_back(std::ssize(pass.ids));
-      pass.unmasked.push_back({window.masked_first, std::ssize(window.ids) - window.masked_last});
-      if (window.masked_first + window.masked_last > 0) masked.insert(passes.size() - 1);
-    }
-  }
-  for (size_t pass = 0; pass < passes.size(); ++pass) {
-    if (!masked.contains(pass)) passes[pass].unmasked.clear();
-  }
-  std::erase_if(passes, [](const PackedTokens& pass) { return pass.kept.empty(); });
-  return passes;
-}
-
 }  // namespace
 
 Network::Network(const ModelSpec& model, const WeightSource& weights, at::Device device,
@@ -106,16 +63,18 @@ Network::Network(const ModelSpec& model, const WeightSource& weights, at::Device
     : precision_(precision),
       device_(device),
       width_(model.transformer.width),
+      is_causal_(model.transformer.causal),
       kernels_(ChooseKernels(device, precision)),
-      transformer_(model.transformer,
-                   {.source = weights,
-                    .kernels = *kernels_,
-                    .options = at::device(device).dtype(StateType(precision)),
-                    .prefix = model.transformer.names.prefix,
-                    .int8 = precision == DType::kInt8,
-                    .maps = true,
-                    .streams = streaming.has_value()},
-                   streaming.value_or(Streaming())),
+      transformer_(
+          model.transformer,
+          {.source = weights,
+           .kernels = *kernels_,
+           .options = at::device(device).dtype(ScalarTypeOf(StateType(precision, device.is_cpu()))),
+           .prefix = model.transformer.names.prefix,
+           .rounding = RoundingOf(precision, device.is_cpu()),
+           .maps = true,
+           .streams = streaming.has_value()},
+          streaming.value_or(Streaming())),
       head_(model, {weights, *kernels_, at::device(device).dtype(at::kFloat)}) {}
 
 TableSizes Network::tables() const {
@@ -154,8 +113,11 @@ void Network::Run(std::span<Task> tasks, size_t pass_tokens) const {
     tokens += std::ssize(task.sequence->tokens);
   }
   std::vector<Group> groups = GroupByView(tasks, starts);
-  const HiddenStates states =
-      Forward(Pack(sequences, KeepOnlyPooled(groups, tokens), pass_tokens), layers);
+  std::vector<Bags*> pools;
+  for (Group& group : groups) {
+    for (Bags& bags : group.pools) pools.push_back(&bags);
+  }
+  const HiddenStates states = Forward(Pack(sequences, pools, {pass_tokens, is_causal_}), layers);
 
   for (const Group& group : groups) {
     const View& view = group.view();

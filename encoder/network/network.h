@@ -15,6 +15,12 @@
 
 namespace embank {
 
+// The type of a model's states. Only its products are narrower.
+inline DType StateType(DType precision, bool is_cpu) {
+  const bool is_wide = precision == DType::kInt8 || (is_cpu && precision == DType::kBfloat16);
+  return is_wide ? DType::kFloat32 : precision;
+}
+
 // A model's weights on a device, in one precision: sequences to entries. Thread-safe. Like
 // LibTorch, it reports errors by throwing.
 class Network {
@@ -23,7 +29,7 @@ class Network {
   Network(const ModelSpec& model, const WeightSource& weights, at::Device device, DType precision,
           const std::optional<Streaming>& streaming);
 
-  // Runs up to `pass_tokens` at once, or one window. It reorders `tasks`.
+  // Runs up to `pass_tokens` at once, as PackingRule has it. It reorders `tasks`.
   void Run(std::span<Task> tasks, size_t pass_tokens) const;
 
   TableSizes tables() const;
@@ -34,6 +40,7 @@ class Network {
   const DType precision_;
   const at::Device device_;
   const int64_t width_;
+  const bool is_causal_;
   const std::unique_ptr<const Kernels> kernels_;
   const Transformer transformer_;
   const Head head_;

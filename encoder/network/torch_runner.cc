@@ -40,7 +40,8 @@ absl::StatusOr<std::unique_ptr<Runner>> TorchRunner::Load(ModelSpec model, Devic
   runner->tables_ = loaded->network->tables();
   const bool streams = loaded->needs.streams;
   // A second batch would take the few jobs that have come, and load every layer for them.
-  runner->batching_ = {loaded->batch_tokens, streams ? 1 : runner->device_.batches, streams};
+  runner->batching_ = {loaded->batch_tokens, streams ? 1 : runner->device_.batches, streams,
+                       runner->model_.transformer.causal};
   return runner;
 }
 
@@ -63,6 +64,8 @@ absl::Status TorchRunner::OnDevice(absl::FunctionRef<void()> work, bool alone) c
     return absl::ResourceExhaustedError(absl::StrCat(
         device_.name, " is out of memory. Free some, or raise --memory or --gpu-memory. ",
         error.what_without_backtrace()));
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("the host is out of memory.");
   } catch (const std::exception& error) {
     return absl::FailedPreconditionError(error.what());
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "encoder/tokens/shared_prefix.h"
 
 namespace embank {
 namespace {
@@ -45,6 +46,15 @@ size_t PreparedInput::TokenCount() const {
   size_t count = 0;
   for (const Sequence& sequence : sequences) {
     for (const Window& window : sequence.windows) count += window.ids.size();
+  }
+  return count;
+}
+
+size_t PreparedInput::PrefixInCommon(const PreparedInput& other) const {
+  size_t count = 0;
+  for (size_t i = 0; i < std::min(sequences.size(), other.sequences.size()); ++i) {
+    if (!sequences[i].windows.empty() && !other.sequences[i].windows.empty())
+      count += CommonPrefix(sequences[i].windows.front(), other.sequences[i].windows.front());
   }
   return count;
 }

@@ -25,6 +25,8 @@ struct PreparedInput {
   std::vector<Output> outputs;
 
   size_t TokenCount() const;
+  // The tokens at the starts of its sequences that those of `other` have too.
+  size_t PrefixInCommon(const PreparedInput& other) const;
 };
 
 // The rows of a model's embedding tables.

@@ -70,6 +70,7 @@ void CutWindows(const Tokenized& tokenized, Span own, size_t capacity, size_t st
                 Sequence& sequence) {
   const size_t overlap = std::min(stride, capacity - 1);
   const size_t step = capacity - overlap;
+  sequence.tokens.reserve(tokenized.FrameSize() + own.size());
   for (size_t start = 0, end = 0; start == 0 || end < tokenized.content.size(); start += step) {
     end = std::min(start + capacity, tokenized.content.size());
     const bool is_first = start == 0;
@@ -78,6 +79,8 @@ void CutWindows(const Tokenized& tokenized, Span own, size_t capacity, size_t st
                         is_last ? end : start + step + (overlap / 2)};
 
     Window window;
+    for (auto* list : {&window.ids, &window.type_ids, &window.kept})
+      list->reserve(tokenized.FrameSize() + end - start);
     const auto add = [&](const Token& token, bool is_kept) {
       if (is_kept) {
         window.kept.push_back(static_cast<int32_t>(window.ids.size()));

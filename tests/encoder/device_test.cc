@@ -62,7 +62,7 @@ class DeviceTest : public testing::Test {
     Device device = OpenLinkedCpu();
     device.auto_precision = precision;
     device.run = [this, run = device.run](absl::FunctionRef<void()> work) {
-      TORCH_CHECK_WITH(OutOfMemoryError, shortages_-- <= 0, "CUDA out of memory");
+      if (shortages_-- > 0) run_out_();
       TORCH_CHECK(errors_-- <= 0, "CUDA error: unspecified launch failure");
       run(work);
     };
@@ -91,6 +91,7 @@ class DeviceTest : public testing::Test {
   LimitedAllocator allocator_;
   const ModelSpec model_ = Must(FetchFromHub({kMiniLm}, nullptr)).spec;
   int shortages_ = 0;
+  std::function<void()> run_out_ = [] { C10_THROW_ERROR(OutOfMemoryError, "CUDA out of memory"); };
   int errors_ = 0;
   std::unique_ptr<Encoder> encoder_;
 };
@@ -133,6 +134,27 @@ TEST_F(DeviceTest, OutlastsAPassingFault) {
   ExpectClose(Must(Encode({2})), {expected[0]});
 }
 
+// The texts are those of LibTorch's macros for each library.
+TEST_F(DeviceTest, TakesEveryLackOfMemoryForOne) {
+  const auto saying = [](const char* text) { return [text] { TORCH_CHECK(false, text); }; };
+  const std::vector<std::function<void()>> ways = {
+      run_out_,
+      [] { throw c10::AcceleratorError({"", "", 0}, /*code=*/2, "CUDA error: out of memory"); },
+      saying("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+      saying("CUDA driver error: out of memory"),
+      saying("DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes."),
+      [] { throw std::bad_alloc(); }};
+  Load(DType::kFloat32);
+  for (const std::function<void()>& way : ways) {
+    run_out_ = way;
+    shortages_ = 1;
+    Must(Must(Encode({2}))[0][0]);
+    // Even the probe of the device fails, and it is not taken for broken.
+    shortages_ = 1000;
+    EXPECT_TRUE(absl::IsResourceExhausted(Must(Encode({2, 3}))[1][0].status()));
+  }
+}
+
 TEST_F(DeviceTest, ReportsALastingErrorAtOnce) {
   Load(DType::kFloat32);
   errors_ = 1000;
@@ -142,7 +164,7 @@ TEST_F(DeviceTest, ReportsALastingErrorAtOnce) {
 
 TEST_F(DeviceTest, TheCpuAllocatesNoActivations) {
   Load(DType::kFloat32);
-  for (const Precision precision : {Precision::kFloat32, Precision::kInt8}) {
+  for (const Precision precision : {Precision::kFloat32, Precision::kInt8, Precision::kBfloat16}) {
     Must(Encode({1}, {.precision = precision}));
     allocator_.largest = 0;
     Must(Must(Encode({200, 250}, {.precision = precision}))[0][0]);

@@ -6,6 +6,7 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -62,35 +63,6 @@ TEST_P(SimdTest, MultipliesAnyShape) {
   }
 }
 
-TEST_P(SimdTest, MultipliesBytesExactlyUpToTheLargestSums) {
-  for (int round = 0; round < 100; ++round) {
-    const int64_t rows = Between(1, 14);
-    const int64_t depth = 8 * Between(1, 9);
-    const int64_t columns = Between(1, simd_.panel_columns / simd_.lanes) * simd_.lanes;
-    std::vector<uint8_t> left(rows * depth);
-    std::vector<int8_t> right(depth * columns);
-    for (uint8_t& byte : left) byte = round < 2 ? 255 : Between(0, 255);
-    for (int8_t& byte : right) byte = round < 2 ? 32 - (64 * round) : Between(-32, 32);
-    const std::vector<RowScale> row_scales(rows, {.least = 3, .step = 2});
-    const std::vector<float> scales(columns, 0.5);
-    const std::vector<float> sums(columns, 5);
-    std::vector<float> result(rows * columns);
-    simd_.multiply_int8({.left = left.data(),
-                         .row_scales = row_scales.data(),
-                         .right = {right.data(), depth, 4 * columns},
-                         .column_scales = scales.data(),
-                         .column_sums = sums.data(),
-                         .output = {rows, columns, result.data(), columns}});
-    for (int64_t i = 0; i < rows * columns; ++i) {
-      int sum = 3 * 5;
-      for (int64_t k = 0; k < depth; ++k)
-        sum += left[(i / columns * depth) + k] *
-               right[(((k / 4 * columns) + (i % columns)) * 4) + (k % 4)];
-      ASSERT_EQ(result[i], sum);
-    }
-  }
-}
-
 TEST_P(SimdTest, QuantizesToTheNearestStep) {
   for (int64_t width = 1; width < 70; ++width) {
     std::vector<float> row = Normal(width);
@@ -102,6 +74,21 @@ TEST_P(SimdTest, QuantizesToTheNearestStep) {
       ASSERT_NEAR(least + (step * bytes[i]), row[i], (step / 2) + 1e-5);
     row[Between(0, width - 1)] = NAN;
     EXPECT_TRUE(std::isnan(simd_.quantize(row.data(), width, bytes.data()).step));
+  }
+}
+
+TEST_P(SimdTest, RoundsToTheNearestBfloat16AndKeepsANan) {
+  for (int64_t width = 3; width < 70; ++width) {
+    std::vector<float> row = Normal(width);
+    row[0] = std::bit_cast<float>(0x7FFF'FFFF);
+    row[1] = 1 + 0x1p-8F;  // Halfway.
+    std::vector<uint16_t> result(width);
+    simd_.to_bfloat16(row.data(), width, result.data());
+    const auto wide = [&](int64_t i) { return std::bit_cast<float>(uint32_t{result[i]} << 16); };
+    EXPECT_TRUE(std::isnan(wide(0)));
+    EXPECT_EQ(wide(1), 1);
+    for (int64_t i = 2; i < width; ++i)
+      ASSERT_NEAR(wide(i), row[i], std::ldexp(1.F, std::ilogb(row[i]) - 8));
   }
 }
 

@@ -33,7 +33,7 @@ def run_checks(device, scratch):
     import torch
     import transformers
 
-    from gpu_check import exactness, memory, speed, streaming, trainer
+    from gpu_check import exactness, memory, prefixes, speed, streaming, trainer
 
     if device != "cpu" and not torch.cuda.is_available():
         sys.exit("This torch sees no GPU. Pass --device cpu for a rehearsal.")
@@ -46,6 +46,7 @@ def run_checks(device, scratch):
     for check in (
         memory.check_idle,
         exactness.check_architectures,
+        prefixes.check_prefixes,
         streaming.check_streaming,
         trainer.check_training,
         memory.check_recovery,

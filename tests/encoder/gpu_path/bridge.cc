@@ -54,13 +54,14 @@ struct Model {
         device(settings.at("device").get<std::string>()),
         kernels(MakeKernels(device, settings.at("attention"))),
         weights(settings.at("tensors")),
-        transformer(spec,
-                    {.source = weights,
-                     .kernels = *kernels,
-                     .options = at::device(device).dtype(StateType(settings.at("precision"))),
-                     .int8 = settings.at("precision") == "int8",
-                     .streams = settings.value("streams", false)},
-                    {.beside = [](const auto& load) { load(); }}) {}
+        transformer(
+            spec,
+            {.source = weights,
+             .kernels = *kernels,
+             .options = at::device(device).dtype(StateType(settings.at("precision"))),
+             .rounding = settings.at("precision") == "int8" ? Rounding::kInt8 : Rounding::kNone,
+             .streams = settings.value("streams", false)},
+            {.beside = [](const auto& load) { load(); }}) {}
 
   at::Tensor Layers(const PackedTokens& tokens, const std::set<int>& layers) const {
     const HiddenStates states = transformer.Forward({&tokens, 1}, layers).front();
