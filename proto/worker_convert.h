@@ -9,7 +9,7 @@
 
 namespace embank {
 
-inline constexpr uint32_t kWorkerProtocolVersion = 1;
+inline constexpr uint32_t kWorkerProtocolVersion = 2;
 // A worker sends its results in messages of about this size.
 inline constexpr size_t kResultMessageBytes = 1 << 20;
 

@@ -40,7 +40,7 @@ void PrefetchAfter(std::span<const std::string_view> records, size_t current) {
 
 void LocatedEntries::Search(FamilyPtr family, bool needs_all) {
   if (family == nullptr) return;
-  family->index->Locate(inputs_, needs_all, records_, holders_);
+  is_conclusive_ &= family->index->Locate(inputs_, needs_all, records_, holders_);
   view_bytes_ += family->index->blob_bytes();
   families_.push_back(std::move(family));
 }

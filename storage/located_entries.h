@@ -27,6 +27,9 @@ class LocatedEntries {
   // Of each entry. Nothing unless all were found.
   std::optional<std::vector<uint32_t>> Rows() const;
 
+  // If so, Store::Find would have said NOT_FOUND.
+  bool IsSurelyMissing(size_t entry) const { return is_conclusive_ && records_[entry].empty(); }
+
   // Of the records that were found.
   uint64_t Bytes() const;
 
@@ -67,6 +70,7 @@ class LocatedEntries {
   std::vector<std::shared_ptr<const void>> holders_;
   ReadAhead* read_ahead_;
   uint64_t view_bytes_ = 0;
+  bool is_conclusive_ = true;
 };
 
 }  // namespace embank

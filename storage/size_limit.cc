@@ -6,13 +6,14 @@
 
 namespace embank {
 
-absl::Status SizeLimit::Admit(size_t record_bytes) {
-  if (max_bytes_ == 0) return absl::OkStatus();
+absl::Status SizeLimit::WriteIfRoom(size_t records, size_t bytes,
+                                    absl::FunctionRef<absl::Status()> write) {
+  if (max_bytes_ == 0) return write();
   constexpr size_t kMostBesideARecord = 96;
   constexpr size_t kMostBesideAFlush = 2 << 10;  // The ends of its table and its blob file.
   // Measuring takes a flush, which itself takes room. This close, it is not worth another.
   const uint64_t margin = max_bytes_ / 64;
-  const uint64_t needed = record_bytes + kMostBesideARecord;
+  const uint64_t needed = bytes + (records * kMostBesideARecord);
   const absl::MutexLock lock(mutex_);
   if (!is_full_ && (!most_used_ || *most_used_ + needed > max_bytes_)) {
     EMBANK_RETURN_IF_ERROR(database_.Flush());
@@ -21,7 +22,7 @@ absl::Status SizeLimit::Admit(size_t record_bytes) {
   }
   if (is_full_ || *most_used_ + needed > max_bytes_) return Refusal();
   *most_used_ += needed;
-  return absl::OkStatus();
+  return write();
 }
 
 absl::Status SizeLimit::Check() const { return is_full_ ? Refusal() : absl::OkStatus(); }

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 
@@ -19,7 +20,8 @@ class SizeLimit {
   SizeLimit(const Database& database, uint64_t max_bytes)
       : database_(database), max_bytes_(max_bytes) {}
 
-  absl::Status Admit(size_t record_bytes);
+  // Under a limit, writers take turns, so that none is left out of a measurement.
+  absl::Status WriteIfRoom(size_t records, size_t bytes, absl::FunctionRef<absl::Status()> write);
   // Fails once not even a small record would be admitted.
   absl::Status Check() const;
   // For after something has been removed.

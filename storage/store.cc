@@ -7,7 +7,6 @@
 #include "base/status.h"
 #include "base/system/log.h"
 #include "storage/datasets/entry_import.h"
-#include "storage/format/record.h"
 #include "storage/located_entries.h"
 #include "storage/mending.h"
 #include "storage/store_state.h"
@@ -34,29 +33,6 @@ absl::StatusOr<std::shared_ptr<void>> Store::State::AwaitTurnToImport(const Shou
   std::shared_ptr<void> turn(nullptr, [this](void*) { import_mutex.unlock(); });
   EMBANK_RETURN_IF_ERROR(EntryImport::UndoUnfinished(*this));
   return turn;
-}
-
-absl::StatusOr<RecordPtr> Store::State::PutIfAbsent(const ViewId& view, const Key& input,
-                                                    std::string_view record) {
-  const absl::ReaderMutexLock families_lock(families_mutex);
-  const absl::MutexLock key_lock(KeyMutex(input));
-  for (const Database* database : {own.get(), base.get()}) {
-    const FamilyPtr family = database == nullptr ? nullptr : database->FindFamily(view.hash);
-    if (family == nullptr) continue;
-    absl::StatusOr<RecordPtr> earlier = database->ReadRecord(*family, input);
-    if (earlier.ok() || IsBusy(earlier.status())) return earlier;
-  }
-  if (own->FindFamily(view.hash) == nullptr && own->CountFamilies() >= max_views) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "it has ", max_views, " views, which is the limit. Remove some with `embank rm`."));
-  }
-  EMBANK_RETURN_IF_ERROR(own->AwaitRoom(record.size()));
-  EMBANK_RETURN_IF_ERROR(limit.Admit(record.size()));
-  EMBANK_ASSIGN_OR_RETURN(const FamilyPtr family, own->FindOrCreateFamily(view));
-  const bool is_logged = pacer.ShouldLog(record.size());
-  EMBANK_RETURN_IF_ERROR(own->Write(*family, input, record, is_logged));
-  pacer.Wrote(*family, is_logged);
-  return nullptr;
 }
 
 absl::Status Store::State::ImportCatalog(const Database& source) {
@@ -149,23 +125,6 @@ LocatedEntries Store::Locate(const ViewId& view, const RowFormat& format,
   located.Search(state_->own->FindFamily(view.hash), needs_all && shared == nullptr);
   located.Search(shared, needs_all);
   return located;
-}
-
-absl::StatusOr<Entry> Store::Put(const ViewId& view, const Key& input, const Entry& entry) {
-  if (!entry.IsWellFormed())
-    return absl::InternalError("an entry of the wrong size was not stored");
-  if (!entry.IsFinite()) {
-    return absl::OutOfRangeError(
-        entry.format.dtype == DType::kFloat16
-            ? "a value is NaN or past float16's range of 65504. Try dtype bfloat16 or float32."
-            : "the model gave NaN or infinity.");
-  }
-  const EntryKey key{view.hash, input};
-  EMBANK_ASSIGN_OR_RETURN(const RecordPtr earlier,
-                          Within("cannot write to the store",
-                                 state_->PutIfAbsent(view, input, EncodeRecord(key, entry))));
-  if (earlier == nullptr) return entry;
-  return DecodeRecord(key, earlier->ToStringView(), earlier);
 }
 
 absl::Status Store::CheckRoom() const {

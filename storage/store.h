@@ -44,6 +44,12 @@ struct VerifiedView {
   int64_t recovered = 0;            // With `drop`: whole records that could not be read before.
 };
 
+struct NewEntry {
+  Key input;
+  absl::StatusOr<Entry> entry;
+  uint64_t missed_at = 0;  // Store::Now before a look-up that missed it, which spares another.
+};
+
 struct MergeCounts {
   int64_t added = 0;
   int64_t equal = 0;
@@ -81,7 +87,14 @@ class Store {
   LocatedEntries Locate(const ViewId& view, const RowFormat& format, std::span<const Key> inputs,
                         bool needs_all = false) const;
 
-  // The first write wins, so it returns what the store now has. That is on disk within seconds.
+  // A moment in the order of writes. An entry that was missing after it is still missing, unless
+  // the store may have gained it since.
+  uint64_t Now() const;
+  bool MayHaveGained(const EntryKey& key, uint64_t since) const;
+
+  // The first write wins, so each entry becomes what the store now has, or an error. That is on
+  // disk within seconds. Their inputs must differ.
+  void Put(const ViewId& view, std::span<NewEntry> entries);
   absl::StatusOr<Entry> Put(const ViewId& view, const Key& input, const Entry& entry);
 
   // Fails while the store is not at its path or the disk takes no writes, and once Puts have filled

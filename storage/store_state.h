@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
 #include <set>
@@ -11,6 +10,7 @@
 #include "storage/datasets/dataset_folder.h"
 #include "storage/direct/read_ahead.h"
 #include "storage/fault_recovery.h"
+#include "storage/key_claims.h"
 #include "storage/rocks/database.h"
 #include "storage/size_limit.h"
 #include "storage/store.h"
@@ -21,7 +21,15 @@ namespace embank {
 struct Store::State {
   State(std::unique_ptr<Database> own, std::unique_ptr<Database> base, const StoreOptions& options);
 
-  // Returns the record that was there already, or else null.
+  struct NewRecord {
+    Key input;
+    std::string_view bytes;
+    uint64_t missed_at = 0;  // As in NewEntry.
+  };
+
+  // Returns for each the record that was there already, or else null.
+  std::vector<absl::StatusOr<RecordPtr>> PutIfAbsent(const ViewId& view,
+                                                     std::span<const NewRecord> records);
   absl::StatusOr<RecordPtr> PutIfAbsent(const ViewId& view, const Key& input,
                                         std::string_view record);
   // Takes the models and names of `source` that this store lacks, and lines of unknown kinds.
@@ -33,10 +41,6 @@ struct Store::State {
   // An import that fails takes its entries out again, so whoever counts on entries that it finds
   // waits for that. It has its turn for as long as the result lives, on this thread.
   absl::StatusOr<std::shared_ptr<void>> AwaitTurnToImport(const ShouldStop& stop);
-
-  absl::Mutex& KeyMutex(const Key& input) {
-    return key_mutexes[static_cast<uint8_t>(input[0]) % key_mutexes.size()];
-  }
 
   const std::unique_ptr<Database> own;
   const std::unique_ptr<Database> base;  // May be null.
@@ -50,7 +54,7 @@ struct Store::State {
   absl::Mutex datasets_mutex;  // For changing `own_datasets`.
   absl::Mutex catalog_mutex;
   absl::Mutex families_mutex;  // Writers of entries share it, and who drops a family has it alone.
-  std::array<absl::Mutex, 64> key_mutexes;
+  KeyClaims claims;
   WritePacer pacer;
   FaultRecovery fault_recovery;
 };

@@ -84,6 +84,7 @@ absl::StatusOr<std::vector<VerifiedView>> Store::Verify(bool drop, const ShouldS
       if (database->FindFamily(family->view) != family) continue;
       const absl::Status mended = MendFamily(*database, *family, stop, view);
       family->index->Clear();
+      state_->claims.NoteAllWritten();
       EMBANK_RETURN_IF_ERROR(mended);
     }
   }

@@ -18,10 +18,10 @@ bool WritePacer::ShouldLog(size_t bytes) {
   return offered_bytes_ <= kLoggedPerInterval;
 }
 
-void WritePacer::Wrote(Family& family, bool logged) {
+void WritePacer::Wrote(Family& family, size_t records, bool logged) {
   // A buffer that suits large records would take a million small ones to fill.
   constexpr uint64_t kWritesPerFlush = 1 << 15;
-  if (++family.writes % kWritesPerFlush == 0) StartFlush(family);
+  if ((family.writes += records) % kWritesPerFlush < records) StartFlush(family);
   const absl::MutexLock lock(mutex_);
   if (logged) {
     log_is_dirty_ = true;

@@ -27,7 +27,7 @@ class WritePacer {
 
   bool ShouldLog(size_t bytes);
   // Call it after each write.
-  void Wrote(Family& family, bool logged);
+  void Wrote(Family& family, size_t records, bool logged);
 
  private:
   void StartFlush(const Family& family) const;

@@ -55,19 +55,21 @@ extern "C" int EmbankWorkerMain(int argc, char** argv) {
   app.add_option("--model", models, "A folder or a Hub name. Repeat it for more");
   app.add_option("--device", options.name, "auto, cpu, cuda or cuda:N");
   app.add_option("--threads", options.threads, "CPU threads");
-  app.add_option("--memory", options.memory, "The most that it takes of its device")
+  app.add_option("--memory", options.memory, "The most memory that it may use on its device")
+      ->type_name("SIZE")
       ->transform(CLI::Validator(embank::ExpandSize, ""));
-  app.add_option("--gpu-memory", options.gpu_memory, "The same, but only for a GPU")
+  app.add_option("--gpu-memory", options.gpu_memory, "Like --memory, but only for a GPU")
+      ->type_name("SIZE")
       ->transform(CLI::Validator(embank::ExpandSize, ""));
   embank::SecurityOptions security;
   app.add_option("--token-file", security.token_file, "The token that daemons must send");
   app.add_option("--tls-cert", security.tls_cert, "Use TLS, with this certificate");
   app.add_option("--tls-key", security.tls_key, "The certificate's key");
   app.add_option("--tls-client-ca", security.tls_client_ca,
-                 "Take only daemons with a certificate that this has signed");
+                 "Take only daemons with a certificate that this authority has signed");
   app.add_flag("--insecure", security.insecure, "Listen beyond loopback without authentication");
   app.footer(
-      "Example: embank-worker --model google-bert/bert-base-cased --listen 0.0.0.0:7118 "
+      "Example: embank-worker --model google-bert/bert-base-cased --listen 0.0.0.0:7200 "
       "--token-file token");
   app.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
     return embank::Printable(error.what()) + "\nRun with --help for more information.\n";

@@ -18,7 +18,7 @@
 namespace embank {
 namespace {
 
-// Twice what sentences take, so that the device never waits, yet a cancelled call wastes little.
+// Thrice what sentences take, so that the device never waits, yet a cancelled call wastes little.
 constexpr size_t kCreditBytesPerToken = 16;
 
 absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream,
@@ -60,14 +60,20 @@ absl::StatusOr<std::unique_ptr<Encoder>> Handshake(WorkerService::Stream& stream
 absl::Status ReadJobs(WorkerService::Stream& stream, const Encoder& encoder, BatchQueue& queue) {
   for (worker::v1::EncodeRequest request; stream.Read(&request);) {
     EMBANK_RETURN_IF_ERROR(CheckKnownFields(request));
+    std::vector<View> all_views;
+    for (const worker::v1::ResolvedView& view : request.views()) {
+      EMBANK_ASSIGN_OR_RETURN(all_views.emplace_back(), FromProto(view));
+    }
     std::vector<uint64_t> ids;
     std::vector<Encoder::Request> jobs;
+    jobs.reserve(request.jobs_size());
     for (const worker::v1::Job& job : request.jobs()) {
       EMBANK_RETURN_IF_ERROR(CheckKnownFields(job));
       EMBANK_ASSIGN_OR_RETURN(Input input, FromProto(job.input()));
       std::vector<View> views;
-      for (const worker::v1::ResolvedView& view : job.views()) {
-        EMBANK_ASSIGN_OR_RETURN(views.emplace_back(), FromProto(view));
+      for (const uint32_t view : job.views()) {
+        if (view >= all_views.size()) return Invalid("a job names a view that was not sent.");
+        views.push_back(all_views[view]);
       }
       ids.push_back(job.id());
       jobs.push_back({std::move(input), std::move(views)});

@@ -61,8 +61,8 @@ absl::Status Serve(Stream& stream) {
     for (const worker::v1::Job& job : request.jobs()) {
       worker::v1::Result& result = *response.add_results();
       result.set_id(job.id());
-      for (const worker::v1::ResolvedView& view : job.views()) {
-        EMBANK_ASSIGN_OR_RETURN(const RowFormat format, FromProto(view.format()));
+      for (const int view : job.views()) {
+        EMBANK_ASSIGN_OR_RETURN(const RowFormat format, FromProto(request.views(view).format()));
         Synthesize(job.input(), format, *result.add_entries());
       }
       if (response.ByteSizeLong() >= kResultMessageBytes || &job == &*request.jobs().rbegin()) {

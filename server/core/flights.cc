@@ -1,22 +1,33 @@
 #include "server/core/flights.h"
 
+#include <utility>
+
 namespace embank {
 
-Flights::Joined Flights::Join(const EntryKey& key) {
+std::vector<Flights::Joined> Flights::Join(std::span<const EntryKey> keys) {
+  std::vector<Joined> joined;
+  joined.reserve(keys.size());
   const absl::MutexLock lock(mutex_);
-  const auto [found, is_new] = flights_.try_emplace(key);
-  std::shared_ptr<Flight> flight = found->second.lock();
-  if (flight == nullptr) found->second = flight = std::make_shared<Flight>();
-  return {.flight = std::move(flight), .is_new = is_new};
+  for (const EntryKey& key : keys) {
+    const auto [found, is_new] = flights_.try_emplace(key);
+    std::shared_ptr<Flight> flight = found->second.lock();
+    if (flight == nullptr) found->second = flight = std::make_shared<Flight>();
+    joined.push_back({.flight = std::move(flight), .is_new = is_new});
+  }
+  return joined;
 }
 
-void Flights::Complete(const EntryKey& key, absl::StatusOr<Entry> entry) {
+void Flights::Complete(std::vector<Ended> ended) {
+  std::vector<std::shared_ptr<Flight>> flights;
+  flights.reserve(ended.size());
   absl::ReleasableMutexLock lock(mutex_);
-  const std::shared_ptr<Flight> flight = flights_.extract(key).mapped().lock();
+  for (const Ended& each : ended) flights.push_back(flights_.extract(each.key).mapped().lock());
   lock.Release();
-  if (flight == nullptr) return;
-  flight->entry = std::move(entry);
-  flight->done.Notify();
+  for (size_t i = 0; i < ended.size(); ++i) {
+    if (flights[i] == nullptr) continue;
+    flights[i]->entry = std::move(ended[i].entry);
+    flights[i]->done.Notify();
+  }
 }
 
 bool Flights::AbandonIfUnwanted(std::span<const EntryKey> keys) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
@@ -28,9 +29,14 @@ class Flights {
     bool is_new = false;  // Then the caller must see to it that it is completed or abandoned.
   };
 
-  Joined Join(const EntryKey& key);
+  struct Ended {
+    EntryKey key;
+    absl::StatusOr<Entry> entry;
+  };
 
-  void Complete(const EntryKey& key, absl::StatusOr<Entry> entry);
+  std::vector<Joined> Join(std::span<const EntryKey> keys);
+
+  void Complete(std::vector<Ended> ended);
 
   // Drops all of these flights if nobody wants any of them.
   bool AbandonIfUnwanted(std::span<const EntryKey> keys);

@@ -289,6 +289,7 @@ absl::StatusOr<ModelPtr> Models::FindLatest(const std::string& name) const {
                                             absl::StrJoin(names.begin(), names.end(), ", "),
                                             "). Name one."));
   }
+  if (name.empty()) return absl::NotFoundError("this daemon serves no model. Start it with one.");
   return absl::NotFoundError(absl::StrCat(
       "this daemon serves no model ", Quote(name),
       " (it serves: ", names.empty() ? "none" : absl::StrJoin(names.begin(), names.end(), ", "),

@@ -1,6 +1,7 @@
 #include "server/reading/page_reader.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -58,6 +59,7 @@ absl::StatusOr<Page> PageReader::Next() {
   if (std::exchange(has_started_, true) && cancelled_()) return Cancelled();
   Page page{.first_input = next_input_};
   EMBANK_RETURN_IF_ERROR(TakeInputs());
+  looked_up_at_ = bank_.store_.Now();
   std::vector<Miss> misses = LookUp(page);
   if (!misses.empty()) {
     if (const absl::Status refusal = CheckMayCompute(); refusal.ok()) {
@@ -146,6 +148,8 @@ std::vector<absl::StatusOr<Entry>> PageReader::FindEach(const BoundView& bound,
   for (size_t i = 0; i < keys.size(); ++i) {
     if (found[i]) {
       entries.emplace_back(*std::move(found[i]));
+    } else if (located.IsSurelyMissing(i)) {
+      entries.emplace_back(absl::NotFoundError(""));
     } else {
       entries.push_back(bank_.store_.Find(bound.id, keys[i]));
       if (request_.omits_columns && entries.back().ok()) entries.back()->Adopt({});
@@ -172,7 +176,8 @@ absl::Status PageReader::Compute(std::span<Miss> misses, Page& page) const {
 
   QueueJobs(JoinFlights(misses));
   absl::Time next_check = absl::Now() + kCancelCheckInterval;
-  for (const Miss& miss : misses) {
+  // The last is the likeliest to end last, so this thread seldom wakes for another.
+  for (const Miss& miss : std::views::reverse(misses)) {
     while (!miss.flight->done.WaitForNotificationWithDeadline(next_check)) {
       if (cancelled_()) return Cancelled();
       next_check = absl::Now() + kCancelCheckInterval;
@@ -183,21 +188,27 @@ absl::Status PageReader::Compute(std::span<Miss> misses, Page& page) const {
 }
 
 std::vector<const PageReader::Miss*> PageReader::JoinFlights(std::span<Miss> misses) const {
+  std::vector<EntryKey> keys;
+  keys.reserve(misses.size());
+  for (const Miss& miss : misses) keys.push_back({request_.views[miss.view].id.hash, miss.key});
   std::vector<const Miss*> started;
-  for (Miss& miss : misses) {
-    const ViewId& view = request_.views[miss.view].id;
-    const EntryKey key{view.hash, miss.key};
-    auto [flight, is_new] = bank_.flights_.Join(key);
+  std::vector<Flights::Ended> found;
+  for (size_t i = 0; auto& [flight, is_new] : bank_.flights_.Join(keys)) {
+    Miss& miss = misses[i];
+    const EntryKey& key = keys[i++];
     miss.flight = std::move(flight);
     if (!is_new) continue;
     // An earlier flight may have ended since the look-up.
-    absl::StatusOr<Entry> entry = bank_.store_.Find(view, miss.key);
-    if (IsMiss(entry.status())) {
-      started.push_back(&miss);
-    } else {
-      bank_.flights_.Complete(key, std::move(entry));
+    if (bank_.store_.MayHaveGained(key, looked_up_at_)) {
+      absl::StatusOr<Entry> entry = bank_.store_.Find(request_.views[miss.view].id, miss.key);
+      if (!IsMiss(entry.status())) {
+        found.push_back({key, std::move(entry)});
+        continue;
+      }
     }
+    started.push_back(&miss);
   }
+  bank_.flights_.Complete(std::move(found));
   return started;
 }
 
@@ -216,6 +227,7 @@ void PageReader::QueueJobs(std::vector<const Miss*> misses) const {
     const BoundView& bound = (*views)[first->view];
     const Input& input = InputsOf(first->view)[first->input];
     Job& job = jobs.emplace_back(TrimContext(input, bound.view).value_or(input));
+    job.missed_at = looked_up_at_;
     for (; next != misses.end() && job_of(*next) == job_of(first); ++next) {
       job.views.emplace_back(views, &(*views)[(*next)->view]);
       job.keys.push_back({job.views.back()->id.hash, first->key});

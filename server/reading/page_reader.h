@@ -65,6 +65,7 @@ class PageReader {
   const absl::Time start_ = absl::Now();
   size_t first_input_ = 0;  // Of the page.
   size_t next_input_ = 0;
+  uint64_t looked_up_at_ = 0;  // As Store::Now.
   // The page's rows of a data set, for each rule by which a view takes them.
   std::map<InputRule, std::vector<Input>> rows_;
   size_t page_bytes_ = 0;  // An estimate, of the page that is being delivered.

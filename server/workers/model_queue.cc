@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "proto/convert.h"
 #include "proto/worker_convert.h"
 #include "server/core/semaphore.h"
@@ -30,10 +31,19 @@ void ModelQueue::Submit(ModelPtr model, std::vector<Job> jobs) {
   const absl::MutexLock lock(mutex_);
   // Of two names for one model, one may be known only from the catalog, without its factory.
   if (model_ == nullptr || model->python || !model_->python) model_ = std::move(model);
-  // The jobs of cancelled calls no longer count against any budget, so they must not pile up.
-  std::erase_if(waiting_, [this](const Pending& pending) {
-    return flights_.AbandonIfUnwanted(pending.job.keys);
-  });
+  // The jobs of cancelled calls no longer count against any budget, so they must not pile up. The
+  // queue at most doubles between two sweeps.
+  const auto bytes_of = [](const Job& job) {
+    return static_cast<int64_t>(sizeof(Pending) + InputBytes(job.input));
+  };
+  for (const Job& job : jobs) bytes_until_sweep_ -= bytes_of(job);
+  if (bytes_until_sweep_ <= 0) {
+    std::erase_if(waiting_, [this](const Pending& pending) {
+      return flights_.AbandonIfUnwanted(pending.job.keys);
+    });
+    bytes_until_sweep_ = 0;
+    for (const Pending& pending : waiting_) bytes_until_sweep_ += bytes_of(pending.job);
+  }
   for (Job& job : jobs) waiting_.push_back({.job = std::move(job)});
 }
 
@@ -125,6 +135,7 @@ std::optional<worker::v1::EncodeRequest> ModelQueue::TakeRequest(
 
 worker::v1::EncodeRequest ModelQueue::BuildRequest(StreamState& state) {
   worker::v1::EncodeRequest request;
+  absl::flat_hash_map<Key, int> view_numbers;
   // The other devices that are loaded get their part of a short queue.
   const size_t streams = std::ranges::count_if(
       streams_, [](const StreamState& each) { return each.credit.has_value(); });
@@ -137,23 +148,38 @@ worker::v1::EncodeRequest ModelQueue::BuildRequest(StreamState& state) {
     worker::v1::Job& message = *request.add_jobs();
     message.set_id(next_id_++);
     *message.mutable_input() = ToProto(pending.job.input);
-    for (const auto& bound : pending.job.views) *message.add_views() = ToProto(bound->view);
-    pending.bytes = message.ByteSizeLong();
+    for (const auto& bound : pending.job.views) {
+      const auto [number, is_new] = view_numbers.try_emplace(bound->id.hash, request.views_size());
+      if (is_new) bytes += (*request.add_views() = ToProto(bound->view)).ByteSizeLong();
+      message.add_views(number->second);
+    }
+    // Padding takes no room in the message, but as long to compute as text.
+    constexpr size_t kBytesPerToken = 4;
+    const View& view = pending.job.views.front()->view;
+    pending.bytes = std::max(message.ByteSizeLong(),
+                             view.padding == Padding::kNone ? 0 : kBytesPerToken * view.max_tokens);
     bytes += pending.bytes;
     state.sent_bytes += pending.bytes;
-    state.sent.emplace(message.id(), std::move(pending));
+    state.sent.emplace_hint(state.sent.end(), message.id(), std::move(pending));
   }
   return request;
 }
 
-std::optional<Job> ModelQueue::TakeAnswered(size_t stream, uint64_t id) {
+std::vector<std::optional<Job>> ModelQueue::TakeAnswered(
+    size_t stream, const worker::v1::EncodeResponse& response) {
+  std::vector<std::optional<Job>> jobs;
+  jobs.reserve(response.results_size());
   const absl::MutexLock lock(mutex_);
   StreamState& state = streams_[stream];
-  auto sent = state.sent.extract(id);
-  if (sent.empty()) return std::nullopt;
-  state.sent_bytes -= sent.mapped().bytes;
-  state.losses_in_a_row = state.failed_jobs_in_a_row = 0;
-  return std::move(sent.mapped().job);
+  for (const worker::v1::Result& result : response.results()) {
+    std::optional<Job>& job = jobs.emplace_back();
+    auto sent = state.sent.extract(result.id());
+    if (sent.empty()) continue;
+    state.sent_bytes -= sent.mapped().bytes;
+    state.losses_in_a_row = state.failed_jobs_in_a_row = 0;
+    job = std::move(sent.mapped().job);
+  }
+  return jobs;
 }
 
 bool ModelQueue::HasUnanswered(size_t stream) const {

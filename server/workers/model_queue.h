@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
@@ -24,8 +25,9 @@ namespace embank {
 // completed, or abandoned before the job is sent.
 struct Job {
   Input input;
-  std::vector<std::shared_ptr<const BoundView>> views;
-  std::vector<EntryKey> keys;  // One for each view.
+  absl::InlinedVector<std::shared_ptr<const BoundView>, 1> views;
+  absl::InlinedVector<EntryKey, 1> keys;  // One for each view.
+  uint64_t missed_at = 0;                 // As in NewEntry.
 };
 
 // One model's jobs: those that wait, and those that have been sent on each of its streams. It has a
@@ -70,8 +72,9 @@ class ModelQueue {
   std::optional<worker::v1::EncodeRequest> TakeRequest(
       size_t stream, absl::FunctionRef<bool(std::optional<absl::Duration> idle_for)> should_end);
 
-  // For when its result has come.
-  std::optional<Job> TakeAnswered(size_t stream, uint64_t id);
+  // The job of each result, unless it has been answered before.
+  std::vector<std::optional<Job>> TakeAnswered(size_t stream,
+                                               const worker::v1::EncodeResponse& response);
   bool HasUnanswered(size_t stream) const;
   // The same, and also while its stream is being opened or closed.
   bool AwaitsWorker(size_t stream) const;
@@ -108,6 +111,8 @@ class ModelQueue {
   ModelPtr model_ ABSL_GUARDED_BY(mutex_);
   std::deque<Pending> waiting_ ABSL_GUARDED_BY(mutex_);
   std::vector<StreamState> streams_ ABSL_GUARDED_BY(mutex_);
+  // The bytes of input that may be submitted before unwanted jobs are looked for.
+  int64_t bytes_until_sweep_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t next_id_ ABSL_GUARDED_BY(mutex_) = 1;
   bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };

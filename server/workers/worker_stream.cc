@@ -1,17 +1,22 @@
 #include "server/workers/worker_stream.h"
 
+#include <algorithm>
 #include <functional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "base/status.h"
 #include "base/system/log.h"
+#include "base/system/resources.h"
 #include "base/text.h"
 #include "proto/convert.h"
 #include "proto/worker_convert.h"
+#include "server/workers/results.h"
 
 namespace embank {
 namespace {
+
+constexpr int kMostReceivers = 4;
 
 absl::Status CheckHandshake(const worker::v1::Loaded& loaded, const ServedModel& model) {
   if (model.description.revision == 0 && std::cmp_greater(loaded.revision(), model.revision)) {
@@ -25,14 +30,6 @@ absl::Status CheckHandshake(const worker::v1::Loaded& loaded, const ServedModel&
   }
   return loaded.fingerprint() == model.description.fingerprint ? absl::OkStatus()
                                                                : ModelHasChanged(model);
-}
-
-absl::StatusOr<Entry> ReadEntry(worker::v1::Entry&& message, const Job& job, const View& view) {
-  EMBANK_ASSIGN_OR_RETURN(Entry entry, FromProto(std::move(message), view.format));
-  if (view.RowsOf(job.input).value_or(entry.rows) != entry.rows) {
-    return absl::InternalError("the worker sent the wrong number of rows");
-  }
-  return entry;
 }
 
 }  // namespace
@@ -59,10 +56,10 @@ void WorkerStream::Run() {
     const absl::Status failure = misleads ? absl::InternalError(status.message()) : status;
     const auto [failed, is_unhealthy] = queue_.Recover(index_, status);
     if (is_unhealthy) shared_.health.Report(device_name(), std::string(status.message()));
-    for (const Job& job : failed) Fail(job, failure);
+    FailJobs(failed, failure, shared_.flights);
   }
   const absl::Status stopped = absl::CancelledError("the daemon is stopping");
-  for (const Job& job : queue_.Recover(index_, stopped).failed) Fail(job, stopped);
+  FailJobs(queue_.Recover(index_, stopped).failed, stopped, shared_.flights);
 }
 
 absl::Status WorkerStream::RunSession(const ModelQueue::LoadRequest& wanted) {
@@ -113,7 +110,7 @@ absl::Status WorkerStream::RunStream(const ServedModel& model,
   const absl::Duration timeout = shared_.starter.options().timeout;
   Watchdog watchdog(
       timeout, [&call] { call.TryCancel(); },
-      [this] { return !is_storing_ && queue_.AwaitsWorker(index_); });
+      [this] { return storing_ == 0 && queue_.AwaitsWorker(index_); });
   const std::unique_ptr<Stream> stream =
       worker::v1::WorkerService::NewStub(worker.channel().grpc)->Encode(&call);
   stream->Write(load);
@@ -174,45 +171,36 @@ void WorkerStream::SendJobs(Stream& stream, LoadPermits::Permit& permit) {
 }
 
 absl::Status WorkerStream::ReceiveResults(Stream& stream, Watchdog& watchdog) {
-  for (worker::v1::EncodeResponse response; stream.Read(&response);) {
-    if (!response.device_error().empty()) {
-      return absl::InternalError(
-          absl::StrCat("the device ", device_name(), " has failed: ", response.device_error()));
+  absl::Mutex reading;
+  bool has_ended = false;
+  absl::Status device_status;
+  const auto receive = [&] {
+    while (true) {
+      worker::v1::EncodeResponse response;
+      absl::ReleasableMutexLock lock(reading);
+      has_ended = has_ended || !stream.Read(&response) || !response.device_error().empty();
+      if (!response.device_error().empty()) {
+        device_status = absl::InternalError(
+            absl::StrCat("the device ", device_name(), " has failed: ", response.device_error()));
+      }
+      if (has_ended) return;
+      watchdog.Reset();
+      shared_.health.Report(device_name(), "");
+      shared_.tokens += response.tokens();
+      // They are taken first, so that their credit is free while they are stored.
+      const std::vector<std::optional<Job>> jobs = queue_.TakeAnswered(index_, response);
+      ++storing_;
+      lock.Release();
+      StoreResults(jobs, response, shared_);
+      --storing_;
     }
-    watchdog.Reset();
-    shared_.health.Report(device_name(), "");
-    shared_.tokens += response.tokens();
-    // All are taken first, so that their credit is free while they are stored.
-    std::vector<std::pair<Job, worker::v1::Result*>> finished;
-    for (worker::v1::Result& result : *response.mutable_results()) {
-      if (std::optional<Job> job = queue_.TakeAnswered(index_, result.id()))
-        finished.emplace_back(*std::move(job), &result);
-    }
-    is_storing_ = true;
-    for (const auto& [job, result] : finished) Finish(job, *result);
-    is_storing_ = false;
-  }
-  return absl::OkStatus();
-}
-
-void WorkerStream::Finish(const Job& job, worker::v1::Result& result) const {
-  if (std::cmp_not_equal(result.entries_size(), job.views.size())) {
-    Fail(job, absl::InternalError("the worker sent the wrong number of entries"));
-    return;
-  }
-  for (size_t i = 0; worker::v1::Entry& message : *result.mutable_entries()) {
-    const BoundView& bound = *job.views[i];
-    const EntryKey& key = job.keys[i++];
-    absl::StatusOr<Entry> entry = ReadEntry(std::move(message), job, bound.view);
-    // Nobody gets an entry that the store does not have.
-    if (entry.ok()) entry = shared_.store.Put(bound.id, key.input, *entry);
-    if (entry.ok()) ++shared_.computed;
-    shared_.flights.Complete(key, std::move(entry));
-  }
-}
-
-void WorkerStream::Fail(const Job& job, const absl::Status& status) const {
-  for (const EntryKey& key : job.keys) shared_.flights.Complete(key, status);
+  };
+  // One reads while the others store. With few cores they would only take turns.
+  std::vector<std::jthread> others(std::clamp(AvailableCpus() / 4, 1, kMostReceivers) - 1);
+  for (std::jthread& thread : others) thread = std::jthread(receive);
+  receive();
+  others.clear();
+  return device_status;
 }
 
 }  // namespace embank

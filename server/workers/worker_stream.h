@@ -35,9 +35,6 @@ class WorkerStream {
   void SendJobs(Stream& stream, LoadPermits::Permit& permit);
   // Returns at the end of the stream, or with the device's error.
   absl::Status ReceiveResults(Stream& stream, Watchdog& watchdog);
-  // Stores the job's entries, and completes its flights.
-  void Finish(const Job& job, worker::v1::Result& result) const;
-  void Fail(const Job& job, const absl::Status& status) const;
   const std::string& device_name() const { return shared_.starter.devices()[device_]; }
 
   WorkerPool::Shared& shared_;
@@ -45,7 +42,7 @@ class WorkerStream {
   ModelQueue& queue_;
   const size_t index_;
 
-  std::atomic<bool> is_storing_ = false;  // A slow disk is not the worker's fault.
+  std::atomic<int> storing_ = 0;  // Threads that do so. A slow disk is not the worker's fault.
 
   absl::Mutex mutex_;
   grpc::ClientContext* call_ ABSL_GUARDED_BY(mutex_) = nullptr;

@@ -62,6 +62,8 @@ class RecordIndex::Search {
     return record.empty() ? AskRocksDb(input) : record;  // It may have been computed again.
   }
 
+  bool has_doubts() const { return has_doubts_; }
+
  private:
   template <typename T>
   const T* Hold(std::shared_ptr<const T> object) {
@@ -89,6 +91,13 @@ class RecordIndex::Search {
   }
 
   std::string_view AskRocksDb(const Key& input) {
+    const std::optional<std::string_view> record = AskOrMiss(input);
+    has_doubts_ |= record && record->empty();
+    return record.value_or(std::string_view());
+  }
+
+  // Nothing if it surely has no such record, and an empty one if it can't tell.
+  std::optional<std::string_view> AskOrMiss(const Key& input) {
     // Without the disk, the filters still tell most misses, and the write buffers have their
     // values.
     rocksdb::ReadOptions in_memory;
@@ -96,23 +105,24 @@ class RecordIndex::Search {
     std::string value;
     const rocksdb::Status status =
         index_.rocks_.Get(in_memory, &index_.family_, Bytes(input), &value);
-    if (status.IsNotFound()) return {};
+    if (status.IsNotFound()) return std::nullopt;
     if (!status.ok()) {
       std::vector versions = ListVersions(index_.rocks_, index_.family_, input, input);
       if (versions.empty()) {
         // This brings its filter into memory, for the next miss.
-        index_.rocks_.Get({}, &index_.family_, Bytes(input), &value).PermitUncheckedError();
-        return {};
+        if (index_.rocks_.Get({}, &index_.family_, Bytes(input), &value).IsNotFound())
+          return std::nullopt;
+        return "";
       }
       if (const std::optional<RecordPosition> position = BlobPosition(versions.front())) {
         const std::string_view record = InBlobFile(*position);
         if (!record.empty()) CountLookUp(input, 0);
         return record;
       }
-      if (versions.front().type != kValueType) return {};
+      if (versions.front().type != kValueType) return "";
       value = std::move(versions.front().value);
     }
-    if (value.size() < kRecordHeaderBytes) return {};
+    if (value.size() < kRecordHeaderBytes) return "";
     if (value.size() <= kMostBytesInTable) {
       CountLookUp(input, value.size());
     } else {
@@ -120,7 +130,7 @@ class RecordIndex::Search {
       // A request may name one large entry many times. A PageReader bounds that.
       constexpr size_t kMostCopiedBytes = 8 << 20;
       copied_bytes_ += value.size();
-      if (copied_bytes_ > kMostCopiedBytes) return {};
+      if (copied_bytes_ > kMostCopiedBytes) return "";
     }
     return *Hold(std::make_shared<const std::string>(std::move(value)));
   }
@@ -138,6 +148,7 @@ class RecordIndex::Search {
   std::array<std::pair<uint32_t, std::string_view>, 1021> recent_files_{};
   size_t copied_bytes_ = 0;
   bool has_sizes_ = false;
+  bool has_doubts_ = false;
 };
 
 RecordIndex::RecordIndex(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle& family, fs::path folder,
@@ -148,15 +159,16 @@ RecordIndex::RecordIndex(rocksdb::DB& rocks, rocksdb::ColumnFamilyHandle& family
       ranges_(options.cache),
       files_(options.mapped_files) {}
 
-void RecordIndex::Locate(std::span<const Key> inputs, bool needs_all,
+bool RecordIndex::Locate(std::span<const Key> inputs, bool needs_all,
                          std::span<std::string_view> records, Holders& holders) {
   constexpr size_t kAhead = 16;
   Search search(*this, holders);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (i + kAhead < inputs.size()) search.Prefetch(inputs[i + kAhead]);
     if (records[i].empty()) records[i] = search.Find(inputs[i]);
-    if (records[i].empty() && needs_all) return;
+    if (records[i].empty() && needs_all) return false;
   }
+  return !search.has_doubts();
 }
 
 std::shared_ptr<const RecordIndex::Range> RecordIndex::ListIfWorthIt(size_t range,

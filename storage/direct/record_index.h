@@ -39,7 +39,8 @@ class RecordIndex {
 
   // Fills in those of `records` that are empty, where it finds them, and adds what keeps them valid
   // to `holders`. It reads no blob. With `needs_all`, it stops at the first that it does not find.
-  void Locate(std::span<const Key> inputs, bool needs_all, std::span<std::string_view> records,
+  // Returns whether all that it has not found are surely missing.
+  bool Locate(std::span<const Key> inputs, bool needs_all, std::span<std::string_view> records,
               Holders& holders);
 
   // For a record that was not whole. It may have been replaced, or its file cut short.

@@ -38,6 +38,8 @@ absl::Status OfNewerKind() {
       "embank.");
 }
 
+}  // namespace
+
 size_t RecordBytes(const RowFormat& format, size_t rows) {
   size_t bytes = sizeof(Header);
   for (const Column column : kColumns)
@@ -45,27 +47,31 @@ size_t RecordBytes(const RowFormat& format, size_t rows) {
   return bytes;
 }
 
-}  // namespace
+std::string_view AppendRecord(const EntryKey& key, const Entry& entry, std::string& records) {
+  const size_t start = records.size();
+  Append(records, Header{.version = record_layout::kVersion,
+                         .flags = entry.truncated ? record_layout::kTruncatedFlag : uint16_t{0},
+                         .level = static_cast<uint8_t>(entry.format.level),
+                         .dtype = static_cast<uint8_t>(entry.format.dtype),
+                         .computed_in = static_cast<uint8_t>(entry.computed_in),
+                         .rows = entry.rows,
+                         .width = entry.format.width});
+  for (const Column column : kColumns) {
+    const std::string_view bytes = entry.columns[column];
+    if (bytes.empty()) continue;
+    Append(records, SectionHeader{.tag = column, .size = bytes.size()});
+    records.append(bytes).append(Aligned(bytes.size()) - bytes.size(), '\0');
+  }
+  const std::string_view record = std::string_view(records).substr(start);
+  const uint64_t checksum = Checksum(key, record);
+  std::memcpy(&records[start], &checksum, sizeof(checksum));
+  return record;
+}
 
 std::string EncodeRecord(const EntryKey& key, const Entry& entry) {
   std::string record;
   record.reserve(RecordBytes(entry.format, entry.rows));
-  Append(record, Header{.version = record_layout::kVersion,
-                        .flags = entry.truncated ? record_layout::kTruncatedFlag : uint16_t{0},
-                        .level = static_cast<uint8_t>(entry.format.level),
-                        .dtype = static_cast<uint8_t>(entry.format.dtype),
-                        .computed_in = static_cast<uint8_t>(entry.computed_in),
-                        .rows = entry.rows,
-                        .width = entry.format.width});
-  for (const Column column : kColumns) {
-    const std::string_view bytes = entry.columns[column];
-    if (bytes.empty()) continue;
-    Append(record, SectionHeader{.tag = column, .size = bytes.size()});
-    record.append(bytes);
-    record.resize(Aligned(record.size()));
-  }
-  const uint64_t checksum = Checksum(key, record);
-  std::memcpy(record.data(), &checksum, sizeof(checksum));
+  AppendRecord(key, entry, record);
   return record;
 }
 

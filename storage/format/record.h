@@ -15,6 +15,9 @@ namespace embank {
 
 inline constexpr size_t kRecordHeaderBytes = 32;
 
+size_t RecordBytes(const RowFormat& format, size_t rows);
+// Returns the part of `records` that it has added.
+std::string_view AppendRecord(const EntryKey& key, const Entry& entry, std::string& records);
 std::string EncodeRecord(const EntryKey& key, const Entry& entry);
 
 // The entry points into `record`, which `storage` must keep alive. DATA_LOSS unless `record` is

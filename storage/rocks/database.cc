@@ -117,11 +117,18 @@ void Database::CloseRocks() {
     state_->MarkClosed();
 }
 
-absl::Status Database::Write(const Family& family, const Key& input, std::string_view record,
-                             bool is_logged) const {
+absl::Status Database::Write(const Family& family, std::span<const Key> inputs,
+                             std::span<const std::string_view> records, bool is_logged) const {
+  constexpr size_t kMostBesideARecord = 64;
+  size_t bytes = 0;
+  for (const std::string_view record : records) bytes += record.size() + kMostBesideARecord;
+  rocksdb::WriteBatch batch(bytes);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    EMBANK_RETURN_IF_ERROR(
+        FromRocksDb(batch.Put(family.handle.get(), Bytes(inputs[i]), records[i])));
   rocksdb::WriteOptions options;
   options.disableWAL = !is_logged;
-  return FromWrite(rocks_->Put(options, family.handle.get(), Bytes(input), record));
+  return FromWrite(rocks_->Write(options, &batch));
 }
 
 absl::Status Database::Flush() const {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -78,14 +79,18 @@ class Database {
   absl::Status ForEachKey(const Family& family,
                           absl::FunctionRef<absl::Status(const Key&)> visit) const;
 
-  // Fails unless a record of this size may be written, and waits while the write buffers are full.
+  // Fails unless records of this size may be written, and waits while the write buffers are full.
   absl::Status AwaitRoom(size_t record_bytes) const;
   // The same for a deletion, which a nearly full disk must not refuse.
   absl::Status AwaitWriteBuffer() const;
   DiskSpace& space() const { return space_; }
-  // Unless it `is_logged`, a crash loses it until the next flush.
+  // Unless it `is_logged`, a crash loses them until the next flush.
+  absl::Status Write(const Family& family, std::span<const Key> inputs,
+                     std::span<const std::string_view> records, bool is_logged) const;
   absl::Status Write(const Family& family, const Key& input, std::string_view record,
-                     bool is_logged) const;
+                     bool is_logged) const {
+    return Write(family, {&input, 1}, {&record, 1}, is_logged);
+  }
   // Empties the write buffers, and with them the log.
   absl::Status Flush() const;
 

@@ -10,8 +10,8 @@ namespace {
 TEST(Flights, AreStartedOnceAndAbandonedOnlyWhenUnwanted) {
   Flights flights;
   const EntryKey key{InputKey("view"), InputKey("input")};
-  Flights::Joined first = flights.Join(key);
-  Flights::Joined second = flights.Join(key);
+  Flights::Joined first = flights.Join({&key, 1})[0];
+  Flights::Joined second = flights.Join({&key, 1})[0];
   EXPECT_TRUE(first.is_new);
   EXPECT_FALSE(second.is_new);
 
@@ -19,16 +19,16 @@ TEST(Flights, AreStartedOnceAndAbandonedOnlyWhenUnwanted) {
   EXPECT_FALSE(flights.AbandonIfUnwanted({&key, 1}));
   second = {};
   EXPECT_TRUE(flights.AbandonIfUnwanted({&key, 1}));
-  EXPECT_TRUE(flights.Join(key).is_new);
+  EXPECT_TRUE(flights.Join({&key, 1})[0].is_new);
 }
 
 TEST(Flights, CompleteForSomeoneWhoJoinsAfterEveryoneLeft) {
   Flights flights;
   const EntryKey key{InputKey("view"), InputKey("input")};
-  flights.Join(key);
-  const Flights::Joined late = flights.Join(key);
+  flights.Join({&key, 1});
+  const Flights::Joined late = flights.Join({&key, 1})[0];
   EXPECT_FALSE(late.is_new);
-  flights.Complete(key, Entry{.rows = 7});
+  flights.Complete({{key, Entry{.rows = 7}}});
   ASSERT_TRUE(late.flight->done.HasBeenNotified());
   EXPECT_EQ(Must(late.flight->entry).rows, 7U);
 }

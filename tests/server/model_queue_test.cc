@@ -18,7 +18,7 @@ class ModelQueueTest : public ::testing::Test {
     std::vector<Job> jobs;
     for (const std::string& text : texts) {
       const EntryKey key{.input = InputKey(text)};
-      callers[text] = flights.Join(key).flight;
+      callers[text] = flights.Join({&key, 1})[0].flight;
       jobs.push_back({text, {std::make_shared<BoundView>()}, {key}});
     }
     queue.Submit(std::make_shared<ServedModel>(), std::move(jobs));
@@ -54,6 +54,21 @@ TEST_F(ModelQueueTest, DropsAJobWhoseCallersHaveLeft) {
   Submit(one, {"a", "b", "c"});
   callers.erase("b");
   EXPECT_THAT(SendOn(one, 0), ElementsAre("a", "c"));
+}
+
+TEST_F(ModelQueueTest, LetsNoUnwantedJobsPileUp) {
+  Submit(one, {"a", "b", "c"});
+  for (int call = 0; call < 1000; ++call) {
+    Submit(one, {std::to_string(call)});
+    callers.erase(std::to_string(call));
+    ASSERT_LE(one.Size(), 8U);
+  }
+}
+
+TEST_F(ModelQueueTest, SendsAViewOnceForAllItsJobs) {
+  Submit(one, {"a", "b", "c"});
+  EXPECT_EQ(SendOn(one, 0).size(), 3U);
+  EXPECT_EQ(sent.views_size(), 1);
 }
 
 TEST_F(ModelQueueTest, SplitsAShortQueueAmongOpenStreams) {
@@ -104,7 +119,10 @@ TEST_F(ModelQueueTest, IsolatesInputsThatKillWorkersAndSparesTheRest) {
     EXPECT_EQ(LoseWorker(one, 0).failed.size(), 1U);
   }
   EXPECT_THAT(SendOn(one, 0), ElementsAre("good"));
-  EXPECT_TRUE(one.TakeAnswered(0, sent.jobs(0).id()));
+  worker::v1::EncodeResponse twice;
+  for (int i = 0; i < 2; ++i) twice.add_results()->set_id(sent.jobs(0).id());
+  const std::vector<std::optional<Job>> answered = one.TakeAnswered(0, twice);
+  EXPECT_TRUE(answered.at(0) && !answered.at(1));
   EXPECT_EQ(one.Size(), 0U);
 }
 

@@ -95,7 +95,7 @@ def test_a_worker_refuses_it(kind, tiny, tmp_path):
     python = os.environ["EMBANK_OLDEST_PYTHON"] if kind == "oldest python" else sys.executable
     program = ["embank-worker"] if kind == "native" else [python, "-m", "embank.worker"]
     model = {"directory": str(tiny)} if kind == "native" else {"factory": "factories:lengths"}
-    load = worker_pb2.EncodeRequest(load={"protocol_version": 1, **model})
+    load = worker_pb2.EncodeRequest(load={"protocol_version": 2, **model})
     view = worker_pb2.ResolvedView(
         format={"level": "LEVEL_SENTENCE", "dtype": "DTYPE_FLOAT32", "width": 2},
         layers=[0],
@@ -106,7 +106,7 @@ def test_a_worker_refuses_it(kind, tiny, tmp_path):
         overflow="OVERFLOW_TRUNCATE",
         precision="PRECISION_AUTO",
     )
-    work = worker_pb2.EncodeRequest(jobs=[{"id": 1, "input": FORMS[1], "views": [view]}])
+    work = worker_pb2.EncodeRequest(jobs=[{"id": 1, "input": FORMS[1], "views": [0]}], views=[view])
     address = f"unix:{tmp_path}/s"
     with (
         subprocess.Popen(

@@ -2,13 +2,16 @@
 #include <map>
 #include <random>
 #include <set>
+#include <thread>
 
+#include "absl/crc/crc32c.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "base/system/log.h"
 #include "storage/format/record.h"
 #include "storage/repair/repair.h"
 #include "storage/rocks/database.h"
+#include "storage/rocks/fast_crc.h"
 #include "storage/rocks/files/log_file.h"
 #include "storage/store.h"
 #include "tests/support/entries.h"
@@ -140,6 +143,69 @@ TEST(CanonicalText, KeepsAPromptWhole) {
       ParseCanonicalText(IdentifyView({.prompt = prompt, .max_tokens = 9}, {}, 1).canonical_text);
   EXPECT_EQ(ValueOf(lines, "prompt"), prompt);
   EXPECT_EQ(ValueOf(lines, "max_tokens"), "9");
+}
+
+// Each writer trusts a look-up that the others outdate.
+TEST(Store, LetsTheFirstOfOverlappingBatchesWin) {
+  const Scratch folder;
+  const std::unique_ptr<Store> store = Must(Store::Open(folder / "store"));
+  const ViewId view = NamedView("v");
+  const uint64_t missed_at = store->Now();
+  std::array<std::vector<NewEntry>, 4> batches;
+  std::mt19937 random(3);
+  for (std::vector<NewEntry>& batch : batches) {
+    for (int i = 0; i < 500; ++i) {
+      if (random() % 2 == 0)
+        batch.push_back({InputKey(std::to_string(i)), RandomEntry(random, 20), missed_at});
+    }
+  }
+  const EntryKey first{view.hash, batches[0][0].input};
+  EXPECT_FALSE(store->MayHaveGained(first, missed_at));
+  std::vector<std::jthread> writers;
+  for (std::vector<NewEntry>& batch : batches)
+    writers.emplace_back([&] { store->Put(view, batch); });
+  writers.clear();
+  for (const std::vector<NewEntry>& batch : batches) {
+    for (const NewEntry& each : batch)
+      ExpectSame(Must(each.entry), Must(store->Find(view, each.input)));
+  }
+  EXPECT_TRUE(store->MayHaveGained(first, missed_at));
+  EXPECT_FALSE(store->MayHaveGained(first, store->Now()));
+}
+
+TEST(Store, TakesWhatItCanOfABatch) {
+  const Scratch folder;
+  constexpr uint64_t kMostBytes = 1 << 20;
+  const std::unique_ptr<Store> store =
+      Must(Store::Open(folder / "store", {.max_bytes = kMostBytes}));
+  std::vector<NewEntry> batch;
+  for (int i = 0; i < 20; ++i) {
+    Entry entry{.format = {.width = 25'000}, .rows = 1};
+    entry.Adopt({std::string(100'000, i == 1 ? '\xFF' : '\1')});
+    batch.push_back({InputKey(std::to_string(i)), entry});
+  }
+  store->Put(NamedView("v"), batch);
+  EXPECT_THAT(ErrorOf(batch[1].entry), HasSubstr("NaN"));
+  EXPECT_THAT(ErrorOf(batch.back().entry), HasSubstr("--max-store-size"));
+  int stored = 0;
+  for (const NewEntry& each : batch) {
+    EXPECT_EQ(store->Find(NamedView("v"), each.input).ok(), each.entry.ok());
+    stored += each.entry.ok() ? 1 : 0;
+  }
+  EXPECT_EQ(stored, 10);
+  Must(store->Sync());
+  EXPECT_LE(store->BytesOnDisk(), kMostBytes);
+}
+
+TEST(Crc, ThatRocksDbGetsIsTheStandardOne) {
+  std::mt19937 random(1);
+  std::string bytes;
+  for (int size = 0; size < 200; ++size, bytes.push_back(static_cast<char>(random()))) {
+    const absl::crc32c_t start{static_cast<uint32_t>(random())};
+    const std::string_view part = std::string_view(bytes).substr(size % 5 % (size + 1));
+    ASSERT_EQ(rocksdb::crc32c::Extend(static_cast<uint32_t>(start), part.data(), part.size()),
+              static_cast<uint32_t>(absl::ExtendCrc32c(start, part)));
+  }
 }
 
 TEST(Store, KeepsAFloodThatBypassesTheLog) {

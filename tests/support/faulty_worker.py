@@ -18,7 +18,7 @@ from embank.worker.v1 import worker_pb2 as pb
 fingerprints, _, address = sys.argv[1:4]
 
 
-def answer(job):
+def answer(job, views):
     text = job.input.text
     if text.endswith(" s"):
         time.sleep(float(text.split()[-2]))
@@ -26,7 +26,9 @@ def answer(job):
         os._exit(9)
     if text == "hang":
         threading.Event().wait()
-    values = np.full(job.views[0].format.width, np.nan if text == "nan" else len(text), "<f4")
+    values = np.full(
+        views[job.views[0]].format.width, np.nan if text == "nan" else len(text), "<f4"
+    )
     entry = pb.Entry(rows=1, computed_in="DTYPE_FLOAT32", values=values.tobytes())
     if text == "short":
         entry.values = entry.values[4:]
@@ -36,14 +38,14 @@ def answer(job):
 def encode(requests, context):
     fingerprint = json.loads(fingerprints)[next(requests).load.directory]
     loaded = pb.Loaded(
-        protocol_version=1, fingerprint=fingerprint, revision=1, credit_bytes=1 << 20
+        protocol_version=2, fingerprint=fingerprint, revision=1, credit_bytes=1 << 20
     )
     yield pb.EncodeResponse(loaded=loaded)
     for request in requests:
         if any(job.input.text == "lightning" for job in request.jobs):
             yield pb.EncodeResponse(device_error="it has fallen off the bus")
             threading.Event().wait()
-        yield pb.EncodeResponse(results=map(answer, request.jobs))
+        yield pb.EncodeResponse(results=[answer(job, request.views) for job in request.jobs])
 
 
 handler = grpc.stream_stream_rpc_method_handler(

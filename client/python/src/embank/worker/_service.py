@@ -18,8 +18,9 @@ from embank.worker._model import Model, Plan, Refused, RefusedModel
 from embank.worker._versions import find_unknown
 from embank.worker.v1 import worker_pb2 as pb
 
-_PROTOCOL_VERSION = 1
+_PROTOCOL_VERSION = 2
 _CREDIT_BYTES = 256 << 10
+_MESSAGE_BYTES = 1 << 20
 _BATCH_TOKENS = 4096
 _BYTES_PER_TOKEN = 6
 _INVALID_ARGUMENT = 3
@@ -79,12 +80,12 @@ def _count_tokens(tasks: Sequence[_Task]) -> int:
     return max((sum(len(w.items) for w in task.plan.windows) for task in tasks), default=0)
 
 
-def _answer(model: Model, jobs: Sequence[pb.Job]) -> Iterator[pb.EncodeResponse]:
+def _answer(model: Model, requests: Sequence[pb.EncodeRequest]) -> Iterator[pb.EncodeResponse]:
     planned = []
-    for job in jobs:
+    for job, views in ((job, request.views) for request in requests for job in request.jobs):
         results = [pb.Entry() for _ in job.views]
         tasks = []
-        for view, result in zip(job.views, results):
+        for view, result in zip((views[number] for number in job.views), results):
             with _failing_alone(result):
                 plan = model.plan(job.input, view)
                 _entries.check_size(plan, view)
@@ -100,9 +101,15 @@ def _answer(model: Model, jobs: Sequence[pb.Job]) -> Iterator[pb.EncodeResponse]
         while planned and (len(batch) + 1) * planned[-1][0] <= _BATCH_TOKENS:
             batch.append(planned.pop())
         _run(model, [task for _, _, tasks, _ in batch for task in tasks])
+        response, size = pb.EncodeResponse(), 0
         for _, number, tasks, results in batch:
-            answer = pb.Result(id=number, entries=results)
-            yield pb.EncodeResponse(results=[answer], tokens=_count_tokens(tasks))
+            if size >= _MESSAGE_BYTES:
+                yield response
+                response, size = pb.EncodeResponse(), 0
+            response.results.add(id=number, entries=results)
+            response.tokens += _count_tokens(tasks)
+            size += sum(result.ByteSize() for result in results)
+        yield response
 
 
 def _gather(requests: Iterator[pb.EncodeRequest]) -> Iterator[list[pb.EncodeRequest]]:
@@ -164,7 +171,7 @@ def _encode(
     )
     for arrived in _gather(requests):
         _refuse_unknown(arrived, context)
-        yield from _answer(model, [job for request in arrived for job in request.jobs])
+        yield from _answer(model, arrived)
 
 
 def make_handler(device: str) -> grpc.GenericRpcHandler:

@@ -20,12 +20,14 @@ NORMALIZE_YES: Normalize
 NORMALIZE_BEFORE_CUT: Normalize
 
 class EncodeRequest(_message.Message):
-    __slots__ = ("load", "jobs")
+    __slots__ = ("load", "jobs", "views")
     LOAD_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
+    VIEWS_FIELD_NUMBER: _ClassVar[int]
     load: Load
     jobs: _containers.RepeatedCompositeFieldContainer[Job]
-    def __init__(self, load: _Optional[_Union[Load, _Mapping]] = ..., jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ...) -> None: ...
+    views: _containers.RepeatedCompositeFieldContainer[ResolvedView]
+    def __init__(self, load: _Optional[_Union[Load, _Mapping]] = ..., jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[ResolvedView, _Mapping]]] = ...) -> None: ...
 
 class EncodeResponse(_message.Message):
     __slots__ = ("loaded", "results", "device_error", "tokens")
@@ -117,8 +119,8 @@ class Job(_message.Message):
     VIEWS_FIELD_NUMBER: _ClassVar[int]
     id: int
     input: _embank_pb2.Input
-    views: _containers.RepeatedCompositeFieldContainer[ResolvedView]
-    def __init__(self, id: _Optional[int] = ..., input: _Optional[_Union[_embank_pb2.Input, _Mapping]] = ..., views: _Optional[_Iterable[_Union[ResolvedView, _Mapping]]] = ...) -> None: ...
+    views: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, id: _Optional[int] = ..., input: _Optional[_Union[_embank_pb2.Input, _Mapping]] = ..., views: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ResolvedView(_message.Message):
     __slots__ = ("format", "layers", "combine", "pools", "head", "normalize", "prompt", "max_tokens", "overflow", "precision", "stride", "fill_context", "special_tokens", "task", "padding", "final_norm")
