@@ -89,6 +89,11 @@ bool IsLowerHex(std::string_view text, size_t digits) {
          });
 }
 
+std::string FormatCount(uint64_t count, std::string_view one, std::string_view many) {
+  if (count == 1) return absl::StrCat("1 ", one);
+  return many.empty() ? absl::StrCat(count, " ", one, "s") : absl::StrCat(count, " ", many);
+}
+
 std::string FormatBytes(uint64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};

@@ -26,6 +26,9 @@ std::string ScrubUtf8(std::string_view text);
 
 bool IsLowerHex(std::string_view text, size_t digits);
 
+// "1 view", "2 views". `many` is `one` with an s, unless it is given.
+std::string FormatCount(uint64_t count, std::string_view one, std::string_view many = "");
+
 // "512 B", "1.5 MiB".
 std::string FormatBytes(uint64_t bytes);
 

@@ -94,8 +94,7 @@ std::vector<std::vector<ViewTask*>> PlanPasses(std::vector<ViewTask>& tasks,
 }
 
 std::string Heading(const ViewTask& task) {
-  return absl::StrCat(Printable(task.label), task.label.empty() ? "" : ": ", task.inputs,
-                      " inputs");
+  return absl::StrCat(Printable(task.label), task.label.empty() ? "" : ": ", FormatCount(task.inputs, "input"));
 }
 
 std::string LeftOut(const ViewTask& task) {

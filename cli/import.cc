@@ -77,7 +77,7 @@ absl::Status Import(const ImportOptions& options, const ConfigFile& config) {
     }));
     return absl::OkStatus();
   }));
-  std::cout << vectors.shape().inputs << " inputs: " << done.added() << " imported, " << done.kept()
+  std::cout << FormatCount(vectors.shape().inputs, "input") << ": " << done.added() << " imported, " << done.kept()
             << " stored already";
   if (run.left_out() > 0)
     std::cout << ", " << run.left_out() << " left out (bad, null or all zeros)";
@@ -105,6 +105,7 @@ Command DefineImport(CLI::App& app) {
                  "usual name, such as values)")
       ->type_name("NAME");
   AddSessionFlags(app, options->session);
+  app.get_option("--server")->group("");  // Hidden, since it only leads to a refusal.
   AddCorpusFlags(app, options->corpus);
   return [options](const ConfigFile& config) {
     if (options->corpus.files.empty()) {

@@ -119,7 +119,7 @@ std::string Describe(const v1::ListResponse& store) {
     }
   }
   for (const v1::StoredDataset& stored : store.datasets()) text += Describe(stored);
-  return absl::StrCat(text, entries, entries == 1 ? " entry, " : " entries, ", FormatBytes(bytes),
+  return absl::StrCat(text, FormatCount(entries, "entry", "entries"), ", ", FormatBytes(bytes),
                       "\n");
 }
 

@@ -92,17 +92,17 @@ absl::StatusOr<ModelDescription> FromProto(const worker::v1::Description& messag
   return model;
 }
 
-worker::v1::Entry ToProto(const absl::StatusOr<Entry>& entry) {
-  worker::v1::Entry message;
+void ToProto(const absl::StatusOr<Entry>& entry, worker::v1::Entry& message) {
   if (!entry.ok()) {
     *message.mutable_error() = ToProto(entry.status());
-    return message;
+    return;
   }
   message.set_rows(entry->rows);
   message.set_truncated(entry->truncated);
   message.set_computed_in(static_cast<v1::Dtype>(entry->computed_in));
-  for (const Column column : kColumns) *Field(message, column) = entry->columns[column];
-  return message;
+  for (const Column column : kColumns) {
+    if (!entry->columns[column].empty()) *Field(message, column) = entry->columns[column];
+  }
 }
 
 absl::StatusOr<Entry> FromProto(worker::v1::Entry&& message, const RowFormat& format) {
@@ -111,7 +111,9 @@ absl::StatusOr<Entry> FromProto(worker::v1::Entry&& message, const RowFormat& fo
   EMBANK_ASSIGN_OR_RETURN(entry.computed_in,
                           EnumFromProto<DType>("computed_in", message.computed_in()));
   PerColumn<std::string> columns;
-  for (const Column column : kColumns) columns[column] = std::move(*Field(message, column));
+  for (const Column column : kColumns) {
+    if (format.BytesPerRow(column) > 0) columns[column] = std::move(*Field(message, column));
+  }
   entry.Adopt(std::move(columns));
   if (!entry.IsWellFormed())
     return absl::InternalError("the worker sent an entry of the wrong size");

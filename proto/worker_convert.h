@@ -19,7 +19,8 @@ absl::StatusOr<View> FromProto(const worker::v1::ResolvedView& message);
 // Without the fingerprint and the kind of worker.
 absl::StatusOr<ModelDescription> FromProto(const worker::v1::Description& message);
 
-worker::v1::Entry ToProto(const absl::StatusOr<Entry>& entry);
+// `message` is empty, but may have memory to use again.
+void ToProto(const absl::StatusOr<Entry>& entry, worker::v1::Entry& message);
 // Fails unless the message is a well-formed entry of `format`.
 absl::StatusOr<Entry> FromProto(worker::v1::Entry&& message, const RowFormat& format);
 

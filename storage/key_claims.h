@@ -31,7 +31,7 @@ class KeyClaims {
   absl::flat_hash_set<EntryKey> claimed_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> now_ = 1;
   std::atomic<uint64_t> all_written_at_ = 1;
-  std::array<std::atomic<uint64_t>, 1 << 16> written_at_{};  // By a hash of the key.
+  std::array<std::atomic<uint64_t>, 1 << 17> written_at_{};  // By a hash of the key.
 };
 
 }  // namespace embank

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/time/clock.h"
 #include "encoder/tokens/shared_prefix.h"
 
 namespace embank {
@@ -17,17 +18,23 @@ void BatchQueue::Close() {
   closed_ = true;
 }
 
-JobBatch BatchQueue::Take() {
+JobBatch BatchQueue::Take(absl::FunctionRef<void()> before_waiting) {
   const auto ready = [this]()
                          ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return closed_ || !jobs_.empty(); };
-  const absl::MutexLock lock(mutex_, absl::Condition(&ready));
+  const absl::MutexLock lock(mutex_);
+  if (jobs_.empty()) {
+    mutex_.unlock();
+    before_waiting();
+    mutex_.lock();
+  }
+  mutex_.Await(absl::Condition(&ready));
   // The pages of one request arrive in a burst, and each batch costs a loading of all layers.
   constexpr absl::Duration kPause = absl::Milliseconds(30);
   for (size_t seen = 0; batching_.streams && jobs_.size() > seen;) {
     seen = jobs_.size();
     mutex_.AwaitWithTimeout(absl::Condition(&closed_), kPause);
   }
-  JobBatch batch;
+  JobBatch batch{.taken_at = absl::Now()};
   for (TokenTally tally; !jobs_.empty(); jobs_.pop_front()) {
     auto& [id, input] = jobs_.front();
     const bool may_share = batching_.shares_prefixes && !batch.inputs.empty();

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
 #include "encoder/runner.h"
 #include "encoder/tokens/prepare.h"
 
@@ -16,6 +18,7 @@ namespace embank {
 struct JobBatch {
   std::vector<uint64_t> ids;
   std::vector<PreparedInput> inputs;
+  absl::Time taken_at;
 };
 
 // Gathers tokenized jobs, whoever sent them, into batches of about `batching.tokens`. The credit
@@ -29,7 +32,7 @@ class BatchQueue {
 
   // Waits for a job, and for a model that streams also until no more are coming in. A job past the
   // budget runs alone. Returns no jobs once the queue is closed and empty.
-  JobBatch Take();
+  JobBatch Take(absl::FunctionRef<void()> before_waiting);
 
  private:
   const Batching batching_;

@@ -14,6 +14,7 @@
 #include "proto/convert.h"
 #include "proto/worker_convert.h"
 #include "worker/batch_queue.h"
+#include "worker/result_writer.h"
 
 namespace embank {
 namespace {
@@ -83,31 +84,6 @@ absl::Status ReadJobs(WorkerService::Stream& stream, const Encoder& encoder, Bat
   return absl::OkStatus();
 }
 
-void WriteResults(WorkerService::Stream& stream, const JobBatch& batch,
-                  const absl::StatusOr<Encoder::Results>& results) {
-  worker::v1::EncodeResponse response;
-  if (!results.ok()) {
-    response.set_device_error(results.status().message());
-    stream.Write(response);
-    return;
-  }
-  const std::vector<uint64_t>& ids = batch.ids;
-  for (const PreparedInput& input : batch.inputs)
-    response.set_tokens(response.tokens() + input.TokenCount());
-  size_t bytes = 0;
-  for (size_t i = 0; i < ids.size(); ++i) {
-    worker::v1::Result& result = *response.add_results();
-    result.set_id(ids[i]);
-    for (const absl::StatusOr<Entry>& entry : (*results)[i]) *result.add_entries() = ToProto(entry);
-    bytes += result.ByteSizeLong();
-    if (bytes >= kResultMessageBytes || i + 1 == ids.size()) {
-      stream.Write(response);
-      response.Clear();
-      bytes = 0;
-    }
-  }
-}
-
 }  // namespace
 
 grpc::Status WorkerService::Encode(grpc::ServerContext* context, Stream* stream) {
@@ -118,11 +94,12 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
   EMBANK_RETURN_IF_ERROR(CheckToken(context, credentials_));
   EMBANK_RETURN_IF_ERROR(device_.status());
   absl::Mutex write_mutex;
-  Device device = *device_;
-  device.report_progress = [&] {
+  const auto send = [&](const worker::v1::EncodeResponse& response) {
     const absl::MutexLock lock(write_mutex);
-    stream.Write({});
+    stream.Write(response);
   };
+  Device device = *device_;
+  device.report_progress = [&] { send({}); };
   EMBANK_ASSIGN_OR_RETURN(const std::unique_ptr<Encoder> encoder,
                           Handshake(stream, device, allowed_));
 
@@ -131,8 +108,10 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
   std::vector<std::jthread> threads(encoder->batching().at_once);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
-      for (JobBatch batch = queue.Take(); !batch.ids.empty() && !context.IsCancelled();
-           batch = queue.Take()) {
+      ResultWriter writer(send);
+      while (!context.IsCancelled()) {
+        const JobBatch batch = queue.Take(/*before_waiting=*/[&] { writer.Flush(); });
+        if (batch.ids.empty()) return;
         const auto results = encoder->Encode(batch.inputs);
         if (absl::IsAborted(results.status())) {
           // The daemon then loads the model again, which tells whether it is still the same.
@@ -140,8 +119,8 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
           if (!allowed_) std::_Exit(EXIT_FAILURE);
           return context.TryCancel();
         }
+        writer.Add(batch, results);
         const absl::MutexLock lock(write_mutex);
-        WriteResults(stream, batch, results);
         device_status.Update(results.status());
       }
     });

@@ -118,8 +118,7 @@ std::string DescribeDataset(const v1::Dataset& dataset) {
                     Name(static_cast<ColumnType>(column.type())),
                     column.has_nulls() ? ", with nulls)" : ")");
   };
-  return absl::StrCat("data set ", dataset.name(), ": ", dataset.rows(),
-                      dataset.rows() == 1 ? " input" : " inputs",
+  return absl::StrCat("data set ", dataset.name(), ": ", FormatCount(dataset.rows(), "input"),
                       dataset.columns().empty() ? "" : "; columns ",
                       absl::StrJoin(dataset.columns(), ", ", append));
 }

@@ -311,7 +311,7 @@ class CsvReader final : public TextRecordReader {
         std::ranges::all_of(longer.subspan(std::min(fields.size(), header.size())), IsBlank) &&
         std::ranges::max(table_.columns) < fields.size();
     if (!fits) {
-      return Invalid("the row has ", fields.size(), fields.size() == 1 ? " field" : " fields",
+      return Invalid("the row has ", FormatCount(fields.size(), "field"),
                      ", and should have ", header.size(),
                      ". A field with a line break or a separator in it needs quotes.");
     }

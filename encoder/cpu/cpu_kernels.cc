@@ -1,8 +1,5 @@
 #include "encoder/cpu/cpu_kernels.h"
 
-#include <algorithm>
-#include <functional>
-
 #include "encoder/cpu/amx.h"
 #include "encoder/cpu/attention.h"
 #include "encoder/cpu/buffers.h"
@@ -33,7 +30,8 @@ class CpuKernels final : public Kernels {
     auto* to = rows.mutable_data_ptr<float>();
     for (const int64_t index : std::span(indices.const_data_ptr<int64_t>(), indices.numel())) {
       TORCH_CHECK(index >= 0 && index < table_rows, "an embedding table has no row ", index);
-      to = std::transform(to, to + width, from + (index * width), to, std::plus());
+      simd_.add_row(from + (index * width), width, to);
+      to += width;
     }
   }
 

@@ -29,6 +29,7 @@ const Simd& Table() {
                                .finish_int8 = FinishSquare<Int8Product>,
                                .finish_bfloat16 = FinishSquare<Bfloat16Product>,
                                .to_bfloat16 = ToBfloat16,
+                               .add_row = AddRow,
                                .quantize = Quantize,
                                .normalize = Normalize,
                                .gate = Gate,

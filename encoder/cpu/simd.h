@@ -85,6 +85,7 @@ struct Simd {
   void (*finish_bfloat16)(const Bfloat16Product& product, int64_t row, int64_t column,
                           const float* sums);
   void (*to_bfloat16)(const float* row, int64_t width, uint16_t* result);
+  void (*add_row)(const float* more, int64_t width, float* row);
   RowScale (*quantize)(const float* row, int64_t width, uint8_t* bytes);
   // `bias` may be null.
   void (*normalize)(const float* row, int64_t width, const float* weight, const float* bias,

@@ -68,6 +68,16 @@ HWY_INLINE const T* PanelOf(const Panels<T>& panels, const Tile& tile) {
   return panels.values + (tile.first_column / kPanelColumns * panels.panel_stride);
 }
 
+// Given a choice of the register to overwrite, GCC moves a tile's sums about until some are in
+// memory.
+HWY_INLINE void AddProduct(Floats left, Floats right, Floats& sum) {
+#if HWY_TARGET == HWY_AVX2
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
+#else
+  sum = hn::MulAdd(left, right, sum);
+#endif
+}
+
 HWY_INLINE void PrefetchToL2(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 template <int kRows, int kVectors>
@@ -115,7 +125,7 @@ struct Kernel<FloatProduct> {
         const Floats value = All(left[row][at]);
         HWY_UNROLL(8)
         for (int vector = 0; vector < kVectors; ++vector)
-          sums[row][vector] = hn::MulAdd(value, weights[vector], sums[row][vector]);
+          AddProduct(value, weights[vector], sums[row][vector]);
       }
       right += product.right.depth_stride;
       at += product.depth_stride;

@@ -30,26 +30,68 @@ HWY_INLINE void Write(Vector vector, int64_t count, T* values) {
   count == kLanes ? hn::StoreU(vector, tag, values) : hn::StoreN(vector, tag, values, count);
 }
 
+// Folds a row's vectors into `start`. Four at a time, since each step must wait for the one before.
+template <typename Step, typename Join>
+HWY_INLINE Floats Fold(int64_t width, Floats start, Step step, Join join) {
+  std::array parts = {start, start, start, start};
+  int64_t first = 0;
+  for (; first + (4 * kLanes) <= width; first += 4 * kLanes) {
+    HWY_UNROLL(4)
+    for (int i = 0; i < 4; ++i) parts[i] = step(parts[i], first + (i * kLanes), kLanes);
+  }
+  ForEachVector(width - first, [&](int64_t more, int64_t count)
+                                   HWY_ATTR { parts[0] = step(parts[0], first + more, count); });
+  return join(join(parts[0], parts[1]), join(parts[2], parts[3]));
+}
+
+template <typename Step>
+HWY_INLINE float Sum(int64_t width, Step step) {
+  const auto add = [](Floats one, Floats other) HWY_ATTR { return hn::Add(one, other); };
+  return hn::ReduceSum(kFloats, Fold(width, All(0), step, add));
+}
+
+inline void AddRow(const float* more, int64_t width, float* row) {
+  ForEachVector(width, [&](int64_t first, int64_t count) HWY_ATTR {
+    Write(hn::Add(Read(row + first, count), Read(more + first, count)), count, row + first);
+  });
+}
+
 inline RowScale Quantize(const float* row, int64_t width, uint8_t* bytes) {
-  Floats lows = All(row[0]);
-  Floats highs = lows;
-  Floats zero_if_finite = All(0);
-  ForEachVector(width, [&](int64_t first, int64_t count) HWY_ATTR {
-    const Floats x = Read(row + first, count, lows);
-    lows = hn::Min(lows, x);
-    highs = hn::Max(highs, x);
-    zero_if_finite = hn::MulAdd(x, All(0), zero_if_finite);
-  });
-  const float least = hn::ReduceMin(kFloats, lows);
-  const float step = std::max((hn::ReduceMax(kFloats, highs) - least) / UINT8_MAX,
-                              std::numeric_limits<float>::min());
+  const auto extreme = [&](auto pick) HWY_ATTR {
+    const auto step = [&](Floats best, int64_t first, int64_t count)
+                          HWY_ATTR { return pick(best, Read(row + first, count, best)); };
+    return Fold(width, All(row[0]), step, pick);
+  };
+  const float least = hn::ReduceMin(
+      kFloats, extreme([](Floats one, Floats other) HWY_ATTR { return hn::Min(one, other); }));
+  const float greatest = hn::ReduceMax(
+      kFloats, extreme([](Floats one, Floats other) HWY_ATTR { return hn::Max(one, other); }));
+  const float step = std::max((greatest - least) / UINT8_MAX, std::numeric_limits<float>::min());
   const Floats per_step = All(1 / step);
-  ForEachVector(width, [&](int64_t first, int64_t count) HWY_ATTR {
-    const Floats steps = hn::Mul(hn::Sub(Read(row + first, count), All(least)), per_step);
+  Floats total = All(0);  // To notice a NaN.
+  const auto steps_at = [&](int64_t first, int64_t count) HWY_ATTR {
+    return hn::Mul(hn::Sub(Read(row + first, count, All(least)), All(least)), per_step);
+  };
+  constexpr hn::ScalableTag<int16_t> kShorts;
+  constexpr hn::ScalableTag<uint8_t> kBytes;
+  int64_t done = 0;
+  for (; done + (4 * kLanes) <= width; done += 4 * kLanes) {
+    const auto steps = [&](int index)
+                           HWY_ATTR { return steps_at(done + (index * kLanes), kLanes); };
+    const auto shorts = [&](Floats one, Floats other) HWY_ATTR {
+      return hn::OrderedDemote2To(kShorts, hn::NearestInt(one), hn::NearestInt(other));
+    };
+    const auto [a, b, c, d] = std::array{steps(0), steps(1), steps(2), steps(3)};
+    total = hn::Add(total, hn::Add(hn::Add(a, b), hn::Add(c, d)));
+    hn::StoreU(hn::OrderedDemote2To(kBytes, shorts(a, b), shorts(c, d)), kBytes, bytes + done);
+  }
+  ForEachVector(width - done, [&](int64_t first, int64_t count) HWY_ATTR {
+    const Floats steps = steps_at(done + first, count);
+    total = hn::Add(total, steps);
     Write(hn::DemoteTo(hn::Rebind<uint8_t, decltype(kInts)>(), hn::NearestInt(steps)), count,
-          bytes + first);
+          bytes + done + first);
   });
-  return {.least = least, .step = step + hn::ReduceSum(kFloats, zero_if_finite)};
+  return {.least = least, .step = step + (0 * hn::ReduceSum(kFloats, total))};
 }
 
 inline void ToBfloat16(const float* row, int64_t width, uint16_t* result) {
@@ -62,19 +104,15 @@ inline void ToBfloat16(const float* row, int64_t width, uint16_t* result) {
 
 inline void Normalize(const float* row, int64_t width, const float* weight, const float* bias,
                       const NormSpec& spec, float* result) {
-  Floats mean = All(0);
-  if (spec.centered) {
-    ForEachVector(width, [&](int64_t first, int64_t count)
-                             HWY_ATTR { mean = hn::Add(mean, Read(row + first, count)); });
-    mean = All(hn::ReduceSum(kFloats, mean) / width);
-  }
+  const auto add = [&](Floats sum, int64_t first, int64_t count)
+                       HWY_ATTR { return hn::Add(sum, Read(row + first, count)); };
+  const Floats mean = All(spec.centered ? Sum(width, add) / width : 0);
   const auto deviation = [&](int64_t first, int64_t count)
                              HWY_ATTR { return hn::Sub(Read(row + first, count, mean), mean); };
-  Floats squares = All(0);
-  ForEachVector(width, [&](int64_t first, int64_t count) HWY_ATTR {
-    squares = hn::MulAdd(deviation(first, count), deviation(first, count), squares);
+  const double squares = Sum(width, [&](Floats sum, int64_t first, int64_t count) HWY_ATTR {
+    return hn::MulAdd(deviation(first, count), deviation(first, count), sum);
   });
-  const double variance = static_cast<double>(hn::ReduceSum(kFloats, squares)) / width;
+  const double variance = squares / width;
   const Floats scale = All(1 / std::sqrt(variance + spec.epsilon));
   ForEachVector(width, [&](int64_t first, int64_t count) HWY_ATTR {
     Write(hn::MulAdd(hn::Mul(deviation(first, count), scale), Read(weight + first, count),

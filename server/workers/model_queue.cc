@@ -24,6 +24,7 @@ constexpr int kMostDoublings = 7;
 constexpr absl::Duration kGivenUpFor = absl::Seconds(30);
 // Small, so that the worker computes the first jobs while it tokenizes the next.
 constexpr size_t kRequestBytes = 16 << 10;
+constexpr absl::Duration kAllowedWork = absl::Milliseconds(100);
 
 }  // namespace
 
@@ -67,7 +68,7 @@ bool ModelQueue::IsStopped() const {
 bool ModelQueue::HasRoomForNext(const StreamState& state) const {
   if (waiting_.empty() || !state.credit) return false;
   if (state.sent.empty()) return true;
-  return state.sent_bytes < *state.credit &&
+  return state.sent_bytes < state.Allowance() &&
          waiting_.front().workers_lost < kLossesBeforeIsolation &&
          state.sent.begin()->second.workers_lost < kLossesBeforeIsolation;
 }
@@ -76,7 +77,10 @@ bool ModelQueue::GetsNext(const StreamState& state) const {
   const auto has_less = [&](const StreamState& other) ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     return other.sent_bytes < state.sent_bytes && HasRoomForNext(other);
   };
-  return HasRoomForNext(state) && std::ranges::none_of(streams_, has_less);
+  // A worker that has more than its credit can wait for a full message.
+  const bool can_wait = state.sent_bytes >= state.credit.value_or(0) &&
+                        state.sent_bytes + kRequestBytes > state.Allowance();
+  return HasRoomForNext(state) && !can_wait && std::ranges::none_of(streams_, has_less);
 }
 
 std::optional<ModelQueue::LoadRequest> ModelQueue::AwaitJobs(size_t stream) {
@@ -176,8 +180,16 @@ std::vector<std::optional<Job>> ModelQueue::TakeAnswered(
     auto sent = state.sent.extract(result.id());
     if (sent.empty()) continue;
     state.sent_bytes -= sent.mapped().bytes;
+    state.period_bytes += sent.mapped().bytes;
     state.losses_in_a_row = state.failed_jobs_in_a_row = 0;
     job = std::move(sent.mapped().job);
+  }
+  const absl::Time now = clock_.TimeNow();
+  if (const double periods = absl::FDivDuration(now - state.period_start, kAllowedWork);
+      periods >= 1) {
+    state.recent_bytes = static_cast<size_t>(static_cast<double>(state.period_bytes) / periods);
+    state.period_bytes = 0;
+    state.period_start = now;
   }
   return jobs;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -94,11 +95,18 @@ class ModelQueue {
     std::optional<size_t> credit;  // While the stream is open.
     std::map<uint64_t, Pending> sent;
     size_t sent_bytes = 0;
+    // Of the jobs that were answered in the last short period, and in the one that has begun.
+    size_t recent_bytes = 0;
+    size_t period_bytes = 0;
+    absl::Time period_start;
     bool has_own_worker = false;
     int losses_in_a_row = 0;  // That no input is to blame for.
     int failed_jobs_in_a_row = 0;
     absl::Time paused_until;
     std::optional<absl::Time> retry_at;  // While it is given up.
+
+    // A quick worker gets more than its credit, or it would wait for each round trip.
+    size_t Allowance() const { return std::max(credit.value_or(0), recent_bytes); }
   };
 
   bool HasRoomForNext(const StreamState& state) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);

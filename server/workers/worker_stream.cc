@@ -175,8 +175,7 @@ absl::Status WorkerStream::ReceiveResults(Stream& stream, Watchdog& watchdog) {
   bool has_ended = false;
   absl::Status device_status;
   const auto receive = [&] {
-    while (true) {
-      worker::v1::EncodeResponse response;
+    for (worker::v1::EncodeResponse response;; response.Clear()) {
       absl::ReleasableMutexLock lock(reading);
       has_ended = has_ended || !stream.Read(&response) || !response.device_error().empty();
       if (!response.device_error().empty()) {

@@ -62,7 +62,7 @@ def test_encode_goes_through_the_daemon_and_a_trainer_hits(target, daemon, bank,
 
 
 def test_blank_lines_and_empty_files_get_a_warning(target):
-    assert "There are 1, the first at lines.txt:2" in run("encode", "lines.txt", *target).stderr
+    assert "There is 1, at lines.txt:2" in run("encode", "lines.txt", *target).stderr
     assert "hold no input" in run("encode", "-", *target, "--out=x.npy", input="").stderr
     assert np.load("x.npy").shape == (0, 32)
 

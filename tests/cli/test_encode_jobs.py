@@ -175,7 +175,7 @@ def test_a_killed_encode_goes_on_where_it_was(target, tiny):
         stored.append(count_entries("store"))
         assert stored[-2] < stored[-1] < 12_000
     assert f"{stored[-1]} hits" in succeed("encode", "a.txt", *target, "--out=x.npy")
-    assert "12000 entries in 1 views, 0 damaged" in succeed("verify", "--store=store")
+    assert "12000 entries in 1 view, 0 damaged" in succeed("verify", "--store=store")
     assert_close(np.load("x.npy"), np.load("clean.npy"), 2e-5)
 
 

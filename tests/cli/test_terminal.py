@@ -37,7 +37,7 @@ def test_the_labels_of_views(target):
     Path("a.txt").write_text("Rain\n")
     views = ["--view=a\x9b level=word", "--view=b level=token"]
     lines = printed("encode", "a.txt", *target, *views, "--dry-run")
-    assert lines[0].startswith(r"a\u009b: 1 inputs")
+    assert lines[0].startswith(r"a\u009b: 1 input")
 
 
 @pytest.mark.parametrize(

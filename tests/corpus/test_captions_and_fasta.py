@@ -110,7 +110,7 @@ def test_what_a_folder_may_have_been_meant_to_give_is_told(read):
     for name in ("a.txt", "a.jpg", "b.JPG", "train.csv"):
         write(f"caps/{name}", "one\ntwo")
     warnings = read("caps")[2]
-    assert "gives no row. There are 2, the first is caps/b.JPG" in warnings
+    assert "gives no row. It is so for 2 files, such as caps/b.JPG" in warnings
     assert "most have several lines, as caps/a.txt has" in warnings
 
 
@@ -152,7 +152,7 @@ def test_each_header_of_fasta_starts_a_record(read):
         "description": ["first one", "", "third"],
         "header": ["sp|P1 first one", "7", "P3\tthird"],
     }
-    assert "an empty input. There are 1, the first at a.fasta:6" in warnings
+    assert "an empty input. There is 1, at a.fasta:6" in warnings
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,7 @@ def test_rows_that_are_no_inputs_are_counted_in_the_summary(assert_reads, served
     write("a.jsonl", '"three"\n\n"four"\n\n')
     finished = assert_reads(FIVE[:4], "a.csv", "a.jsonl")
     assert ", 4 passed over" in finished.stdout
-    assert "repeat the header are no inputs. There are 1, the first at a.csv:5" in finished.stderr
+    assert "repeat the header are no inputs. There is 1, at a.csv:5" in finished.stderr
     assert "the first at a.csv:4" in finished.stderr
     assert "the first at a.jsonl:2" in finished.stderr
     assert ", 3 passed over" in run("encode", "a.csv", *served, "--dry-run").stdout

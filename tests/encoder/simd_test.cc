@@ -64,7 +64,7 @@ TEST_P(SimdTest, MultipliesAnyShape) {
 }
 
 TEST_P(SimdTest, QuantizesToTheNearestStep) {
-  for (int64_t width = 1; width < 70; ++width) {
+  for (int64_t width = 1; width < 150; ++width) {
     std::vector<float> row = Normal(width);
     for (float& value : row) value += 10;
     std::vector<uint8_t> bytes(width);
@@ -72,8 +72,11 @@ TEST_P(SimdTest, QuantizesToTheNearestStep) {
     EXPECT_NEAR(255 * step, std::ranges::max(row) - std::ranges::min(row), 1e-5);
     for (int64_t i = 0; i < width; ++i)
       ASSERT_NEAR(least + (step * bytes[i]), row[i], (step / 2) + 1e-5);
-    row[Between(0, width - 1)] = NAN;
-    EXPECT_TRUE(std::isnan(simd_.quantize(row.data(), width, bytes.data()).step));
+    float& odd = row[Between(0, width - 1)];
+    for (const float value : {NAN, INFINITY, -INFINITY}) {
+      odd = value;
+      EXPECT_TRUE(std::isnan(simd_.quantize(row.data(), width, bytes.data()).step));
+    }
   }
 }
 
@@ -93,7 +96,7 @@ TEST_P(SimdTest, RoundsToTheNearestBfloat16AndKeepsANan) {
 }
 
 TEST_P(SimdTest, NormalizesAnyWidth) {
-  for (int64_t width = 1; width < 70; ++width) {
+  for (int64_t width = 1; width < 150; ++width) {
     const NormSpec spec{.epsilon = 0.1, .centered = width % 2 == 0};
     const auto row = Normal(width);
     const auto weight = Normal(width);

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 from encoder.gpu_path import stand_ins
 from encoder.gpu_path.forward import Forward
-from gpu_check import architectures
+from gpu_check import architectures, prefixes
 from support.programs import BUILD, describe_model
 
 LIBRARY = BUILD / "tests/forward_bridge.so"
@@ -77,7 +77,7 @@ def test_no_tensor_strays_and_the_best_kernel_is_used(case, precision, attention
     # Every layer of this one has a limited reach.
     is_fused &= (case.model.config.model_type, attention) != ("mistral", "efficient")
     assert (recorder.counts[f"_{attention}_attention_forward"] > 0) == is_fused
-    assert recorder.counts["linear"] >= 12
+    assert sum(count for name, count in recorder.counts.items() if "mm" in name) >= 12
 
 
 @pytest.mark.parametrize("attention", ["flash", "padded"])
@@ -96,3 +96,17 @@ def test_loading_a_layer_at_a_time_gives_the_same_bits(case):
     whole, streamed = (case.open("cpu", "float32", "padded", streams) for streams in (False, True))
     sequences = case.sequences[:6]
     np.testing.assert_array_equal(streamed.all_layers(sequences), whole.all_layers(sequences))
+
+
+@pytest.mark.parametrize("case", prefixes.CAUSAL, indirect=True)
+@pytest.mark.parametrize("attention", ["efficient", "padded"])
+def test_sequences_may_share_the_rows_of_a_prefix(case, attention):
+    prompt = case.sequences[-1][:9]
+    sequences = [prompt + [3 + i] * i for i in range(1, 5)]
+    numbers = {}
+    starts = (tuple(ids[: end + 1]) for ids in sequences for end in range(len(ids)))
+    rows = np.array([numbers.setdefault(start, len(numbers)) for start in starts])
+    with stand_ins.installed():
+        forward = case.open("cpu", "float32", attention)
+        shared, apart = forward.all_layers(sequences, rows), forward.all_layers(sequences)
+    np.testing.assert_allclose(shared, apart, atol=1e-5 * np.abs(apart).max())

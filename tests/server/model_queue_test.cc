@@ -78,6 +78,30 @@ TEST_F(ModelQueueTest, SplitsAShortQueueAmongOpenStreams) {
   EXPECT_THAT(SendOn(two, 1), ElementsAre("c"));
 }
 
+TEST_F(ModelQueueTest, GivesAQuickWorkerMoreThanItsCredit) {
+  std::vector<std::string> texts(1000);
+  for (int i = 0; std::string& text : texts) text = std::to_string(i++) + std::string(1024, 'a');
+  Submit(one, texts);
+  one.Open(0, /*credit_bytes=*/16 << 10);
+  const auto take = [&] {
+    return one.TakeRequest(0, [looks = 0](auto /*idle_for*/) mutable { return ++looks > 1; });
+  };
+  const auto answer = [&](const worker::v1::EncodeRequest& request) {
+    worker::v1::EncodeResponse response;
+    for (const worker::v1::Job& job : request.jobs()) response.add_results()->set_id(job.id());
+    one.TakeAnswered(0, response);
+  };
+  const auto jobs_ahead_after_answers_every = [&](absl::Duration pause) {
+    for (int round = 0; round < 20; ++round, clock.Sleep(pause)) answer(take().value());
+    worker::v1::EncodeRequest ahead;
+    while (const std::optional request = take()) ahead.MergeFrom(*request);
+    answer(ahead);
+    return ahead.jobs_size();
+  };
+  EXPECT_EQ(jobs_ahead_after_answers_every(absl::Seconds(1)), 16);
+  EXPECT_NEAR(jobs_ahead_after_answers_every(absl::Milliseconds(10)), 160, 16);
+}
+
 TEST_F(ModelQueueTest, TellsForHowLongAStreamHasBeenIdle) {
   one.Open(0, 1 << 20);
   const auto after_a_minute = [](auto idle_for) { return idle_for >= absl::Minutes(1); };

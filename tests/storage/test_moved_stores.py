@@ -59,7 +59,7 @@ def test_a_new_store_at_the_same_path_is_left_alone(daemon, tiny, removal):
         )
         with embank.Client(bank.address, shared_memory=False, connect_timeout=0) as again:
             assert again.status().store_error is None
-    assert succeed("verify", f"--store={daemon.store}") == "1000 entries in 1 views, 0 damaged\n"
+    assert succeed("verify", f"--store={daemon.store}") == "1000 entries in 1 view, 0 damaged\n"
 
 
 def swap_folders(good, store):
@@ -91,7 +91,7 @@ def test_a_store_that_is_moved_in_is_left_alone_and_so_is_its_backup(daemon, tin
     assert daemon.stop() == 0
     assert (contents(daemon.store / "db"), contents(backup)) == before
     for store in (daemon.store, backup):
-        assert "1000 entries in 1 views, 0 damaged" in succeed("verify", f"--store={store}")
+        assert "1000 entries in 1 view, 0 damaged" in succeed("verify", f"--store={store}")
 
 
 @pytest.mark.parametrize("removal", REMOVALS)
@@ -155,7 +155,7 @@ def test_launching_again_after_removing_the_store(tiny, name):
             new = bank.status().pid
             with embank.Client(bank.address, shared_memory=False, connect_timeout=0) as other:
                 assert other.view().get(["old", "new"]).hits == 2
-            assert succeed("verify", f"--store={store}") == "2 entries in 1 views, 0 damaged\n"
+            assert succeed("verify", f"--store={store}") == "2 entries in 1 view, 0 damaged\n"
         wait_until(lambda: not is_running(new))
 
 

@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <numeric>
+#include <span>
 
 #include "encoder/forward/bags.h"
 #include "encoder/forward/transfer.h"
@@ -113,15 +114,18 @@ extern "C" const char* Open(const char* settings, void** model) {
 
 extern "C" void Close(void* model) { delete static_cast<Model*>(model); }
 
-// Gives each sequence's mean, or each token's state in every layer. `result` may be null.
+// Gives each sequence's mean, or each row's state in every layer. `shared` is PackedTokens::rows.
+// It and `result` may be null.
 extern "C" const char* Run(const void* handle, const int64_t* ids, const int64_t* starts,
-                           int sequences, int means, float* result) {
+                           const int64_t* shared, int sequences, int means, float* result) {
   return Catching([&] {
-    const int64_t count = starts[sequences];
+    const std::span rows_of_tokens(shared, shared == nullptr ? 0 : starts[sequences]);
+    const int64_t count = shared == nullptr ? starts[sequences] : rows_of_tokens.back() + 1;
     PackedTokens tokens{.ids = {ids, ids + count},
                         .type_ids = std::vector<int64_t>(count),
                         .starts = {starts, starts + sequences + 1},
-                        .kept = std::vector<int64_t>(count)};
+                        .kept = std::vector<int64_t>(count),
+.rows = {rows_of_tokens.begin(), rows_of_tokens.end()}};
     std::iota(tokens.kept.begin(), tokens.kept.end(), 0);
     const Model& model = *static_cast<const Model*>(handle);
     const at::Tensor rows = means != 0 ? model.Means(tokens) : model.AllLayers(tokens);

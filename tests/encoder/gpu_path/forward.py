@@ -40,8 +40,10 @@ class Forward:
         _check(self._library.Open(json.dumps(settings).encode(), ctypes.byref(self._model)))
         weakref.finalize(self, self._library.Close, self._model)
 
-    def _run(self, sequences, means, shape):
+    def _run(self, sequences, means, shape, rows=None):
         ids = np.fromiter(itertools.chain.from_iterable(sequences), np.int64)
+        if rows is not None:
+            ids = ids[np.unique(rows, return_index=True)[1]]
         starts = np.cumsum([0, *map(len, sequences)], dtype=np.int64)
         result = np.empty(shape, np.float32) if self._has_values else None
         _check(
@@ -49,6 +51,7 @@ class Forward:
                 self._model,
                 _pointer(ids),
                 _pointer(starts),
+                _pointer(rows),
                 len(sequences),
                 means,
                 _pointer(result),
@@ -56,9 +59,12 @@ class Forward:
         )
         return result
 
-    def all_layers(self, sequences):
+    def all_layers(self, sequences, rows=None):
+        """`rows` has the row of each token, if some tokens share one."""
         width = self._spec["width"] * (len(self._spec["layers"]) + 1)
-        return self._run(sequences, 0, (sum(map(len, sequences)), width))
+        if rows is None:
+            return self._run(sequences, 0, (sum(map(len, sequences)), width))
+        return self._run(sequences, 0, (rows[-1] + 1, width), rows)[rows]
 
     def means(self, sequences):
         return self._run(sequences, 1, (len(sequences), self._spec["width"]))

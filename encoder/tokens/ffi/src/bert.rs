@@ -16,6 +16,7 @@ const SPACES: [char; 4] = [' ', '\t', '\n', '\r'];
 
 pub struct Shortcut {
     lowercase: bool,
+    longest_word: usize,
     /// By byte: whether it is printable, and starts no added token.
     is_plain: [bool; 256],
     opening: Vec<Token>,
@@ -29,7 +30,7 @@ impl Shortcut {
         let (
             NormalizerWrapper::BertNormalizer(normalizer),
             PreTokenizerWrapper::BertPreTokenizer(_),
-            ModelWrapper::WordPiece(_),
+            ModelWrapper::WordPiece(model),
         ) = (
             tokenizer.get_normalizer()?,
             tokenizer.get_pre_tokenizer()?,
@@ -59,6 +60,7 @@ impl Shortcut {
         let (opening, closing) = (frame.next()?.to_vec(), frame.next()?.to_vec());
         frame.next().is_none().then(|| Self {
             lowercase: normalizer.lowercase,
+            longest_word: model.max_input_chars_per_word,
             is_plain,
             type_id: probe[opening.len()].type_id,
             opening,
@@ -135,15 +137,24 @@ impl Writer<'_> {
     }
 
     fn add_plain(&mut self, piece: &str) -> Result<()> {
-        let lowered = self.shortcut.lowercase.then(|| piece.to_ascii_lowercase());
+        let changes = self.shortcut.lowercase && piece.bytes().any(|b| b.is_ascii_uppercase());
+        let lowered = changes.then(|| piece.to_ascii_lowercase());
+        let model = self.tokenizer.get_model();
         let mut rest = lowered.as_deref().unwrap_or(piece);
         while !rest.is_empty() {
             let mark = rest.bytes().position(|byte| byte.is_ascii_punctuation());
             let word;
             (word, rest) = rest.split_at(mark.map_or(rest.len(), |at| at.max(1)));
-            for token in self.tokenizer.get_model().tokenize(word)? {
-                let (begin, end) = token.offsets;
-                self.push(token.id.try_into()?, begin as i32, end as i32);
+            match model.token_to_id(word) {
+                Some(id) if word.len() <= self.shortcut.longest_word => {
+                    self.push(id.try_into()?, 0, word.len() as i32);
+                }
+                _ => {
+                    for token in model.tokenize(word)? {
+                        let (begin, end) = token.offsets;
+                        self.push(token.id.try_into()?, begin as i32, end as i32);
+                    }
+                }
             }
             self.words += 1;
             self.code_points += word.len() as i32;
