@@ -18,7 +18,6 @@ from bench.common import THREADS
 @dataclasses.dataclass(frozen=True)
 class Model:
     name: str
-    turn_tokens: int  # What a thread encodes in about a second, in float32.
     batch_sizes: Mapping[str, tuple[int, ...]]  # Those to try, for each kind of text.
 
 
@@ -26,18 +25,17 @@ class Model:
 class Precision:
     engines: tuple[str, ...]
     weight_bytes: int
-    speed: float  # Roughly, beside float32. It keeps a turn at about a second.
 
 
 MODELS = {
-    "MiniLM-L6": Model(common.MINILM, 2800, {"sentences": (8, 16, 32, 64), "passages": (1, 2, 4)}),
-    "BERT-base": Model(common.BERT, 420, {"sentences": (8, 16, 32), "passages": (1, 2, 4)}),
+    "MiniLM-L6": Model(common.MINILM, {"sentences": (8, 16, 32, 64), "passages": (1, 2, 4)}),
+    "BERT-base": Model(common.BERT, {"sentences": (8, 16, 32), "passages": (1, 2, 4)}),
 }
 ENGINES = ("ONNX Runtime", "OpenVINO", "CTranslate2")
 PRECISIONS = {
-    "float32": Precision(ENGINES, 4, 1.0),
-    "int8": Precision(ENGINES, 1, 1.5),
-    "bfloat16": Precision(("OpenVINO",), 2, 3.0),
+    "float32": Precision(ENGINES, 4),
+    "int8": Precision(ENGINES, 1),
+    "bfloat16": Precision(("OpenVINO",), 2),
 }
 
 Rates = dict[str, float]  # By contender.
@@ -99,10 +97,10 @@ def race_texts(
     rates: Rates = {}
     for precision, embank in loaded.embanks.items():
         exact, spec = precision == "float32", PRECISIONS[precision]
-        tokens = int(loaded.model.turn_tokens * spec.speed * THREADS / context.every)
         suffix = "" if exact else f", {precision}"
         # Like a peer's, its texts can be divided evenly among the threads.
         ours = race.Contender(f"embank{suffix}", embank, by_tokens, encoders.Setting(1, THREADS))
+        tokens = ours.tokens_for_a_turn(context.every)
         peers = [
             race.Contender(name + suffix, loaded.engine(name, precision), by_tokens)
             for name in spec.engines

@@ -8,7 +8,6 @@ from bench import common, library_race
 
 T5 = "google/flan-t5-base"
 ESM = "facebook/esm2_t6_8M_UR50D"
-TURN_TOKENS = 450  # What a thread encodes in about a second.
 
 
 def draw_proteins() -> list[str]:
@@ -38,7 +37,7 @@ def largest_difference(name: str, texts: list[str], context: common.Context) -> 
 def race(name: str, context: common.Context) -> None:
     texts = context.distinct_texts()[:: context.every]
     ids = transformers.AutoTokenizer.from_pretrained(name)(texts).input_ids
-    library_race.run(name, dict(zip(texts, map(len, ids), strict=True)), TURN_TOKENS, context)
+    library_race.run(name, dict(zip(texts, map(len, ids), strict=True)), context)
 
 
 def run(context: common.Context) -> None:

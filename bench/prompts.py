@@ -11,7 +11,6 @@ PROMPT = (
     "retrieve the passages that best answer it or discuss it.\nQuery:"
 )
 PROMPT_TOKENS = 30
-TURN_TOKENS = 1300  # For each thread: about 32 queries, with their prompts.
 
 
 def run(context: common.Context) -> None:
@@ -24,4 +23,4 @@ def run(context: common.Context) -> None:
     mean = statistics.mean(lengths.values()) - PROMPT_TOKENS
     print(f"{len(lengths)} queries of {mean:.1f} tokens on average, after {PROMPT_TOKENS} tokens.")
     print("The rates count the prompt's tokens for every query.")
-    library_race.run(common.SMOL, lengths, TURN_TOKENS, context, PROMPT)
+    library_race.run(common.SMOL, lengths, context, PROMPT)

@@ -34,6 +34,13 @@ class Contender:
         texts = self.corpus.stretch(place, tokens, setting.batch_size, setting.streams)
         return self.encode(texts, setting) / self.corpus.count_tokens(texts)
 
+    def tokens_for_a_turn(self, every: int) -> int:
+        """What it encodes in about a second on this machine, or an `every`th of that."""
+        tokens = 256
+        for _ in range(3):
+            tokens = int(1 / self.cost(0.5, tokens, self.setting) / every)
+        return tokens
+
     def tune(self, tokens: int, sizes: Sequence[int], streams: Sequence[int] = (1,)) -> None:
         """The quickest number of streams at a small batch size, and then the quickest size."""
 
@@ -79,7 +86,6 @@ def run(ours: Contender, peers: list[Contender], tokens: int, count: int) -> Non
         for each in contenders:
             each.costs += costs[each.name]
 
-    ours.cost(0.5, tokens // 2, ours.setting)  # Warms up, as tuning does for the peers.
     take_turns([ours, *peers], range(stretches.STRATA))
     staying = [DEFAULTS, *turns.close_to_cheapest({each.name: each.costs for each in peers})]
     take_turns([ours, *(p for p in peers if p.name in staying)], range(stretches.STRATA, count))

@@ -14,6 +14,7 @@ namespace embank {
 namespace {
 
 constexpr int64_t kMostColumns = 64;
+constexpr int64_t kRowsAhead = 8;
 
 // One head of one sequence.
 struct HeadRows {
@@ -90,6 +91,8 @@ class SequenceAttention {
     values_ = {value_copies_, padded_width_};
     for (int64_t token = 0; token < length_; ++token) {
       const int64_t row = key_rows_.empty() ? token : key_rows_[token];
+      Prefetch(keys[row + kRowsAhead]);
+      Prefetch(values[row + kRowsAhead]);
       std::copy_n(keys[row], width_, keys_[token]);
       std::fill_n(std::copy_n(values[row], width_, values_[token]), padded_width_ - width_, 0);
     }
@@ -128,6 +131,12 @@ class SequenceAttention {
     int64_t keys;
   };
 
+  // A head's rows lie too far apart for the processor to foresee them.
+  void Prefetch(const float* row) const {
+    constexpr int64_t kLine = 16;
+    for (int64_t i = 0; i < width_; i += kLine) __builtin_prefetch(row + i);
+  }
+
   int64_t FirstKey(int64_t query) const { return std::max(rule_.FirstKey(query), unmasked_.first); }
   int64_t EndKey(int64_t query) const {
     return std::min(rule_.EndKey(query, length_), unmasked_.end);
@@ -147,8 +156,11 @@ class SequenceAttention {
     const Block block{wanted, columns, first_key, EndKey(wanted.back()) - first_key};
     // The columns past the last query repeat it.
     std::array<const float*, kMostColumns> rows;
-    for (int64_t column = 0; column < columns; ++column)
-      rows[column] = queries[wanted[std::min(column, count - 1)]];
+    for (int64_t column = 0; column < columns; ++column) {
+      const int64_t query = wanted[std::min(column, count - 1)];
+      Prefetch(rows[column] = queries[query]);
+      Prefetch(result[query]);
+    }
     simd_.transpose(rows.data(), columns, width_, queries_);
 
     simd_.multiply({.left = keys_[first_key],

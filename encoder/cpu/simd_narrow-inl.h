@@ -29,6 +29,16 @@ struct Kernel<Int8Product> {
                       hn::Mul(All(scale.least), hn::LoadU(kFloats, product.column_sums + column)));
   }
 
+  // Each lane of the two has four values. The assembly is for the reason that AddProduct gives.
+  template <typename Inputs, typename Weights>
+  static HWY_INLINE void AddProducts(Inputs left, Weights right, Ints& sums) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(left.raw), "v"(right.raw));
+#else
+    sums = hn::SumOfMulQuadAccumulate(kInts, left, right, sums);
+#endif
+  }
+
   template <int kVectors>
   static HWY_NOINLINE void MultiplyTile(const Int8Product& product, const Tile& tile) {
     constexpr hn::ScalableTag<uint8_t> kInputs;
@@ -71,14 +81,13 @@ struct Kernel<Int8Product> {
           }
         }
       } else {
-        HWY_UNROLL(16)
-        for (int i = 0; i < 2 * kRows; ++i) {
-          const int half = i / kRows;
-          const int row = i % kRows;
+        HWY_UNROLL(2)
+        for (int half = 0; half < 2; ++half) {
           HWY_UNROLL(8)
-          for (int vector = 0; vector < kVectors; ++vector) {
-            Ints& sum = sums[row][vector];
-            sum = hn::SumOfMulQuadAccumulate(kInts, inputs(row, half), weights(vector, half), sum);
+          for (int row = 0; row < kRows; ++row) {
+            HWY_UNROLL(8)
+            for (int vector = 0; vector < kVectors; ++vector)
+              AddProducts(inputs(row, half), weights(vector, half), sums[row][vector]);
           }
         }
       }

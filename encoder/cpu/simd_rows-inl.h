@@ -7,6 +7,8 @@
 #define EMBANK_SIMD_ROWS
 #endif
 
+#include <hwy/cache_control.h>
+
 #include "encoder/cpu/simd_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -30,10 +32,10 @@ HWY_INLINE void Write(Vector vector, int64_t count, T* values) {
   count == kLanes ? hn::StoreU(vector, tag, values) : hn::StoreN(vector, tag, values, count);
 }
 
-// Folds a row's vectors into `start`. Four at a time, since each step must wait for the one before.
-template <typename Step, typename Join>
-HWY_INLINE Floats Fold(int64_t width, Floats start, Step step, Join join) {
-  std::array parts = {start, start, start, start};
+// `step` adds a vector of a row to a sum. There are four, since each step waits for the one before.
+template <typename Step>
+HWY_INLINE float Sum(int64_t width, Step step) {
+  std::array parts = {All(0), All(0), All(0), All(0)};
   int64_t first = 0;
   for (; first + (4 * kLanes) <= width; first += 4 * kLanes) {
     HWY_UNROLL(4)
@@ -41,13 +43,7 @@ HWY_INLINE Floats Fold(int64_t width, Floats start, Step step, Join join) {
   }
   ForEachVector(width - first, [&](int64_t more, int64_t count)
                                    HWY_ATTR { parts[0] = step(parts[0], first + more, count); });
-  return join(join(parts[0], parts[1]), join(parts[2], parts[3]));
-}
-
-template <typename Step>
-HWY_INLINE float Sum(int64_t width, Step step) {
-  const auto add = [](Floats one, Floats other) HWY_ATTR { return hn::Add(one, other); };
-  return hn::ReduceSum(kFloats, Fold(width, All(0), step, add));
+  return hn::ReduceSum(kFloats, hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3])));
 }
 
 inline void AddRow(const float* more, int64_t width, float* row) {
@@ -57,15 +53,22 @@ inline void AddRow(const float* more, int64_t width, float* row) {
 }
 
 inline RowScale Quantize(const float* row, int64_t width, uint8_t* bytes) {
-  const auto extreme = [&](auto pick) HWY_ATTR {
-    const auto step = [&](Floats best, int64_t first, int64_t count)
-                          HWY_ATTR { return pick(best, Read(row + first, count, best)); };
-    return Fold(width, All(row[0]), step, pick);
+  std::array lows = {All(row[0]), All(row[0])};
+  std::array highs = lows;
+  const auto include = [&](int part, int64_t first, int64_t count) HWY_ATTR {
+    const Floats x = Read(row + first, count, lows[part]);
+    lows[part] = hn::Min(lows[part], x);
+    highs[part] = hn::Max(highs[part], x);
   };
-  const float least = hn::ReduceMin(
-      kFloats, extreme([](Floats one, Floats other) HWY_ATTR { return hn::Min(one, other); }));
-  const float greatest = hn::ReduceMax(
-      kFloats, extreme([](Floats one, Floats other) HWY_ATTR { return hn::Max(one, other); }));
+  const int64_t paired = width - (width % (2 * kLanes));
+  for (int64_t first = 0; first < paired; first += 2 * kLanes) {
+    include(0, first, kLanes);
+    include(1, first + kLanes, kLanes);
+  }
+  ForEachVector(width - paired,
+                [&](int64_t first, int64_t count) HWY_ATTR { include(0, paired + first, count); });
+  const float least = hn::ReduceMin(kFloats, hn::Min(lows[0], lows[1]));
+  const float greatest = hn::ReduceMax(kFloats, hn::Max(highs[0], highs[1]));
   const float step = std::max((greatest - least) / UINT8_MAX, std::numeric_limits<float>::min());
   const Floats per_step = All(1 / step);
   Floats total = All(0);  // To notice a NaN.
@@ -76,9 +79,11 @@ inline RowScale Quantize(const float* row, int64_t width, uint8_t* bytes) {
   constexpr hn::ScalableTag<uint8_t> kBytes;
   int64_t done = 0;
   for (; done + (4 * kLanes) <= width; done += 4 * kLanes) {
-    const auto steps = [&](int index)
-                           HWY_ATTR { return steps_at(done + (index * kLanes), kLanes); };
-    const auto shorts = [&](Floats one, Floats other) HWY_ATTR {
+    const auto steps = [&](int index) HWY_ATTR __attribute__((always_inline)) {
+      hwy::Prefetch(row + width + done + (index * kLanes));  // The next row.
+      return steps_at(done + (index * kLanes), kLanes);
+    };
+    const auto shorts = [&](Floats one, Floats other) HWY_ATTR __attribute__((always_inline)) {
       return hn::OrderedDemote2To(kShorts, hn::NearestInt(one), hn::NearestInt(other));
     };
     const auto [a, b, c, d] = std::array{steps(0), steps(1), steps(2), steps(3)};
