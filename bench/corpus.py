@@ -71,7 +71,8 @@ def encode(*arguments: object) -> Run:
     peaks = [0, 0]
     with start_encode(*arguments) as process:
         while process.poll() is None:
-            with contextlib.suppress(OSError, AssertionError, psutil.Error):
+            # A process that has just ended lists no memory.
+            with contextlib.suppress(OSError, IndexError, psutil.Error):
                 own = psutil.Process(process.pid)
                 for index, each in enumerate([own, *own.children()][:2]):
                     peaks[index] = common.peak_memory(each.pid)
@@ -86,6 +87,7 @@ def check_counts(context: common.Context, model: Path) -> None:
     rows = []
     for name, published in COUNTS.items():
         flags = [f"--model={model}", f"--store={context.scratch}/counts", "--level=word"]
+        flags.append("--allow-unknown")  # The model's vocabulary is English.
         found = re.match(
             r"(\d+) inputs.*; (\d+) rows", encode(context.corpus(name), *flags).summary
         )

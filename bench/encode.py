@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import statistics
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -73,7 +72,7 @@ def bare_product_rate(config: Any) -> float:
             multiply()
             products[len(products)] = functools.partial(cost, multiply, 2 * m * k * n)
     best = products[turns.cheapest(products, 2)]
-    return 1 / statistics.geometric_mean(map(best, range(5)))
+    return 1 / min(map(best, range(5)))
 
 
 @dataclasses.dataclass

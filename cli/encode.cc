@@ -94,7 +94,8 @@ std::vector<std::vector<ViewTask*>> PlanPasses(std::vector<ViewTask>& tasks,
 }
 
 std::string Heading(const ViewTask& task) {
-  return absl::StrCat(Printable(task.label), task.label.empty() ? "" : ": ", FormatCount(task.inputs, "input"));
+  return absl::StrCat(Printable(task.label), task.label.empty() ? "" : ": ",
+                      FormatCount(task.inputs, "input"));
 }
 
 std::string LeftOut(const ViewTask& task) {

@@ -77,8 +77,8 @@ absl::Status Import(const ImportOptions& options, const ConfigFile& config) {
     }));
     return absl::OkStatus();
   }));
-  std::cout << FormatCount(vectors.shape().inputs, "input") << ": " << done.added() << " imported, " << done.kept()
-            << " stored already";
+  std::cout << FormatCount(vectors.shape().inputs, "input") << ": " << done.added() << " imported, "
+            << done.kept() << " stored already";
   if (run.left_out() > 0)
     std::cout << ", " << run.left_out() << " left out (bad, null or all zeros)";
   std::cout << "; " << checked << " were computed again, and agree\n";

@@ -89,7 +89,8 @@ absl::Status Remove(const RmOptions& options, const AdminClient& admin) {
   EMBANK_ASSIGN_OR_RETURN(const v1::RemoveResponse freed, admin.Remove(request));
   std::cout << "removed ";
   if (const int count = request.datasets_size(); count > 0)
-    std::cout << FormatCount(count, "data set") << ", " << FormatCount(freed.entries(), "entry", "entries") << ", ";
+    std::cout << FormatCount(count, "data set") << ", "
+              << FormatCount(freed.entries(), "entry", "entries") << ", ";
   if (const int count = request.views_size(); count > 0 || request.datasets().empty())
     std::cout << FormatCount(count, "view") << ", ";
   std::cout << FormatBytes(bytes + freed.bytes()) << '\n';

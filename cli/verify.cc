@@ -27,8 +27,9 @@ absl::Status Verify(bool drop, const AdminClient& admin) {
                       ? ", and so is a file that lists them, so more may be lost\n"
                       : "\n");
   }
-  std::cout << FormatCount(entries, "entry", "entries") << " in " << FormatCount(result.views_size(), "view") << ", " << damaged
-            << " damaged" << (drop && !is_whole ? "; what was damaged is dropped\n" : "\n");
+  std::cout << FormatCount(entries, "entry", "entries") << " in "
+            << FormatCount(result.views_size(), "view") << ", " << damaged << " damaged"
+            << (drop && !is_whole ? "; what was damaged is dropped\n" : "\n");
   if (recovered > 0) std::cout << recovered << " entries were whole in their files, and are kept\n";
   for (const std::string& name : result.datasets())
     std::cout << "data set " << name << " is whole\n";

@@ -72,9 +72,10 @@ class CaptionReader final : public RecordReader {
   std::vector<std::string> Warnings() const override {
     std::vector<std::string> warnings;
     if (files_.uncaptioned > 0) {
-      warnings.push_back(absl::StrCat(
-          "an image or a table without a caption file gives no row. It is so for ", FormatCount(files_.uncaptioned, "file"),
-          ", such as ", (files_.folder / files_.first_uncaptioned).string(), "."));
+      warnings.push_back(
+          absl::StrCat("an image or a table without a caption file gives no row. It is so for ",
+                       FormatCount(files_.uncaptioned, "file"), ", such as ",
+                       (files_.folder / files_.first_uncaptioned).string(), "."));
     }
     // The folder may hold a corpus of lines instead.
     if (is_folder() && !is_stated_ && 2 * longer_ > files_read_) {

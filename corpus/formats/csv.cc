@@ -311,8 +311,8 @@ class CsvReader final : public TextRecordReader {
         std::ranges::all_of(longer.subspan(std::min(fields.size(), header.size())), IsBlank) &&
         std::ranges::max(table_.columns) < fields.size();
     if (!fits) {
-      return Invalid("the row has ", FormatCount(fields.size(), "field"),
-                     ", and should have ", header.size(),
+      return Invalid("the row has ", FormatCount(fields.size(), "field"), ", and should have ",
+                     header.size(),
                      ". A field with a line break or a separator in it needs quotes.");
     }
     if (pattern_) return pattern_->Fill(PickFields(row, table_.columns));

@@ -220,7 +220,8 @@ std::string TextStream::Location(int64_t line) const { return absl::StrCat(name_
 void TextRecordReader::Warn(const Tally& tally, std::string_view rule,
                             std::vector<std::string>& warnings) const {
   if (tally.count == 0) return;
-  warnings.push_back(absl::StrCat(rule, tally.count == 1 ? " There is " : " There are ", tally.count, tally.count == 1 ? ", at " : ", the first at ",
+  warnings.push_back(absl::StrCat(rule, tally.count == 1 ? " There is " : " There are ",
+                                  tally.count, tally.count == 1 ? ", at " : ", the first at ",
                                   Location(tally.first_line), "."));
 }
 

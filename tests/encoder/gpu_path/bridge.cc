@@ -125,7 +125,7 @@ extern "C" const char* Run(const void* handle, const int64_t* ids, const int64_t
                         .type_ids = std::vector<int64_t>(count),
                         .starts = {starts, starts + sequences + 1},
                         .kept = std::vector<int64_t>(count),
-.rows = {rows_of_tokens.begin(), rows_of_tokens.end()}};
+                        .rows = {rows_of_tokens.begin(), rows_of_tokens.end()}};
     std::iota(tokens.kept.begin(), tokens.kept.end(), 0);
     const Model& model = *static_cast<const Model*>(handle);
     const at::Tensor rows = means != 0 ? model.Means(tokens) : model.AllLayers(tokens);
