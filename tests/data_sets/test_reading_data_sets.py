@@ -93,6 +93,9 @@ def test_more_context_than_was_kept_is_refused(owner):
     assert view.stored(sentences[14:]).all()
     with pytest.raises(embank.ViewError, match="has kept only 1024"):
         view.get(owner.dataset("long", sentences[::-1]))
+    copy = owner.dataset("long-copy", list(owner.dataset("long")))
+    with pytest.raises(embank.ViewError, match="has kept only 1024"):
+        view.get(copy)
 
 
 @pytest.mark.parametrize(
@@ -277,11 +280,12 @@ def test_a_data_loader_reads_rows_with_their_context(owner, daemon):
 
 
 def test_a_sentence_that_is_read_back_keeps_its_context(owner):
-    dataset, view = owner.dataset("read back", make_inputs("documents")), owner.view(context=8)
+    dataset = owner.dataset("read-back", make_inputs("documents"))
+    view = owner.view(level="word", context=8)
     expected = view.get(dataset).values
     np.testing.assert_array_equal(view.get(list(dataset)).values, expected)
     loader = DataLoader(dataset, 5, collate_fn=Collate(view))
-    np.testing.assert_array_equal(torch.cat([x for x, _ in loader]), expected)
+    np.testing.assert_array_equal(torch.cat([x[mask] for x, mask in loader]), expected)
     assert view.stored(owner.dataset("copied", list(dataset))).all()
 
 

@@ -49,24 +49,23 @@ class _Messages:
         if any(issubclass(kind, InContext) for kind in set(map(type, inputs))):
             self._continues = bytes(map(_follows, [*inputs, None], [None, *inputs]))
 
-    def _context(self, position: int, words: int) -> tuple[list[str], list[str]]:
+    def _context(self, position: int) -> tuple[list[str], list[str]]:
         """What its neighbours in the data set don't give it."""
         sentence = self._inputs[position]
         if not isinstance(sentence, InContext):
             return [], []
-        left = [] if self._continues[position] else sentence.neighbours(words)[0]
-        return left, [] if self._continues[position + 1] else sentence.neighbours(words)[1]
+        has_left, has_right = self._continues[position : position + 2]
+        left, right = sentence.neighbours(0 if has_left and has_right else _CONTEXT_WORDS)
+        return [] if has_left else left, [] if has_right else right
 
     def __iter__(self) -> Iterator[local_pb2.LocalRequest]:
         header = admin_pb2.DatasetHeader(name=self._name)
         for column in self._columns:
             header.columns.add(**column.spec._asdict())
         sides = (
-            side
-            for position in range(len(self._continues) - 1)
-            for side in self._context(position, _CONTEXT_WORDS + 1)
+            side for position in range(len(self._continues) - 1) for side in self._context(position)
         )
-        if any(len(side) > _CONTEXT_WORDS for side in sides):
+        if any(len(side) == _CONTEXT_WORDS for side in sides):
             header.context_limit = _CONTEXT_WORDS
         yield local_pb2.LocalRequest(define_dataset=admin_pb2.DefineDatasetRequest(header=header))
         for start in range(0, len(self._inputs), _ROWS_PER_MESSAGE):
@@ -80,7 +79,7 @@ class _Messages:
         if self._continues and message.inputs:
             message.continues = self._continues[start:end]
             for position, added in enumerate(message.inputs, start):
-                left, right = self._context(position, _CONTEXT_WORDS)
+                left, right = self._context(position)
                 if left or right:
                     added.words.left.extend(left)
                     added.words.right.extend(right)

@@ -15,8 +15,8 @@ def find_unknown(request: worker_pb2.EncodeRequest) -> str | None:
     known.DiscardUnknownFields()
     if len(known.SerializeToString()) != len(sent):
         return "a field"
-    views = [view for job in request.jobs for view in job.views]
-    return next((each for part in [request.load, *views] for each in _unknown_values(part)), None)
+    parts = [request.load, *request.views]
+    return next((each for part in parts for each in _unknown_values(part)), None)
 
 
 def _unknown_values(message: Any) -> Iterator[str]:
