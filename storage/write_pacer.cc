@@ -21,7 +21,8 @@ bool WritePacer::ShouldLog(size_t bytes) {
 void WritePacer::Wrote(Family& family, size_t records, bool logged) {
   // A buffer that suits large records would take a million small ones to fill.
   constexpr uint64_t kWritesPerFlush = 1 << 15;
-  if ((family.writes += records) % kWritesPerFlush < records) StartFlush(family);
+  const uint64_t writes = family.writes += records;
+  if (writes % kWritesPerFlush < records) StartFlush(family);
   const absl::MutexLock lock(mutex_);
   if (logged) {
     log_is_dirty_ = true;

@@ -8,7 +8,8 @@ target_link_libraries(LibTorch INTERFACE
   -Wl,${EMBANK_LIBTORCH}/libtorch_cpu.so,${EMBANK_LIBTORCH}/libc10.so,-rpath,${EMBANK_LIBTORCH})
 
 add_executable(unit_tests)
-embank_add_sources(unit_tests base client corpus encoder model server storage)
+embank_add_sources(unit_tests base client corpus encoder model server storage worker)
+target_sources(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/worker/result_writer.cc)
 target_link_libraries(unit_tests PRIVATE
   embank_client embank_corpus embank_encoder embank_json embank_server
   embank_forward_${EMBANK_TORCH} embank_network_${EMBANK_TORCH} LibTorch RocksDB::rocksdb-shared GTest::gmock GTest::gtest_main)

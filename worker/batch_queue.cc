@@ -41,6 +41,7 @@ JobBatch BatchQueue::Take(absl::FunctionRef<void()> before_waiting) {
     tally.Add(std::max<size_t>(input.TokenCount(), 1),
               may_share ? input.PrefixInCommon(batch.inputs.back()) : 0);
     if (tally.Cost() > batching_.tokens && !batch.ids.empty()) break;
+    batch.cost = tally.Cost();
     batch.ids.push_back(id);
     batch.inputs.push_back(std::move(input));
   }

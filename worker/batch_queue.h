@@ -18,6 +18,7 @@ namespace embank {
 struct JobBatch {
   std::vector<uint64_t> ids;
   std::vector<PreparedInput> inputs;
+  size_t cost = 0;  // As a TokenTally counts.
   absl::Time taken_at;
 };
 

@@ -6,6 +6,18 @@
 
 namespace embank {
 
+void ResultWriter::Expect(const JobBatch& next) {
+  const auto has_last_view = [this](const PreparedInput& input) {
+    return input.outputs.size() == 1 && input.outputs.front().view == last_view_;
+  };
+  if (!response_.results().empty() &&
+      (next.cost > 2 * last_cost_ || !std::ranges::all_of(next.inputs, has_last_view)))
+    Flush();
+  last_cost_ = next.cost;
+  const std::vector<PreparedInput::Output>& outputs = next.inputs.back().outputs;
+  if (!outputs.empty()) last_view_ = outputs.front().view;
+}
+
 void ResultWriter::Add(const JobBatch& batch, const absl::StatusOr<Encoder::Results>& results) {
   if (!results.ok()) {
     Flush();

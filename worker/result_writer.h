@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -20,6 +21,8 @@ class ResultWriter {
 
   explicit ResultWriter(Send send) : send_(std::move(send)) {}
 
+  // Sends what it holds, unless `next` is like the last batch, and so will be as quick.
+  void Expect(const JobBatch& next);
   void Add(const JobBatch& batch, const absl::StatusOr<Encoder::Results>& results);
   // Sends what it holds, if anything.
   void Flush();
@@ -29,6 +32,8 @@ class ResultWriter {
   worker::v1::EncodeResponse response_;
   size_t bytes_ = 0;
   size_t largest_ = 0;
+  size_t last_cost_ = 0;
+  std::optional<View> last_view_;
   absl::Time begun_at_;  // The work on the first result that it holds.
 };
 

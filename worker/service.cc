@@ -112,6 +112,7 @@ absl::Status WorkerService::Serve(const grpc::ServerContext& context, Stream& st
       while (!context.IsCancelled()) {
         const JobBatch batch = queue.Take(/*before_waiting=*/[&] { writer.Flush(); });
         if (batch.ids.empty()) return;
+        writer.Expect(batch);
         const auto results = encoder->Encode(batch.inputs);
         if (absl::IsAborted(results.status())) {
           // The daemon then loads the model again, which tells whether it is still the same.

@@ -225,8 +225,8 @@ class CsvReader final : public TextRecordReader {
   std::vector<std::string> Warnings() const override {
     std::vector<std::string> warnings;
     if (table_.title_rows > 0) {
-      warnings.push_back(absl::StrCat(text_.name(), ": passed over ", table_.title_rows,
-                                      " rows above the header."));
+      warnings.push_back(absl::StrCat(text_.name(), ": passed over ",
+                                      FormatCount(table_.title_rows, "row"), " above the header."));
     }
     if (table_.is_header_assumed) {
       warnings.push_back(

@@ -45,7 +45,7 @@ class AmxTiles {
 
   template <bool kIsInt8, int kSums, int kLeft, int kRight>
   static void Multiply() {
-    if constexpr (kIsInt8) {
+    if constexpr (kIsInt8) {  // NOLINT(bugprone-branch-clone): it does not read assembly.
       asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kSums), "i"(kLeft), "i"(kRight));
     } else {
       asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0"

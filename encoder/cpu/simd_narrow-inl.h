@@ -32,7 +32,7 @@ struct Kernel<Int8Product> {
   // Each lane of the two has four values. The assembly is for the reason that AddProduct gives.
   template <typename Inputs, typename Weights>
   static HWY_INLINE void AddProducts(Inputs left, Weights right, Ints& sums) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
+#if HWY_COMPILER_GCC_ACTUAL && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
     asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(left.raw), "v"(right.raw));
 #else
     sums = hn::SumOfMulQuadAccumulate(kInts, left, right, sums);

@@ -71,7 +71,7 @@ HWY_INLINE const T* PanelOf(const Panels<T>& panels, const Tile& tile) {
 // Given a choice of the register to overwrite, GCC moves a tile's sums about until some are in
 // memory.
 HWY_INLINE void AddProduct(Floats left, Floats right, Floats& sum) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#if HWY_COMPILER_GCC_ACTUAL && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
 #else
   sum = hn::MulAdd(left, right, sum);

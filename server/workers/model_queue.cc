@@ -73,19 +73,22 @@ bool ModelQueue::HasRoomForNext(const StreamState& state) const {
          state.sent.begin()->second.workers_lost < kLossesBeforeIsolation;
 }
 
+bool ModelQueue::WantsMessage(const StreamState& state) const {
+  // A worker that has its credit can wait until there is room for a full one.
+  return HasRoomForNext(state) && (state.sent.empty() || state.sent_bytes < state.credit ||
+                                   state.sent_bytes + kRequestBytes <= state.Allowance());
+}
+
 bool ModelQueue::GetsNext(const StreamState& state) const {
   const auto has_less = [&](const StreamState& other) ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return other.sent_bytes < state.sent_bytes && HasRoomForNext(other);
+    return other.sent_bytes < state.sent_bytes && WantsMessage(other);
   };
-  // A worker that has more than its credit can wait for a full message.
-  const bool can_wait = state.sent_bytes >= state.credit.value_or(0) &&
-                        state.sent_bytes + kRequestBytes > state.Allowance();
-  return HasRoomForNext(state) && !can_wait && std::ranges::none_of(streams_, has_less);
+  return WantsMessage(state) && std::ranges::none_of(streams_, has_less);
 }
 
 std::optional<ModelQueue::LoadRequest> ModelQueue::AwaitJobs(size_t stream) {
   const auto has_room = [this](const StreamState& state)
-                            ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return HasRoomForNext(state); };
+                            ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return WantsMessage(state); };
   const auto ready = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     const bool is_needed = streams_[stream].retry_at || std::ranges::none_of(streams_, has_room);
     return is_stopped_ || (!waiting_.empty() && is_needed);

@@ -110,6 +110,7 @@ class ModelQueue {
   };
 
   bool HasRoomForNext(const StreamState& state) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  bool WantsMessage(const StreamState& state) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   bool GetsNext(const StreamState& state) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   worker::v1::EncodeRequest BuildRequest(StreamState& state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 

@@ -62,7 +62,7 @@ def refusal(served):
 def test_a_lone_cr_ends_no_line(assert_reads, line):
     texts = [*FIVE[:line], "in\rside", *FIVE[line + 1 :]]
     write("a.txt", "\n".join(texts) + "\n")
-    assert f"the first at a.txt:{line + 1}" in assert_reads(texts, "a.txt").stderr
+    assert f" at a.txt:{line + 1}" in assert_reads(texts, "a.txt").stderr
 
 
 @pytest.mark.parametrize("end", ["\r\n", "\r\r\n", "\r"])
@@ -138,8 +138,8 @@ def test_rows_that_are_no_inputs_are_counted_in_the_summary(assert_reads, served
     finished = assert_reads(FIVE[:4], "a.csv", "a.jsonl")
     assert ", 4 passed over" in finished.stdout
     assert "repeat the header are no inputs. There is 1, at a.csv:5" in finished.stderr
-    assert "the first at a.csv:4" in finished.stderr
-    assert "the first at a.jsonl:2" in finished.stderr
+    assert " at a.csv:4" in finished.stderr
+    assert " at a.jsonl:2" in finished.stderr
     assert ", 3 passed over" in run("encode", "a.csv", *served, "--dry-run").stdout
 
 

@@ -129,10 +129,10 @@ TEST(NarrowProducts, OfBytesAreExact) {
   for (const auto& [name, simd] : EachWayToMultiply()) {
     for (int round = 0; round < 20; ++round) {
       NarrowCase<uint8_t, int8_t> each(simd, round, [](int value) { return value; });
-      std::vector<RowScale> row_scales;
-      std::vector<float> sums;
-      for (int64_t row = 0; row < each.rows; ++row) row_scales.push_back({1.F * row, 2});
-      for (int64_t column = 0; column < each.columns; ++column) sums.push_back(column);
+      std::vector<RowScale> row_scales(each.rows);
+      std::vector<float> sums(each.columns);
+      for (int64_t row = 0; row < each.rows; ++row) row_scales[row] = {1.F * row, 2};
+      for (int64_t column = 0; column < each.columns; ++column) sums[column] = column;
       for (int64_t i = 0; i < each.rows * each.columns; ++i)
         each.expected[i] += row_scales[i / each.columns].least * sums[i % each.columns];
       const std::vector<float> scales(each.columns, 0.5);

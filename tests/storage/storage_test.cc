@@ -162,6 +162,7 @@ TEST(Store, LetsTheFirstOfOverlappingBatchesWin) {
   const EntryKey first{view.hash, batches[0][0].input};
   EXPECT_FALSE(store->MayHaveGained(first, missed_at));
   std::vector<std::jthread> writers;
+  writers.reserve(batches.size());
   for (std::vector<NewEntry>& batch : batches)
     writers.emplace_back([&] { store->Put(view, batch); });
   writers.clear();
