@@ -3,7 +3,9 @@
 
 #pragma once
 
+#if __has_include("absl/base/config.h")  // The forward pass is built without Abseil.
 #include "absl/base/config.h"
+#endif
 
 #undef ABSL_HAVE_ADDRESS_SANITIZER
 #undef ABSL_HAVE_LEAK_SANITIZER

@@ -206,7 +206,12 @@ def test_sigterm_lets_a_call_finish(stalled, way):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--worker-program=/nowhere/worker", "cannot start /nowhere/worker"),
+        # TSan replaces vfork by fork, through which the child can't pass its error.
+        pytest.param(
+            "--worker-program=/nowhere/worker",
+            "cannot start /nowhere/worker",
+            marks=pytest.mark.unsanitized,
+        ),
         ("--worker-program=false", "exited with status 1 while starting"),
         ("--device=cuda:99", "cannot use the device cuda:99"),
     ],

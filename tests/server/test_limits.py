@@ -188,6 +188,7 @@ def no_descriptors_left(daemon):
         process.rlimit(resource.RLIMIT_NOFILE, limits)
 
 
+@pytest.mark.unsanitized  # UBSan needs a pipe to check a virtual call.
 def test_without_descriptors_a_read_waits_and_does_not_fail(serve, tiny, way):
     daemon = serve(tiny, flags=[SYNTHETIC])
     inputs = [["word"] * 1000]
@@ -206,6 +207,7 @@ def test_without_descriptors_a_read_waits_and_does_not_fail(serve, tiny, way):
         assert waiting.result().values.tobytes() == stored.tobytes()
 
 
+@pytest.mark.unsanitized  # UBSan needs a pipe to check a virtual call.
 def test_without_descriptors_a_write_waits_and_does_not_fail(serve, tiny):
     daemon = serve(tiny, flags=[SYNTHETIC, "--cache-size=32MB"])
     view = daemon.client().view(level="word", layers="all")
